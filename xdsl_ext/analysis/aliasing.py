@@ -1,0 +1,117 @@
+"""
+Which buffers may share memory, and so which effects must keep their order.
+
+As in MLIR, the distinct arguments of a function are taken to share no memory with each other or
+with a global. `distinct_arguments=False` drops that assumption.
+"""
+
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+
+from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.traits import IsTerminator
+
+from xdsl_ext.analysis.effects import ALLOC, READ, Effect, declared_effects, is_buffer
+
+# The first result of these ops is another window on the memory of their first operand.
+_VIEWS = {
+    "memref.assume_alignment",
+    "memref.cast",
+    "memref.collapse_shape",
+    "memref.expand_shape",
+    "memref.extract_strided_metadata",
+    "memref.memory_space_cast",
+    "memref.reinterpret_cast",
+    "memref.reshape",
+    "memref.subview",
+    "memref.transpose",
+    "memref.view",
+}
+
+
+class Origin(Enum):
+    ALLOCATION = auto()
+    ARGUMENT = auto()
+    GLOBAL = auto()
+    UNKNOWN = auto()
+    """Chosen at run time: the result of a call, a select or a loop, for example."""
+
+
+def base(buffer: SSAValue) -> SSAValue:
+    """The buffer that `buffer` is a view of, or `buffer` itself."""
+    while isinstance(owner := buffer.owner, Operation) and owner.name in _VIEWS:
+        buffer = owner.operands[0]
+    return buffer
+
+
+def origin(buffer: SSAValue) -> Origin:
+    """Where the memory of `buffer` comes from."""
+    owner = base(buffer).owner
+    if not isinstance(owner, Operation):
+        function = owner.parent_op()
+        is_entry = function is not None and function.name == "func.func" and not owner.prev_block
+        return Origin.ARGUMENT if is_entry else Origin.UNKNOWN
+    if owner.name in ("memref.alloc", "memref.alloca"):
+        return Origin.ALLOCATION
+    return Origin.GLOBAL if owner.name == "memref.get_global" else Origin.UNKNOWN
+
+
+def leaks(buffer: SSAValue) -> Iterator[Operation]:
+    """The ops through which the memory of `buffer` may get a name that `base` cannot follow."""
+    views = [base(buffer)]
+    while views:
+        for use in views.pop().uses:
+            user = use.operation
+            if user.name in _VIEWS and use.index == 0:
+                views.append(user.results[0])
+            elif (
+                user.has_trait(IsTerminator)
+                or user.name in ("scf.scope", "memref.extract_aligned_pointer_as_index")
+                or (user.name.endswith(".store") and use.index == 0)
+                or any(map(is_buffer, user.results))
+                or declared_effects(user) is None
+            ):
+                yield user
+
+
+def may_alias(a: SSAValue | None, b: SSAValue | None, *, distinct_arguments: bool = True) -> bool:
+    """Whether two buffers may share memory. None is the outside world, as in an `Effect`."""
+    if a is None or b is None:
+        known = a or b
+        return known is None or _is_exposed(known, distinct_arguments)
+    a, b = base(a), base(b)
+    if a is b:
+        return True
+    origins = {origin(a), origin(b)}
+    if Origin.ALLOCATION in origins:
+        allocation = a if origin(a) is Origin.ALLOCATION else b
+        return Origin.UNKNOWN in origins and _is_exposed(allocation, distinct_arguments)
+    if origins == {Origin.GLOBAL}:
+        return _global_name(a) == _global_name(b)
+    return Origin.UNKNOWN in origins or not distinct_arguments
+
+
+def conflict(
+    first: Iterable[Effect], second: Iterable[Effect], *, distinct_arguments: bool = True
+) -> tuple[Effect, Effect] | None:
+    """A pair of effects, one from each side, whose order matters."""
+    others = [effect for effect in second if effect.kind is not ALLOC]
+    for a in first:
+        for b in others if a.kind is not ALLOC else ():
+            if (a.kind, b.kind) != (READ, READ) and may_alias(
+                a.target, b.target, distinct_arguments=distinct_arguments
+            ):
+                return a, b
+    return None
+
+
+def _is_exposed(buffer: SSAValue, distinct_arguments: bool) -> bool:
+    """Whether code that is not handed `buffer` may reach it while the function runs."""
+    source = origin(buffer)
+    private = source is Origin.ALLOCATION or (source is Origin.ARGUMENT and distinct_arguments)
+    return not private or any(op.name != "func.return" for op in leaks(buffer))
+
+
+def _global_name(buffer: SSAValue) -> object:
+    assert isinstance(buffer, OpResult)
+    return buffer.op.properties["name"]

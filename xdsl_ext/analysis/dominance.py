@@ -1,0 +1,90 @@
+"""Whether each use can see its definition, which xDSL's verifier does not check."""
+
+from functools import cached_property
+
+from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
+from xdsl.traits import IsolatedFromAbove
+
+from xdsl_ext.diagnostics import InvalidOp, error, op_error
+
+# In the single block of these ops, a use may come before its definition.
+_GRAPH_REGIONS = {"builtin.module", "builtin.unregistered", "hw.module", "fsm.machine", "test.op"}
+
+
+def check_dominance(root: Operation) -> None:
+    """Raise `InvalidOp` at the first use inside `root` that its definition does not dominate."""
+    _check_regions(root, {}, root)
+
+
+class _Cursor:
+    """How far the check has come in one region."""
+
+    def __init__(self, region: Region, isolator: Operation) -> None:
+        self.region = region
+        self.isolator = isolator
+        self.block = region.first_block
+        self.passed: set[Operation] = set()
+
+    def sees(self, owner: Operation | Block, home: Block) -> bool:
+        if self.block is not self.region.first_block:
+            if self.block not in self._dominators:
+                return True  # unreachable code
+            if home is not self.block:
+                return home in self._dominators[self.block]
+        return home is self.block and (owner is home or owner in self.passed or self._is_graph)
+
+    @cached_property
+    def _is_graph(self) -> bool:
+        op = self.region.parent
+        return op is not None and op.name in _GRAPH_REGIONS and len(self.region.blocks) == 1
+
+    @cached_property
+    def _dominators(self) -> dict[Block, frozenset[Block]]:
+        """For each reachable block, the blocks that lie on every path to it."""
+        entry = self.region.blocks[0]
+        dominators = {entry: frozenset([entry])}
+        changed = [entry]
+        while changed:
+            block = changed.pop()
+            for successor in block.last_op.successors if block.last_op else ():
+                path = dominators[block] | {successor}
+                common = dominators.get(successor, path) & path
+                if common != dominators.get(successor):
+                    dominators[successor] = common
+                    changed.append(successor)
+        return dominators
+
+
+def _check_regions(op: Operation, cursors: dict[Region, _Cursor], isolator: Operation) -> None:
+    if op.has_trait(IsolatedFromAbove, value_if_unregistered=False):
+        isolator = op
+    for region in op.regions:
+        cursor = cursors[region] = _Cursor(region, isolator)
+        for cursor.block in region.blocks:
+            for child in cursor.block.ops:
+                for index, operand in enumerate(child.operands):
+                    _check_use(child, index, operand, cursors, isolator)
+                if child.regions:
+                    _check_regions(child, cursors, isolator)
+                cursor.passed.add(child)
+        del cursors[region]
+
+
+def _check_use(
+    user: Operation,
+    index: int,
+    value: SSAValue,
+    cursors: dict[Region, _Cursor],
+    isolator: Operation,
+) -> None:
+    owner = value.owner
+    home = owner if isinstance(owner, Block) else owner.parent
+    if isinstance(value, ErasedSSAValue) or home is None or home.parent is None:
+        raise InvalidOp(op_error(user, f"operand #{index} was erased"))
+    cursor = cursors.get(home.parent)
+    if cursor is not None and cursor.isolator is not isolator:
+        problem = op_error(user, "using value defined outside the region")
+        raise InvalidOp(problem.note(isolator, "required by region isolation constraints"))
+    if cursor is None or not cursor.sees(owner, home):
+        problem = error(user, f"operand #{index} does not dominate this use")
+        raise InvalidOp(problem.note(value, "operand defined here"))

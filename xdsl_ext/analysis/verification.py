@@ -1,0 +1,32 @@
+"""Verification whose every failure is a located error."""
+
+from xdsl.ir import Operation
+from xdsl.traits import NoTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from xdsl_ext.analysis.dominance import check_dominance
+from xdsl_ext.diagnostics import DiagnosticError, InvalidOp, name_of, op_error
+
+
+def verify(root: Operation) -> None:
+    """Check dominance inside `root`, then run each op's verifier, innermost first."""
+    check_dominance(root)
+    for op in root.walk(region_first=True):
+        try:
+            _verify_blocks(op)
+            op.verify(verify_nested_ops=False)
+        except DiagnosticError as failure:
+            raise InvalidOp(failure.diagnostic) from None
+        except VerifyException as failure:
+            message = (
+                str(failure).removeprefix(f"'{name_of(op)}' op ").removeprefix(f"'{op.name}' ")
+            )
+            raise InvalidOp(op_error(op, message)) from None
+        except Exception as crash:  # xDSL's verifiers assert much of what they should check
+            raise InvalidOp(op_error(op, f"is malformed ({crash!r})")) from crash
+
+
+def _verify_blocks(op: Operation) -> None:
+    for region in op.regions:
+        if any(block.is_empty for block in region.blocks) and not op.has_trait(NoTerminator):
+            raise VerifyException("has an empty block: expect at least a terminator")

@@ -1,0 +1,1 @@
+"""Every change made to xDSL's own objects. Each module says which gap it closes."""

@@ -1,0 +1,92 @@
+"""
+Gaps: xDSL's parser records no positions, and does not read the locations that MLIR prints with
+`--mlir-print-debuginfo`: aliases defined after their use, ranges and fused metadata.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import (
+    FileLineColLoc,
+    FusedLoc,
+    LocationAttr,
+    NoneAttr,
+    UnknownLoc,
+)
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.parser import Parser
+from xdsl.utils.lexer import Position, Span
+
+from xdsl_ext.diagnostics import Source
+
+
+class LocatingParser(Parser):
+    """Gives each op and block argument that is written without a location its place in the file."""
+
+    open_ops: list[Position]
+    """Where the name of each op that is still being parsed starts, outermost first."""
+
+    def __init__(self, ctx: Context, text: str, name: str) -> None:
+        self.source = Source.of(name, text)
+        self.open_ops = []
+        self._line_starts = [0, *accumulate(len(line) + 1 for line in self.source.lines)]
+        self._late_aliases: dict[str, LocationAttr] = {}
+        super().__init__(ctx, text, name)
+
+    def locate(self, position: Position) -> FileLineColLoc:
+        line = min(bisect_right(self._line_starts, position), len(self.source.lines))
+        return self.source.at(line, position - self._line_starts[line - 1] + 1)
+
+    def parse_operation(self) -> Operation:
+        op = super().parse_operation()
+        start = self.open_ops.pop()
+        if isinstance(op.location, UnknownLoc):
+            op.location = self.locate(start)
+        return op
+
+    def _parse_op_result_list(self) -> list[tuple[Span, int]]:
+        results = super()._parse_op_result_list()
+        self.open_ops.append(self.pos)
+        return results
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        super()._register_ssa_definition(name, values, span)
+        for value in values:
+            if isinstance(value, BlockArgument) and isinstance(value.location, UnknownLoc):
+                value.location = self.locate(span.start)
+
+    def _parse_location(self) -> LocationAttr:
+        token = self._current_token.text
+        if token.startswith("#") and token in self._alias_positions:
+            return self._parse_location_alias()
+        if self.parse_optional_keyword("fused"):
+            if self.parse_optional_punctuation("<"):
+                self.parse_attribute()  # xDSL's FusedLoc has no room for it
+                self.parse_punctuation(">")
+            parts = self.parse_comma_separated_list(self.Delimiter.SQUARE, self._parse_location)
+            return FusedLoc(tuple(parts), NoneAttr())
+        location = super()._parse_location()
+        if isinstance(location, FileLineColLoc) and self.parse_optional_keyword("to"):
+            self.parse_optional_integer()  # a range is kept as its start
+            self.parse_punctuation(":")
+            self.parse_integer()
+        return location
+
+    @cached_property
+    def _alias_positions(self) -> dict[str, Position]:
+        """Where the body of each `#name = loc(...)` starts."""
+        definition = re.compile(r"^[ \t]*(#[\w$.-]+)\s*=\s*loc\s*\(", re.MULTILINE)
+        return {found[1]: found.end() for found in definition.finditer(self.lexer.input.content)}
+
+    def _parse_location_alias(self) -> LocationAttr:
+        name = self._consume_token().text
+        if name not in self._late_aliases:
+            resume = self.pos
+            self._resume_from(self._alias_positions[name])
+            self._late_aliases[name] = self._parse_location()
+            self._resume_from(resume)
+        return self._late_aliases[name]

@@ -1,0 +1,63 @@
+"""Pass pipelines, from their text to their effect on a module."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
+from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException
+
+from xdsl_ext.analysis.verification import verify
+from xdsl_ext.compat.snapshot import restoring
+from xdsl_ext.diagnostics import DiagnosticError, error
+from xdsl_ext.driver.context import installed, new_context
+
+
+def run_passes(module: ModuleOp, pipeline: str) -> None:
+    """
+    Run a pipeline, written as for `xdsl-opt -p`, on `module` in place.
+
+    On failure it raises `DiagnosticError` and leaves the module as it was.
+    """
+    passes = parse_passes(pipeline)
+    ctx = new_context(allow_unregistered=True)
+    verify(module)
+    with restoring(module):
+        for step in passes:
+            apply_pass(step, ctx, module)
+
+
+def apply_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
+    """Apply one pass, ours or not, and verify what it leaves."""
+    try:
+        step.apply(ctx, module)
+    except DiagnosticError:
+        raise
+    except (DiagnosticException, NotImplementedError) as failure:
+        raise DiagnosticError(error(module, f"pass '{step.name}' failed: {failure}")) from failure
+    try:
+        verify(module)
+    except DiagnosticError as failure:
+        blame = f"the IR became invalid in pass '{step.name}'"
+        raise DiagnosticError(failure.diagnostic.note(UNKNOWN_LOC, blame)) from None
+
+
+def parse_passes(pipeline: str) -> Sequence[ModulePass]:
+    try:
+        return [_make_pass(spec) for spec in parse_pipeline(pipeline)]
+    except (ArgSpecParseError, ValueError) as failure:
+        raise DiagnosticError(error(UNKNOWN_LOC, str(failure).rstrip())) from None
+
+
+def _make_pass(spec: ArgSpec) -> ModulePass:
+    available = installed().all_passes
+    if spec.name not in available:
+        similar = get_close_matches(spec.name, available, n=1)
+        hint = f"; did you mean '{similar[0]}'?" if similar else ""
+        raise ValueError(f"unknown pass '{spec.name}'{hint}")
+    try:
+        return available[spec.name]().from_spec(spec)
+    except ValueError as failure:
+        raise ValueError(f"bad options for pass '{spec.name}': {failure}") from None

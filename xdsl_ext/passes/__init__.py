@@ -1,0 +1,1 @@
+"""The passes: each holds its options and calls a rewrite."""

@@ -1,0 +1,33 @@
+"""The entry point through which xDSL's tools find the plugin. It loads nothing until asked."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from xdsl.universe import Universe
+
+from xdsl_ext.compat.universe import override_stock
+from xdsl_ext.dialects import NAMES
+
+_PASSES = (
+    "affine-loop-fusion",
+    "inline-scopes",
+    "linalg-fuse-elementwise-ops",
+    "transform-interpreter",
+)
+
+
+def _lazy(module: str, name: str) -> Callable[[], Any]:
+    return lambda: getattr(import_module(f"xdsl_ext.{module}"), name)
+
+
+UNIVERSE = override_stock(
+    Universe(
+        all_dialects={name: _lazy(f"dialects.{name}", "DIALECT") for name in NAMES},
+        all_passes={
+            name: _lazy(f"passes.{name.replace('-', '_')}", name.title().replace("-", ""))
+            for name in _PASSES
+        },
+        all_frontends={"mlir": _lazy("compat.frontend", "LocatingFrontend")},
+    )
+)
