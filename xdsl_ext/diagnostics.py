@@ -10,6 +10,7 @@ from typing import Self
 
 from xdsl.dialects.builtin import (
     UNKNOWN_LOC,
+    ArrayAttr,
     CallSiteLoc,
     FileLineColLoc,
     FusedLoc,
@@ -51,8 +52,8 @@ def _file_position(location: Attribute) -> FileLineColLoc | None:
             return _file_position(location.location)
         case CallSiteLoc():
             return _file_position(location.callee)
-        case FusedLoc():
-            return next(filter(None, map(_file_position, location.locations)), None)
+        case FusedLoc(locations=ArrayAttr(data=parts)):
+            return next(filter(None, map(_file_position, parts)), None)
         case _:
             return None
 

@@ -19,10 +19,11 @@ def check_dominance(root: Operation) -> None:
 class _Cursor:
     """How far the check has come in one region."""
 
+    block: Block
+
     def __init__(self, region: Region, isolator: Operation) -> None:
         self.region = region
         self.isolator = isolator
-        self.block = region.first_block
         self.passed: set[Operation] = set()
 
     def sees(self, owner: Operation | Block, home: Block) -> bool:

@@ -24,7 +24,7 @@ class LocatingFrontend(MLIRFrontend):
 
 @cache
 def _print_diagnostics_plainly() -> None:
-    """Let an uncaught `DiagnosticError`, and no other exception, end the tool without a traceback."""
+    """Let an uncaught `DiagnosticError`, and nothing else, end the tool without a traceback."""
     previous = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+BIN := $(VENV)/bin
+DEMO := docs/examples/dense_relu.mlir
+
+.PHONY: demo test lint bench docs
+
+demo: $(VENV)/.test
+	$(BIN)/xdsl-ext opt $(DEMO) -p transform-interpreter
+	$(BIN)/xdsl-ext check $(DEMO) -p transform-interpreter
+
+test: $(VENV)/.test
+	$(BIN)/lit --succinct --verbose --no-progress-bar tests/filecheck
+	$(BIN)/pytest --quiet --numprocesses auto
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/basedpyright --pythonpath $(BIN)/python
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.execution
+	$(BIN)/python -m benchmarks.compile_time
+
+docs: $(VENV)/.test
+	$(BIN)/python docs/generate.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra of pyproject.toml.
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@

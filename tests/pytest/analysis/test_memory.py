@@ -1,0 +1,94 @@
+"""Effects and aliasing, asked of one function by the names of its values."""
+
+import pytest
+
+import xdsl_ext
+from xdsl_ext.analysis.aliasing import conflict, may_alias
+from xdsl_ext.analysis.effects import effects, is_dead, is_pure
+
+MODULE = xdsl_ext.parse(
+    """
+!m = memref<4xf32>
+memref.global @g : !m = uninitialized
+memref.global @h : !m = uninitialized
+func.func private @external()
+func.func private @keep(!m)
+func.func @f(%arg: !m, %other: !m, %c: i1, %x: f32, %t: tensor<4xf32>) -> !m {
+  %local = memref.alloc() : !m
+  %kept = memref.alloc() : !m
+  %choice = memref.alloc() : !m
+  %view = memref.cast %local : !m to memref<?xf32>
+  %g = memref.get_global @g : !m
+  %again = memref.get_global @g : !m
+  %h = memref.get_global @h : !m
+  %picked = arith.select %c, %choice, %arg : !m
+  func.call @keep(%kept) {id = "keep"} : (!m) -> ()
+  func.call @external() {id = "call"} : () -> ()
+  %zero = arith.constant 0 : index
+  %size = memref.dim %view, %zero {id = "dim"} : memref<?xf32>
+  %value = memref.load %local[%zero] {id = "load"} : !m
+  "memref.copy"(%local, %arg) {id = "copy"} : (!m, !m) -> ()
+  linalg.fill {id = "fill"} ins(%x : f32) outs(%view : memref<?xf32>)
+  %filled = linalg.fill {id = "tensor fill"} ins(%x : f32) outs(%t : tensor<4xf32>) -> tensor<4xf32>
+  affine.for %i = 0 to 4 {
+    affine.store %x, %g[%i] : !m
+  } {id = "loop"}
+  "demo.touch"(%view) {id = "unregistered"} : (memref<?xf32>) -> ()
+  memref.dealloc %other {id = "dealloc"} : !m
+  return %local : !m
+}
+""",
+    allow_unregistered=True,
+)
+VALUES = {v.name_hint: v for op in MODULE.walk() for v in (*op.results, *op.operands)}
+OPS = {op.attributes["id"].data: op for op in MODULE.walk() if "id" in op.attributes}
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("local", "view", True),
+        ("local", "kept", False),
+        ("local", "arg", False),
+        ("arg", "other", False),
+        ("arg", "g", False),
+        ("g", "again", True),
+        ("g", "h", False),
+        ("picked", "choice", True),
+        ("picked", "arg", True),
+        ("kept", None, True),
+        ("g", None, True),
+        ("other", None, False),
+    ],
+)
+def test_may_alias(a, b, expected):
+    a, b = VALUES[a], b and VALUES[b]
+    assert may_alias(a, b) == may_alias(b, a) == expected
+
+
+@pytest.mark.parametrize(("b", "expected"), [("other", True), ("g", True), ("local", False)])
+def test_arguments_without_the_assumption(b, expected):
+    assert may_alias(VALUES["arg"], VALUES[b], distinct_arguments=False) == expected
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "expected"),
+    [
+        ("load", "copy", False),
+        ("load", "fill", True),
+        ("dim", "fill", False),
+        ("loop", "call", True),
+        ("loop", "fill", False),
+        ("keep", "call", True),
+        ("load", "unregistered", True),
+        ("dealloc", "call", False),
+        ("dealloc", "dealloc", True),
+    ],
+)
+def test_conflict(a, b, expected):
+    assert (conflict(effects(OPS[a]), effects(OPS[b])) is not None) == expected
+
+
+def test_pure_and_dead():
+    assert {name for name, op in OPS.items() if is_pure(op)} == {"dim", "tensor fill"}
+    assert {name for name, op in OPS.items() if is_dead(op)} == {"dim", "tensor fill", "load"}
