@@ -1,0 +1,122 @@
+"""Affine expressions as MLIR has them.
+
+xDSL raises `NotImplementedError` on a product, quotient or remainder whose right side is a symbol,
+and its parser multiplies out sums, so that MLIR takes the printed map for another than was read.
+Importing this module closes the first gap; `ExactAffineMaps` closes the second.
+"""
+
+# pyright: reportPrivateUsage=false
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineConstraintExpr,
+    AffineConstraintKind,
+    AffineExpr,
+    AffineMap,
+    AffineSet,
+)
+from xdsl.parser import AttrParser
+from xdsl.parser.affine_parser import AffineParser
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.mlir_lexer import MLIRToken
+
+Leaf: TypeAlias = Callable[[], AffineExpr | None]
+"""Parses a dimension or a symbol, if one is next."""
+
+
+def _allow_symbols(method: str, kind: AffineBinaryOpKind) -> None:
+    """Have the operator build a node where it can neither simplify nor fold."""
+    simplifying = getattr(AffineExpr, method)
+
+    def operator(lhs: AffineExpr, rhs: AffineExpr | int) -> AffineExpr:
+        try:
+            return simplifying(lhs, rhs)
+        except (NotImplementedError, ZeroDivisionError):
+            rhs = AffineExpr.constant(rhs) if isinstance(rhs, int) else rhs
+            return AffineBinaryOpExpr(kind, lhs, rhs)
+
+    setattr(AffineExpr, method, operator)
+
+
+_allow_symbols("__mul__", AffineBinaryOpKind.Mul)
+_allow_symbols("__mod__", AffineBinaryOpKind.Mod)
+_allow_symbols("__floordiv__", AffineBinaryOpKind.FloorDiv)
+_allow_symbols("ceil_div", AffineBinaryOpKind.CeilDiv)
+
+_create_binop_expr = AffineParser._create_binop_expr
+
+
+def _create_affine_binop_expr(
+    self: AffineParser, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken
+) -> AffineExpr:
+    """Refuse what is not even semi-affine, which the operators no longer do."""
+    if binop.text == "*" and lhs.used_dims() and rhs.used_dims():
+        culprit = "at least one of the multiply operands"
+    elif binop.text in ("mod", "floordiv", "ceildiv") and rhs.used_dims():
+        culprit = f"right operand of {binop.text}"
+    else:
+        return _create_binop_expr(self, lhs, rhs, binop)
+    message = f"non-affine expression: {culprit} has to be either a constant or symbolic"
+    raise ParseError(binop.span, message)
+
+
+AffineParser._create_binop_expr = _create_affine_binop_expr
+
+
+def scaled(expr: AffineExpr, factor: int) -> AffineExpr:
+    """`expr * factor`, with sums left whole."""
+    match expr:
+        case AffineBinaryOpExpr(AffineBinaryOpKind.Mul, inner, AffineConstantExpr(value)):
+            return scaled(inner, value * factor)
+        case AffineBinaryOpExpr(AffineBinaryOpKind.Add) if factor != 1:
+            return AffineBinaryOpExpr(AffineBinaryOpKind.Mul, expr, AffineExpr.constant(factor))
+        case _:
+            return expr * factor
+
+
+class ExactAffineParser(AffineParser):
+    """Simplifies only in ways that MLIR's parser does too."""
+
+    def parse_expression(self, leaf: Leaf) -> AffineExpr:
+        return self._parse_affine_expr(leaf)
+
+    def _parse_primary(self, parse_optional_bare_id: Leaf) -> AffineExpr:
+        if self.parse_optional_punctuation("-"):
+            return scaled(self._parse_primary(parse_optional_bare_id), -1)
+        return super()._parse_primary(parse_optional_bare_id)
+
+    def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
+        match binop.text, lhs, rhs:
+            case "-", _, _:
+                return lhs + scaled(rhs, -1)
+            case ("*", AffineConstantExpr(factor), expr) | ("*", expr, AffineConstantExpr(factor)):
+                return scaled(expr, factor)
+            case _:
+                return super()._create_binop_expr(lhs, rhs, binop)
+
+    def _parse_affine_constraint(self, parse_optional_bare_id: Leaf) -> AffineConstraintExpr:
+        """Gives `expression >= 0` or `expression == 0`."""
+        lhs = self._parse_affine_expr(parse_optional_bare_id)
+        relation = self.parse_optional_punctuation(">") or self.parse_optional_punctuation("<")
+        relation = relation or self.parse_punctuation("=", " in an affine constraint")
+        self.parse_punctuation("=", " in an affine constraint")
+        rhs = self._parse_affine_expr(parse_optional_bare_id)
+        if relation == "<":
+            lhs, rhs = rhs, lhs
+        kind = AffineConstraintKind.eq if relation == "=" else AffineConstraintKind.ge
+        return AffineConstraintExpr(kind, lhs + scaled(rhs, -1), AffineExpr.constant(0))
+
+
+class ExactAffineMaps(AttrParser):
+    """A mixin for a parser that keeps `affine_map` and `affine_set` attributes as written."""
+
+    def parse_affine_map(self) -> AffineMap:
+        return ExactAffineParser(self._parser_state).parse_affine_map()
+
+    def parse_affine_set(self) -> AffineSet:
+        return ExactAffineParser(self._parser_state).parse_affine_set()

@@ -1,0 +1,115 @@
+"""Pieces of MLIR's custom syntax that many ops share and xDSL's parser and printer lack."""
+
+from collections.abc import Callable, Sequence
+
+from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.utils import parse_assignment, print_assignment
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.irdl import IRDLOperation
+from xdsl.irdl.declarative_assembly_format import (
+    CustomDirective,
+    ParsingState,
+    PrintingState,
+    RegionVariable,
+    irdl_custom_directive,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import IsTerminator, SingleBlockImplicitTerminator
+
+
+def parse_arrow_types(parser: Parser) -> list[Attribute]:
+    """Nothing, `-> T` or `-> (T, U)`."""
+    if parser.parse_optional_punctuation("->") is None:
+        return []
+    types = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+    return [parser.parse_type()] if types is None else list(types)
+
+
+def print_arrow_types(printer: Printer, types: Sequence[Attribute]) -> None:
+    if types:
+        printer.print_string(" -> ")
+        with printer.in_parens():
+            printer.print_list(types, printer.print_attribute)
+
+
+def parse_indices(parser: Parser, delimiter: Parser.Delimiter) -> list[SSAValue]:
+    """Values of type `index`, such as `(%i, %j)`."""
+    return parser.parse_comma_separated_list(delimiter, lambda: parser.parse_operand(IndexType()))
+
+
+def parse_induction_variables(parser: Parser) -> list[Parser.Argument]:
+    """`(%i, %j)`, as the arguments of a loop's body."""
+    return parser.parse_comma_separated_list(
+        parser.Delimiter.PAREN,
+        lambda: parser.parse_argument(expect_type=False).resolve(IndexType()),
+    )
+
+
+def parse_carried(parser: Parser, keyword: str) -> tuple[list[Parser.Argument], Sequence[SSAValue]]:
+    """Nothing or `keyword(%argument = %initial, ...) -> (T, ...)`."""
+    if parser.parse_optional_keyword(keyword) is None:
+        return [], []
+    position = parser.pos
+    pairs = parser.parse_comma_separated_list(
+        parser.Delimiter.PAREN, lambda: parse_assignment(parser)
+    )
+    types = parse_arrow_types(parser)
+    initial = parser.resolve_operands([value for _, value in pairs], types, position)
+    return [name.resolve(type) for (name, _), type in zip(pairs, types, strict=True)], initial
+
+
+def print_carried(
+    printer: Printer, keyword: str, arguments: Sequence[BlockArgument], initial: Sequence[SSAValue]
+) -> None:
+    if initial:
+        printer.print_string(f" {keyword}")
+        with printer.in_parens():
+            pairs = zip(arguments, initial, strict=False)
+            printer.print_list(pairs, lambda pair: print_assignment(printer, *pair))
+        print_arrow_types(printer, [value.type for value in initial])
+
+
+def parse_body(
+    parser: Parser,
+    terminator: Callable[[], Operation],
+    arguments: Sequence[Parser.Argument] | None = None,
+) -> Region:
+    """A region from which a terminator without operands may have been left out."""
+    region = parser.parse_region(arguments)
+    if not region.blocks:
+        region.add_block(Block())
+    block = region.blocks[-1]
+    last = block.last_op
+    if last is None or not last.has_trait(IsTerminator, value_if_unregistered=False):
+        block.add_op(terminator())
+    return region
+
+
+def print_body(printer: Printer, region: Region) -> None:
+    """Print a region without its arguments, and without a terminator that says nothing."""
+    last = region.blocks[-1].last_op if region.blocks else None
+    says_something = last is not None and bool(
+        last.operands or last.attributes or any(r.blocks and r.ops for r in last.regions)
+    )
+    printer.print_string(" ")
+    printer.print_region(
+        region,
+        print_entry_block_args=False,
+        print_empty_block=False,
+        print_block_terminators=says_something,
+    )
+
+
+@irdl_custom_directive
+class Body(CustomDirective):
+    """`$region`, which in xDSL's formats does not supply the op's implicit terminator."""
+
+    region: RegionVariable
+
+    def parse(self, parser: Parser, state: ParsingState) -> None:
+        (trait,) = state.op_type.get_traits_of_type(SingleBlockImplicitTerminator)
+        self.region.set(state, parse_body(parser, trait.op_type.create))
+
+    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
+        self.region.print(printer, state, op)

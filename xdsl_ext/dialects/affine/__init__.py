@@ -1,0 +1,27 @@
+"""xDSL's `affine`, with the ops that it lacks."""
+
+from xdsl.dialects import affine
+
+from xdsl_ext.compat.atomic_kind import AtomicKind
+from xdsl_ext.compat.dialect import extend
+from xdsl_ext.compat.ops.affine import bound_groups
+from xdsl_ext.dialects.affine.indexing import DelinearizeIndexOp, LinearizeIndexOp, MaxOp
+from xdsl_ext.dialects.affine.transfers import DmaStartOp, DmaWaitOp, PrefetchOp
+
+__all__ = [
+    "DIALECT",
+    "AtomicKind",
+    "DelinearizeIndexOp",
+    "DmaStartOp",
+    "DmaWaitOp",
+    "LinearizeIndexOp",
+    "MaxOp",
+    "PrefetchOp",
+    "bound_groups",
+]
+
+DIALECT = extend(
+    affine.Affine,
+    [DelinearizeIndexOp, DmaStartOp, DmaWaitOp, LinearizeIndexOp, MaxOp, PrefetchOp],
+    [],
+)
