@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, TensorType
-from xdsl.dialects.linalg import ops
-from xdsl.dialects.linalg.abstract_ops import LinalgStructuredOperation
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.dialects.linalg.attrs import IteratorType
+from xdsl.dialects.linalg.ops import IndexOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
+from xdsl_ext.dialects.linalg.operands import shape_of
+from xdsl_ext.dialects.linalg.structured import StructuredOp
 
-def shape_of(value: SSAValue) -> tuple[int, ...]:
-    """The shape that an indexing map addresses. Scalars and vectors have none."""
-    type = value.type
-    return type.get_shape() if isinstance(type, TensorType | MemRefType) else ()
+__all__ = ["Structured", "shape_of"]
 
 
 @dataclass(frozen=True)
@@ -38,36 +36,14 @@ class Structured:
     @staticmethod
     def of(op: Operation | Block) -> Structured | None:
         """The model of a verified op, or None if it is not a structured op."""
-        if isinstance(op, LinalgStructuredOperation):
-            return Structured(
-                op,
-                tuple(op.inputs),
-                tuple(op.outputs),
-                tuple(map.data for map in op.get_indexing_maps()),
-                tuple(iterator.data for iterator in op.get_iterator_types()),
-                op.body.block,
-            )
-        if isinstance(op, ops.BroadcastOp | ops.ReduceOp):
-            reduces = isinstance(op, ops.ReduceOp)
-            rank = len(shape_of(op.input if reduces else op.init))
-            listed = op.dimensions.get_values()
-            full = AffineMap.identity(rank)
-            kept = tuple(AffineDimExpr(d) for d in range(rank) if d not in listed)
-            part = AffineMap(rank, 0, kept)
-            return Structured(
-                op,
-                (op.input,),
-                (op.init,),
-                (full, part) if reduces else (part, full),
-                tuple(
-                    IteratorType.REDUCTION
-                    if reduces and d in listed
-                    else IteratorType.PARALLEL
-                    for d in range(rank)
-                ),
-                op.regions[0].block,
-            )
-        return None
+        if not isinstance(op, StructuredOp):
+            return None
+        operands = tuple(op.operands)
+        split = len(operands) - len(op.get_outputs())
+        maps, iterators = op.loop_nest()
+        return Structured(
+            op, operands[:split], operands[split:], maps, iterators, op.regions[0].block
+        )
 
     @property
     def operands(self) -> tuple[SSAValue, ...]:
@@ -107,13 +83,9 @@ class Structured:
         return tuple(terminator.operands)
 
     @property
-    def index_ops(self) -> tuple[ops.IndexOp, ...]:
-        """The `linalg.index` ops that read this op's loops, at any depth."""
-        return tuple(
-            op
-            for op in self.body.walk()
-            if isinstance(op, ops.IndexOp) and enclosing_structured_op(op) is self.op
-        )
+    def index_ops(self) -> tuple[IndexOp, ...]:
+        """The `linalg.index` ops that read this op's loops. None lies deeper than the body."""
+        return tuple(op for op in self.body.ops if isinstance(op, IndexOp))
 
     def reads(self, operand: int) -> bool:
         """Whether the body uses the element of the operand at this position."""
@@ -142,11 +114,3 @@ class Structured:
         operands = self.operands
         sizes = (shape_of(operands[i])[dim] for i, dim in self.extent_sources)
         return tuple(None if size == DYNAMIC_INDEX else size for size in sizes)
-
-
-def enclosing_structured_op(op: Operation) -> Operation | None:
-    """The innermost structured op whose body holds `op`."""
-    parent = op.parent_op()
-    while parent is not None and Structured.of(parent) is None:
-        parent = parent.parent_op()
-    return parent
