@@ -5,5 +5,6 @@ NAMES = (
     "linalg",
     "scf",
     "tensor",
+    "transform",
 )
 """Each is a module of this package whose `DIALECT` is the dialect of that name."""

@@ -1,0 +1,24 @@
+"""MLIR's transform dialect: the ops in which schedules are written."""
+
+from importlib import import_module
+from importlib.metadata import entry_points
+
+from xdsl.dialects.transform import Transform
+from xdsl.ir import Dialect
+
+from xdsl_ext.compat.dialect import extend
+from xdsl_ext.dialects.transform.base import OPS
+
+FAMILIES = ("sequences", "regions", "iteration", "handles", "navigation", "structured", "loop")
+"""The modules of this package that define ops."""
+
+
+def __getattr__(name: str) -> Dialect:
+    """`DIALECT`, made on demand because the packages that add ops to it import this one."""
+    if name != "DIALECT":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    for family in FAMILIES:
+        import_module(f"{__name__}.{family}")
+    for extension in entry_points(group="xdsl_ext.transform"):
+        extension.load()
+    return extend(Transform, list(OPS.values()), [])

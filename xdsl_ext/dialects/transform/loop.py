@@ -1,0 +1,1 @@
+"""Transform ops on loops."""

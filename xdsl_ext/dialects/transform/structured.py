@@ -1,0 +1,1 @@
+"""Transform ops that tile and fuse structured ops."""

@@ -1,0 +1,21 @@
+"""The `transform-interpreter` pass."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from xdsl_ext.passes.base import Pass
+from xdsl_ext.schedule.entry import run_schedule
+
+
+@dataclass(frozen=True)
+class TransformInterpreter(Pass):
+    """Run a schedule written in the transform dialect on the module."""
+
+    name = "transform-interpreter"
+
+    entry_point: str = "__transform_main"
+
+    def run(self, ctx: Context, module: ModuleOp) -> None:
+        run_schedule(ctx, module, self.entry_point)

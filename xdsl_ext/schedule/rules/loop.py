@@ -1,0 +1,1 @@
+"""The rules of the transform ops on loops."""

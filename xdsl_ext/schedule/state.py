@@ -1,0 +1,228 @@
+"""The transform interpreter: binds handles, checks their use, and runs the rule of each op."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import cast
+
+from xdsl.context import Context
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.traits import IsolatedFromAbove, IsTerminator
+
+from xdsl_ext.diagnostics import error, location_of, name_of
+from xdsl_ext.dialects.transform.base import (
+    AllowsAliases,
+    ChangesPayload,
+    KeepsHandles,
+    TransformOp,
+)
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure, refused
+from xdsl_ext.schedule.handles import Entry, Handle, HandleIndex, Payload
+from xdsl_ext.schedule.invalidation import Consumption
+from xdsl_ext.schedule.journal import Journal
+from xdsl_ext.schedule.registry import RULES, check_result_count
+from xdsl_ext.schedule.tracking import TrackingRewriter
+from xdsl_ext.schedule.typecheck import check_payload
+
+MAX_DEPTH = 64
+"""How deeply sequences may nest and call one another."""
+
+_observer: ContextVar[Callable[[Operation], None] | None] = ContextVar("observer", default=None)
+
+
+@contextmanager
+def observing(callback: Callable[[Operation], None]) -> Generator[None]:
+    """Call back with each innermost transform op that changed the payload, just after it ran.
+
+    Changes that could still be rolled back are reported once they are final, with the outermost
+    `alternatives` or `as_scope` that made them.
+    """
+    token = _observer.set(callback)
+    try:
+        yield
+    finally:
+        _observer.reset(token)
+
+
+class State:
+    """One run of a schedule: what a rule reads its operands from and changes the payload with."""
+
+    def __init__(self, context: Context, root: Operation, extra: Sequence[Payload] = ()):
+        self.context = context
+        self.root = root
+        self.arguments: Sequence[Payload] = [[root], *extra]
+        """What an outermost sequence without operands runs on."""
+        self.index = HandleIndex()
+        self.journal = Journal()
+        self.rewriter = TrackingRewriter(self.index, self.journal)
+        self._handles: dict[SSAValue, Handle] = {}
+        self._running: list[Region] = []
+        self._realm = 0
+        self._unreported = False
+
+    def payload(self, handle: SSAValue) -> list[Entry]:
+        """What a handle of any kind lists now."""
+        return self._handles[handle].entries
+
+    def ops(self, handle: SSAValue) -> list[Operation]:
+        return cast(list[Operation], self.payload(handle))
+
+    def values(self, handle: SSAValue) -> list[SSAValue]:
+        return cast(list[SSAValue], self.payload(handle))
+
+    def params(self, handle: SSAValue) -> list[Attribute]:
+        return cast(list[Attribute], self.payload(handle))
+
+    @contextmanager
+    def tracked(self, entries: Payload = ()) -> Generator[Handle]:
+        """A handle for a rule's own use: it follows the payload, and is never invalidated."""
+        handle = Handle()
+        self.index.extend(handle, entries)
+        try:
+            yield handle
+        finally:
+            self.index.release(handle)
+
+    def run(
+        self, body: Region, arguments: Sequence[Payload], *, suppress: bool = False
+    ) -> list[Payload]:
+        """Run the ops of a region, and return what it yields.
+
+        A silenceable failure ends the run, unless it is to be suppressed.
+        """
+        with self.entered(body, arguments) as block:
+            for op in block.ops:
+                if op is block.last_op and op.has_trait(IsTerminator):
+                    self._check_valid(op)
+                    return [self.payload(handle) for handle in op.operands]
+                try:
+                    self.apply(op)
+                except SilenceableFailure as failure:
+                    if not suppress:
+                        raise SilenceableFailure(*failure.diagnostics) from None
+        return []
+
+    @contextmanager
+    def entered(self, body: Region, arguments: Sequence[Payload]) -> Generator[Block]:
+        """Bind the arguments of a region, and on the way out release all handles bound in it."""
+        owner, block = cast(Operation, body.parent), body.block
+        if any(body is region for region in self._running):
+            raise DefiniteFailure(error(owner, "recursion not allowed in named sequences"))
+        if len(self._running) == MAX_DEPTH:
+            raise DefiniteFailure(error(owner, f"sequences may nest at most {MAX_DEPTH} deep"))
+        if len(arguments) != len(block.args):
+            message = (
+                f"operation expects {len(block.args) - 1} extra value bindings, but "
+                f"{len(arguments) - 1} were provided to the interpreter"
+            )
+            raise DefiniteFailure(error(owner, message))
+        bound, isolated = len(self._handles), owner.has_trait(IsolatedFromAbove)
+        self._running.append(body)
+        self._realm += isolated
+        try:
+            self._bind(block.args, arguments)
+            yield block
+        finally:
+            self._running.pop()
+            self._realm -= isolated
+            while len(self._handles) > bound:
+                self.index.release(self._handles.popitem()[1])
+
+    def is_running(self, op: Operation) -> bool:
+        """Whether `op` is or holds a part of the schedule that is being run."""
+        return any(op.is_ancestor(region) for region in self._running)
+
+    def apply(self, op: Operation) -> None:
+        """Run one transform op and bind its results; a silenceable failure leaves them bound."""
+        run = RULES.get(type(op))
+        if run is None or not isinstance(op, TransformOp):
+            message = f"'{name_of(op)}' is not supported by the transform interpreter"
+            raise DefiniteFailure(error(op, message))
+        changes = op.has_trait(ChangesPayload)
+        failure = None
+        try:
+            self._consume(op)
+            if changes:
+                self._prepare_change(op)
+            results = run(op, self) or ()
+        except Refusal as refusal:
+            failure, results = SilenceableFailure(refused(op, refusal)), None
+        except SilenceableFailure as raised:
+            failure, results = raised, raised.results
+        results = [()] * len(op.results) if results is None else results
+        check_result_count(op, results)
+        self._bind(op.results, results)
+        if changes and (failure is None or self.rewriter.has_done_action):
+            self._note_change()
+        self._report(op)
+        if failure is not None:
+            raise failure
+        if op.has_trait(KeepsHandles):
+            self.rewriter.check_none_lost(op)
+
+    def _bind(self, values: Sequence[SSAValue], payloads: Sequence[Payload]) -> None:
+        for value, payload in zip(values, payloads, strict=True):
+            check_payload(value, payload)
+            self._handles[value] = Handle(value, self._realm)
+            self.index.extend(self._handles[value], payload)
+
+    def _check_valid(self, user: Operation, operands: Sequence[SSAValue] | None = None) -> None:
+        for operand in user.operands if operands is None else operands:
+            if (handle := self._handles.get(operand)) is None:
+                raise DefiniteFailure(error(user, "uses a value that no transform op has produced"))
+            if handle.invalidated is not None:
+                raise DefiniteFailure(replace(handle.invalidated, location=location_of(user)))
+
+    def _consume(self, op: TransformOp) -> None:
+        self._check_valid(op)
+        if not (consumed := op.consumed_operands()):
+            return
+        strict = not op.has_trait(AllowsAliases)
+        for number, operand in enumerate(op.operands):
+            if strict:
+                self._check_valid(op, [operand])
+            if operand in consumed:
+                Consumption(self.index, op, number, self._handles[operand]).invalidate()
+        for number, operand in enumerate(op.operands):
+            if strict and operand in consumed:
+                _check_no_repeats(op, number, self.payload(operand))
+
+    def _prepare_change(self, op: TransformOp) -> None:
+        self.rewriter.has_done_action = False
+        self.rewriter.lost.clear()
+        if not self.journal.is_open:
+            return
+        consumed = op.consumed_operands()
+        for operand in op.operands:
+            for entry in self.payload(operand):
+                if isinstance(entry, Attribute):
+                    continue
+                owner = entry if isinstance(entry, Operation) else entry.owner
+                outside = operand in consumed or isinstance(owner, Block)
+                self.journal.save((outside and owner.parent_op()) or cast(Operation, owner))
+
+    def _note_change(self) -> None:
+        if not self._unreported:
+            self._unreported = True
+            self.journal.record(lambda: setattr(self, "_unreported", False))
+
+    def _report(self, op: Operation) -> None:
+        if self._unreported and not self.journal.is_open:
+            self._unreported = False
+            if observer := _observer.get():
+                observer(op)
+
+
+def _check_no_repeats(op: Operation, number: int, payload: Payload) -> None:
+    seen: set[Entry] = set()
+    for entry in payload:
+        if entry in seen and not isinstance(entry, Attribute):
+            message = (
+                f"a handle passed as operand #{number} and consumed by this operation points to a "
+                "payload entity more than once"
+            )
+            noun = "op" if isinstance(entry, Operation) else "value"
+            raise SilenceableFailure(error(op, message).note(entry, f"repeated target {noun}"))
+        seen.add(entry)
