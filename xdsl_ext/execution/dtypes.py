@@ -10,9 +10,11 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerType,
     Signedness,
-    get_element_type_or_self,
 )
 from xdsl.ir import Attribute
+from xdsl.utils.type import get_element_type_or_self
+
+from xdsl_ext.execution.errors import Fault
 
 _FLOATS: dict[str, Any] = {
     "f16": np.float16,
@@ -33,10 +35,6 @@ _FLOATS: dict[str, Any] = {
 }
 
 
-class UnsupportedType(Exception):
-    """No dtype holds this type. The caller knows where it was used."""
-
-
 def dtype_of(type: Attribute) -> np.dtype[Any]:
     """The dtype of a number type, or of a shaped type's elements.
 
@@ -54,7 +52,7 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
         return np.dtype(f"{kind}{size}")
     if element.name in _FLOATS:
         return np.dtype(_FLOATS[element.name])
-    raise UnsupportedType(f"values of type {element} cannot be executed")
+    raise Fault(f"uses the type {element}, which cannot be executed")
 
 
 def is_number(type: Attribute) -> bool:

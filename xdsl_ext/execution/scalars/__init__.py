@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from xdsl.ir import Operation
 
-from xdsl_ext.diagnostics import DiagnosticError, op_error
-from xdsl_ext.execution.dtypes import UnsupportedType
 from xdsl_ext.execution.scalars.encoding import Function
 from xdsl_ext.execution.scalars.table import MEANINGS
 
@@ -20,7 +18,4 @@ def scalar_function(op: Operation) -> Function | None:
     an array that it was given. Call it with NumPy's floating-point warnings off.
     """
     meaning = MEANINGS.get(op.name)
-    try:
-        return meaning(op) if meaning else None
-    except UnsupportedType as error:
-        raise DiagnosticError(op_error(op, str(error))) from None
+    return meaning(op) if meaning else None

@@ -13,9 +13,9 @@ import numpy as np
 from xdsl.dialects.builtin import (
     FixedBitwidthType,
     IntegerType,
-    get_element_type_or_self,
 )
 from xdsl.ir import Attribute
+from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.execution.dtypes import dtype_of
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.scalars.encoding import Numbers, anywhere, where
 
 
@@ -19,7 +20,7 @@ def power(base: Numbers, exponent: Numbers) -> Numbers:
     """A negative power truncates to zero, unless the base is 1 or -1."""
     negative = exponent < 0
     if anywhere(negative & (base == 0)):
-        raise ZeroDivisionError
+        raise Fault("divides by zero")
     result = np.power(base, where(negative, exponent & 1, exponent))
     return result * (~negative | (abs(base) == 1))
 

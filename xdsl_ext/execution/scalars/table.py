@@ -12,8 +12,8 @@ import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, TensorType, VectorType
 from xdsl.ir import Operation
 
-from xdsl_ext.diagnostics import DiagnosticError, op_error
 from xdsl_ext.execution.dtypes import dtype_of, is_number
+from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.scalars import floats, integers
 from xdsl_ext.execution.scalars.encoding import (
     Function,
@@ -74,30 +74,13 @@ def _cast(read: Reading) -> Meaning:
     return lambda op: _reading(op, read, storing(op.result_types[0]))
 
 
-def _trapping(meaning: Meaning) -> Meaning:
-    """Report a `ZeroDivisionError` at the op."""
-
-    def located(op: Operation) -> Function:
-        compute = meaning(op)
-
-        def checked(a: Numbers, b: Numbers) -> Numbers:
-            try:
-                return compute(a, b)
-            except ZeroDivisionError:
-                raise DiagnosticError(op_error(op, "division by zero")) from None
-
-        return checked
-
-    return located
-
-
 def _division(read: Reading, formula: Function) -> Meaning:
     def divide(a: Numbers, b: Numbers) -> Numbers:
         if anywhere(b == 0):
-            raise ZeroDivisionError
+            raise Fault("divides by zero")
         return formula(a, b)
 
-    return _trapping(_row(read, divide))
+    return _row(read, divide)
 
 
 def _chosen(name: str, cases: Sequence[Meaning]) -> Meaning:
@@ -244,7 +227,7 @@ _MATH: dict[str, Meaning] = {
     "erfc": _plain(erfc),
     "fma": _plain(floats.fused_multiply_add),
     "fpowi": _signed(floats.integer_power),
-    "ipowi": _trapping(_signed(integers.power)),
+    "ipowi": _signed(integers.power),
     "isnormal": _plain(floats.is_normal),
     "powf": _plain(np.power),
     "round": _plain(floats.round_half_away),

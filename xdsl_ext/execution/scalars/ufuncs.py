@@ -31,23 +31,11 @@ _UFUNCS: dict[Function, np.ufunc] = {
 
 REORDERABLE = frozenset(
     f"arith.{name}"
-    for name in [
-        "addi",
-        "muli",
-        "andi",
-        "ori",
-        "xori",
-        "maxsi",
-        "maxui",
-        "minsi",
-        "minui",
-        "addf",
-        "mulf",
-        "maximumf",
-        "minimumf",
-        "maxnumf",
-        "minnumf",
-    ]
+    for family in (
+        ("addi", "muli", "andi", "ori", "xori", "maxsi", "maxui", "minsi", "minui"),
+        ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf"),
+    )
+    for name in family
 )
 """The ops that are commutative and, rounding apart, associative."""
 

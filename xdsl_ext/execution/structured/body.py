@@ -1,0 +1,192 @@
+"""The body of a structured op as steps that run on many iterations at once.
+
+A value that varies along some loops is an array with one axis for each loop of the nest, of
+size 1 where it does not vary, so that NumPy's broadcasting computes nothing twice.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+from xdsl.dialects import linalg, scf
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir.affine import AffineExpr
+from xdsl.traits import is_side_effect_free
+
+from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.execution.arrays import Array, check_indices, gather
+from xdsl_ext.execution.dtypes import is_number
+from xdsl_ext.execution.scalars import scalar_function
+from xdsl_ext.execution.scalars.encoding import Function, Numbers
+from xdsl_ext.execution.staging import captured
+from xdsl_ext.execution.structured.access import Access, Loops
+from xdsl_ext.execution.structured.branches import Branch, branching
+from xdsl_ext.execution.structured.steps import Step, needed
+
+StageOp: TypeAlias = Callable[[Operation], tuple[Sequence[SSAValue], Function]]
+"""For any op, the values that it reads and the function from them to its results."""
+
+_COPY = operator.methodcaller("copy")
+
+
+def _subscript(expr: AffineExpr, loops: Sequence[int], *indices: Numbers) -> Numbers:
+    dims: Any = dict(zip(loops, indices))
+    return expr.eval(dims, ()) + np.int64(0)  # a new array, even if `expr` is one index
+
+
+def _load(array: Array, *indices: Numbers) -> Numbers:
+    return gather(array, indices)
+
+
+def _scatter(array: Array, value: Numbers, *indices: Numbers) -> None:
+    check_indices(array, indices)
+    array[indices] = value
+
+
+def _store(view: Array, value: Numbers) -> None:
+    view[...] = value
+
+
+class Body:
+    """The first slots hold the values of `reads`; `views` and `indices` name the other inputs."""
+
+    def __init__(self, model: Structured, stage_op: StageOp):
+        self.model, self._stage_op = model, stage_op
+        self.accesses = [Access(map) for map in model.maps]
+        outside = [v for v in captured(model.op) if not model.op.is_ancestor(v.owner)]
+        self.reads = (*model.operands, *outside)
+        self.varies: list[Loops] = [Loops()] * len(self.reads)
+        """For each slot, the loops along which its value may change."""
+        self.types: dict[int, Attribute] = {}
+        self.views: dict[int, int] = {}
+        """For a slot, the operand whose view in the nest it holds."""
+        self.indices: dict[int, int] = {}
+        """For a loop, the slot of its index."""
+        self.one_at_a_time = False
+        """Whether some step cannot take arrays, or has effects whose order can be seen."""
+        self._slots = {value: slot for slot, value in enumerate(outside, len(model.operands))}
+        self._steps: list[Step] = []
+
+        self.elements = [self._element(n, arg) for n, arg in enumerate(model.body.args)]
+        self.yields = self._block(model.body)
+        if len(self.yields) > 1:  # one store may change what another is to store
+            self.yields = [self._add(_COPY, [y]) if y in self.views else y for y in self.yields]
+        self.targets: list[int] = []
+        """For each output, the slot of the new array's view, or if it has none of that array."""
+        self.stores = [self._store(n, y) for n, y in enumerate(self.yields, len(model.inputs))]
+        self.scratch = self.new_slot()
+        """A slot for the use of whatever runs the steps."""
+        self.steps = needed(self._steps, [slot for s in self.stores for slot in s.arguments])
+        self.used = {slot for step in self.steps + self.stores for slot in step.arguments}
+        self.views = {slot: n for slot, n in self.views.items() if slot in self.used}
+        self.indices = {loop: slot for loop, slot in self.indices.items() if slot in self.used}
+
+    def is_viewed(self, operand: int) -> bool:
+        """Whether the operand is reached through a view, rather than by computed indices."""
+        return self.accesses[operand].is_linear and is_number(self.model.body.args[operand].type)
+
+    def is_read(self, operand: int) -> bool:
+        return self.elements[operand] in self.used
+
+    def new_slot(self, varies: Iterable[int] = ()) -> int:
+        self.varies.append(Loops(varies))
+        return len(self.varies) - 1
+
+    def _add(
+        self,
+        function: Function,
+        arguments: Sequence[int],
+        op: Operation | None = None,
+        has_effect: bool = False,
+    ) -> int:
+        result = self.new_slot(loop for slot in arguments for loop in self.varies[slot])
+        self._steps.append(Step(op or self.model.op, function, (*arguments,), result, has_effect))
+        return result
+
+    def _define(self, value: SSAValue, slot: int) -> int:
+        self._slots[value], self.types[slot] = slot, value.type
+        self.one_at_a_time |= bool(self.varies[slot]) and not is_number(value.type)
+        return slot
+
+    def _index(self, loop: int) -> int:
+        if loop not in self.indices:
+            self.indices[loop] = self.new_slot([loop])
+        return self.indices[loop]
+
+    def _slot(self, value: SSAValue) -> int:
+        if isinstance(value.owner, linalg.ops.IndexOp):
+            return self._index(value.owner.dim.value.data)
+        return self._slots[value]
+
+    def _subscripts(self, operand: int) -> list[int]:
+        slots: list[int] = []
+        for expr in self.accesses[operand].map.results:
+            loops = sorted(expr.used_dims())
+            slots.append(self._add(partial(_subscript, expr, loops), [*map(self._index, loops)]))
+        return slots
+
+    def _element(self, operand: int, argument: SSAValue) -> int:
+        if self.model.operands[operand].type == argument.type:
+            return self._define(argument, operand)
+        if not self.is_viewed(operand):
+            return self._define(argument, self._add(_load, [operand, *self._subscripts(operand)]))
+        slot = self.new_slot(self.accesses[operand].loops)
+        self.views[slot] = operand
+        return self._define(argument, slot)
+
+    def _store(self, operand: int, value: int) -> Step:
+        viewed = self.is_viewed(operand)
+        self.targets.append(target := self.new_slot(self.accesses[operand].loops if viewed else ()))
+        arguments = (target, value) if viewed else (target, value, *self._subscripts(operand))
+        return Step(self.model.op, _store if viewed else _scatter, arguments, self.new_slot(), True)
+
+    def _block(self, block: Block) -> list[int]:
+        """Add the steps of a block; give the slots that it yields."""
+        *ops, terminator = block.ops
+        for op in ops:
+            if not isinstance(op, linalg.ops.IndexOp):
+                for result, slot in zip(op.results, self._op(op)):
+                    self._define(result, slot)
+        return [*map(self._slot, terminator.operands)]
+
+    def _op(self, op: Operation) -> list[int]:
+        operands = [*map(self._slot, op.operands)]
+        if isinstance(op, scf.IfOp) and all(map(is_number, op.result_types)):
+            return self._spread(op, self._if(op, operands[0]))
+        if op.name in ("tensor.extract", "memref.load"):
+            return [self._add(_load, operands, op)]
+        if function := scalar_function(op):
+            slot = self._add(function, operands, op)
+            return self._spread(op, slot) if len(op.results) > 1 else [slot]
+        reads, run = self._stage_op(op)
+        arguments = [*map(self._slot, reads)]
+        if op.name == "cf.assert":
+            self._add(lambda condition: run(condition.all()), arguments, op, True)
+            return []
+        if op.name in ("affine.apply", "affine.min", "affine.max"):  # these take arrays too
+            return [self._add(lambda *values: run(*values)[0].copy(), arguments, op)]
+        has_effect = not is_side_effect_free(op)
+        self.one_at_a_time |= has_effect or any(self.varies[slot] for slot in arguments)
+        return self._spread(op, self._add(run, arguments, op, has_effect))
+
+    def _spread(self, op: Operation, results: int) -> list[int]:
+        return [self._add(operator.itemgetter(n), [results]) for n in range(len(op.results))]
+
+    def _if(self, op: scf.IfOp, condition: int) -> int:
+        outer, first_inner = self._steps, len(self.varies)
+        branches: list[Branch] = []
+        for region in op.regions:
+            self._steps = []
+            yields = self._block(region.block) if region.blocks else []
+            branches.append(Branch(needed(self._steps, yields), yields))
+        self._steps = outer
+        used = {slot for branch in branches for slot in branch.slots}
+        reads = [slot for slot in used if slot < first_inner or slot in self.indices.values()]
+        varying = [slot for slot in reads if self.varies[slot]]
+        function = branching(branches, reads, varying, op.result_types)
+        has_effect = any(step.has_effect for branch in branches for step in branch.steps)
+        return self._add(function, [condition, *reads], op, has_effect)

@@ -1,0 +1,165 @@
+"""Running one structured op: which strategy suits its shapes, and where its results go."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Sequence
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.builtin import MemRefType, TensorType
+
+from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.execution.arrays import Array, splat
+from xdsl_ext.execution.buffers import overlaps_itself
+from xdsl_ext.execution.structured.access import Loops, Shape, positions
+from xdsl_ext.execution.structured.blocked import in_blocks
+from xdsl_ext.execution.structured.body import Body, StageOp
+from xdsl_ext.execution.structured.contraction import as_contraction
+from xdsl_ext.execution.structured.folds import folds
+from xdsl_ext.execution.structured.nest import Nest
+from xdsl_ext.execution.structured.ordered import in_order
+from xdsl_ext.execution.structured.steps import Program, Slots
+
+
+class Kernel:
+    """Plans are made once for each combination of shapes, so that a tile costs little."""
+
+    def __init__(self, model: Structured, stage_op: StageOp):
+        self._body = Body(model, stage_op)
+        self.reads = self._body.reads
+        self._count = len(model.operands)
+        self._plan = lru_cache(64)(self._new_plan)
+
+    def _new_plan(self, *shapes: Shape) -> _Plan:
+        return _Plan(Nest(self._body, shapes))
+
+    def __call__(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
+        return self._plan(*[value.shape for value in values[: self._count]]).run(values, spare)
+
+
+class _Plan:
+    def __init__(self, nest: Nest):
+        self._nest = nest
+        self._body = body = nest.body
+        types = [value.type for value in body.reads]
+        self._tensors = [n for n in nest.outputs if isinstance(types[n], TensorType)]
+        self._padding = [None] * (len(body.varies) - len(body.reads))
+        self._overwritten: dict[int, list[int]] = {}
+        """For each output that needs no copy of its old value, the operands it may replace."""
+        if not nest.volume:
+            self.run = self._skip
+            return
+
+        self._viewers = [access.viewer(nest.extents) for access in body.accesses]
+        self._indices = [(slot, positions(n, nest.extents)) for n, slot in body.indices.items()]
+        self._program, self._is_ordered = self._choose()
+        memrefs = [n for n, type in enumerate(types) if isinstance(type, MemRefType)]
+        self._written = [n for n in memrefs if n in nest.outputs]
+        self._memrefs = [n for n in memrefs if n in nest.outputs or self._is_read(n)]
+        self.run = self._fill if self._is_fill() else self._compute
+
+    def _is_read(self, n: int) -> bool:
+        return n in self._body.used or n in self._body.views.values()
+
+    def _choose(self) -> tuple[Program, bool]:
+        nest, body = self._nest, self._body
+        if body.one_at_a_time:
+            return self._sequential, True
+        repeated = [n for n in nest.outputs if not nest.writes_once(n)]
+        folded = {n: f for n, f in folds(body).items() if n in repeated and nest.is_regular(n)}
+        if len(folded) < len(repeated):
+            return in_order(nest, nest.independent), True
+        for n in nest.outputs:
+            if n not in folded and nest.covers(n):
+                self._overwritten[n] = [n, *self._twins(n)]
+        if len(folded) == len(nest.outputs) == 1:
+            ((n, fold),) = folded.items()
+            if contraction := as_contraction(nest, fold):
+                self._overwritten = {n: [n]} if nest.covers(n) else {}
+                return contraction, False
+        return in_blocks(nest, folded), False
+
+    def _twins(self, output: int) -> list[int]:
+        """The tensor inputs of which each iteration reads just the element that it writes."""
+        model = self._body.model
+        kind = model.operands[output].type, model.maps[output], self._nest.shapes[output]
+        inputs = zip(model.inputs, model.maps, self._nest.shapes)
+        return [n for n, (v, map, shape) in enumerate(inputs) if (v.type, map, shape) == kind]
+
+    @cached_property
+    def _sequential(self) -> Program:
+        return in_order(self._nest, Loops())
+
+    def _is_fill(self) -> bool:
+        body, outputs = self._body, list(self._nest.outputs)
+        return self._tensors == outputs == list(self._overwritten) and not (
+            body.views or body.indices or body.steps
+        )
+
+    def _skip(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
+        return [values[n] if n in spare else values[n].copy() for n in self._tensors]
+
+    def _fill(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
+        return [splat(values[y], values[n].shape) for n, y in zip(self._tensors, self._body.yields)]
+
+    def _compute(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
+        body, viewers = self._body, self._viewers
+        slots: Slots = [*values, *self._padding]
+        run, is_ordered = self._program, self._is_ordered
+        if self._written and self._may_interfere(values):
+            run, is_ordered = self._sequential, True
+        results: dict[int, Array] = {}
+        for n, target in zip(self._nest.outputs, body.targets):
+            array = values[n]
+            if n in self._tensors:
+                array = results[n] = self._destination(n, values, spare, results)
+                if n not in self._overwritten:
+                    slots[n] = array
+            slots[target] = viewers[n](array) if body.is_viewed(n) else array
+        for slot, n in body.views.items():
+            if is_ordered or body.varies[slot]:
+                slots[slot] = viewers[n](slots[n])
+            else:
+                slots[slot] = viewers[n](slots[n]).flat[0]
+        for slot, index in self._indices:
+            slots[slot] = index
+        run(slots)
+        return list(results.values())
+
+    def _destination(
+        self, output: int, values: Sequence[Any], spare: Container[int], taken: dict[int, Array]
+    ) -> Array:
+        for n in self._overwritten.get(output, (output,)):
+            if n in spare and values[n].flags.writeable:
+                if not any(values[n] is other for other in taken.values()):
+                    return values[n]
+        old = values[output]
+        return (
+            np.empty(old.shape, old.dtype)
+            if output in self._overwritten
+            else np.array(old, order="C")
+        )
+
+    def _may_interfere(self, values: Sequence[Any]) -> bool:
+        """Whether an iteration may write, through a memref, what another reads or writes."""
+        maps = self._body.model.maps
+        for n in self._written:
+            output = values[n]
+            if overlaps_itself(output):
+                return True
+            for other in self._memrefs:
+                if other != n and _overlap(output, values[other]):
+                    in_step = other < len(maps) and maps[other] == maps[n]
+                    same = output.__array_interface__ == values[other].__array_interface__
+                    if not (in_step and same and self._nest.writes_once(n)):
+                        return True
+        return False
+
+
+def _overlap(a: Array, b: Array) -> bool:
+    """Exact for tiles of one buffer; true where the answer would take long."""
+    try:
+        return np.shares_memory(a, b, max_work=1000)
+    except np.exceptions.TooHardError:
+        return True

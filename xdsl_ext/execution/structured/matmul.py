@@ -1,0 +1,50 @@
+"""Matrix products of any element type through BLAS, which has only two."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from xdsl_ext.execution.arrays import Array
+
+BLAS_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
+
+_EXACT_BITS = 53
+"""A double holds every integer of this many bits."""
+
+
+def matmul(a: Array, b: Array, out: Array | None = None) -> Array:
+    """Narrow floats give `float32`, and integers `int64`. `out` is for the types of BLAS."""
+    if a.dtype in BLAS_TYPES:
+        return np.matmul(_dense(a), _dense(b), out=out)
+    if a.dtype.kind == "i":
+        return _integer_matmul(a, b)
+    return matmul(a.astype(np.float32), b.astype(np.float32))
+
+
+def _dense(x: Array) -> Array:
+    """BLAS takes a matrix whose rows or columns are contiguous, and do not overlap."""
+    (near, length), (far, _) = sorted(zip(x.strides[-2:], x.shape[-2:]))
+    return x if near == x.itemsize and far >= near * length else np.ascontiguousarray(x)
+
+
+def _digits(x: Array, bits: int) -> list[Array]:
+    """`x` in base `2**bits` as doubles, the lowest digit first. The highest has the sign."""
+    needed = max(int(x.max()), -int(x.min())).bit_length()
+    digits: list[Array] = []
+    for _ in range((needed - 1) // bits):
+        digits.append((x & (1 << bits) - 1).astype(np.float64))
+        x = x >> bits
+    return [*digits, x.astype(np.float64)]
+
+
+def _integer_matmul(a: Array, b: Array) -> Array:
+    """Exact up to wrapping, from digits so short that no sum of their products is rounded."""
+    bits = (_EXACT_BITS - a.shape[-1].bit_length()) // 2
+    a_digits, b_digits = _digits(a, bits), _digits(b, bits)
+    first, *others = (
+        matmul(x, y).astype(np.int64) << shift
+        for i, x in enumerate(a_digits)
+        for j, y in enumerate(b_digits)
+        if (shift := (i + j) * bits) < 8 * a.itemsize
+    )
+    return sum(others, first)
