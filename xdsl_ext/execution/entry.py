@@ -1,0 +1,60 @@
+"""A function of a module as a Python callable."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.interpreter import Interpreter
+from xdsl.ir import Attribute
+from xdsl.traits import SymbolTable
+
+from xdsl_ext.diagnostics import error
+from xdsl_ext.execution.arrays import Array
+from xdsl_ext.execution.errors import ExecutionError
+from xdsl_ext.execution.interpreter import NumPyFunctions
+from xdsl_ext.execution.machine import Options
+from xdsl_ext.execution.symbols import contents, is_mutable_global
+
+
+class Function:
+    """Runs the module as it was when this was made. Globals last from one call to the next."""
+
+    def __init__(self, module: ModuleOp, name: str, options: Options):
+        self._interpreter = Interpreter(module.clone(), file=options.output)
+        op = SymbolTable.lookup_symbol(self._interpreter.module, name)
+        if not isinstance(op, FuncOp):
+            raise ExecutionError(error(module, f"the module has no function @{name}"))
+        self._op = op
+        self._backend = NumPyFunctions(self._interpreter, options)
+        self._interpreter.register_implementations(self._backend)
+        self.argument_types: tuple[Attribute, ...] = op.function_type.inputs.data
+        self.result_types: tuple[Attribute, ...] = op.function_type.outputs.data
+
+    def results(self, *arguments: Any) -> tuple[Any, ...]:
+        """Call the function, for a tuple however many results it has."""
+        return self._interpreter.call_op(self._op, arguments)
+
+    def __call__(self, *arguments: Any) -> Any:
+        results = self.results(*arguments)
+        return None if not results else results[0] if len(results) == 1 else results
+
+    def mutable_globals(self) -> dict[str, Array]:
+        """What each holds now, by name."""
+        return {
+            op.properties["sym_name"].data: contents(self._backend.machine, op)
+            for op in self._interpreter.module.ops
+            if is_mutable_global(op)
+        }
+
+
+def function(
+    module: ModuleOp, name: str, *, externals: Mapping[str, Callable[..., Any]] | None = None
+) -> Callable[..., Any]:
+    """The function `name` of `module`, to call on NumPy arrays and scalars.
+
+    A call returns None, a value or a tuple. It never changes a tensor argument, and updates
+    memref arguments in place. `externals` has a Python function for each declaration that the
+    program calls.
+    """
+    return Function(module, name, Options(externals or {}))

@@ -1,0 +1,137 @@
+"""Affine expressions bound to values: the subscripts, bounds and conditions of a program."""
+
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Self
+
+import numpy as np
+from xdsl.ir import SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineConstantExpr,
+    AffineConstraintKind,
+    AffineDimExpr,
+    AffineExpr,
+    AffineMap,
+    AffineSet,
+    AffineSymExpr,
+)
+
+from xdsl_ext.dialects.mixed import Mixed
+from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.staging import Staged, Stager
+
+OPERATORS: dict[AffineBinaryOpKind, Callable[[Any, Any], Any]] = {
+    AffineBinaryOpKind.Add: operator.add,
+    AffineBinaryOpKind.Mul: operator.mul,
+    AffineBinaryOpKind.Mod: operator.mod,
+    AffineBinaryOpKind.FloorDiv: operator.floordiv,
+    AffineBinaryOpKind.CeilDiv: lambda a, b: -(-a // b),
+}
+
+_RELATIONS = {
+    AffineConstraintKind.ge: operator.ge,
+    AffineConstraintKind.le: operator.le,
+    AffineConstraintKind.eq: operator.eq,
+}
+
+
+@dataclass(frozen=True)
+class Formula:
+    expr: AffineExpr
+    dims: tuple[SSAValue, ...] = ()
+    symbols: tuple[SSAValue, ...] = ()
+
+    @classmethod
+    def of(cls, entry: Mixed) -> Self:
+        if isinstance(entry, int):
+            return cls(AffineExpr.constant(entry))
+        return cls(AffineExpr.dimension(0), (entry,))
+
+    @classmethod
+    def each(cls, map: AffineMap, operands: Sequence[SSAValue]) -> tuple[Self, ...]:
+        """One for each result of a map."""
+        dims, symbols = tuple(operands[: map.num_dims]), tuple(operands[map.num_dims :])
+        return tuple(cls(expr, dims, symbols) for expr in map.results)
+
+    def part(self, expr: AffineExpr) -> "Formula":
+        return Formula(expr, self.dims, self.symbols)
+
+    @property
+    def value(self) -> SSAValue | None:
+        """The value, if the formula is nothing more than one."""
+        match self.expr:
+            case AffineDimExpr(position=position):
+                return self.dims[position]
+            case AffineSymExpr(position=position):
+                return self.symbols[position]
+            case _:
+                return None
+
+    @property
+    def values(self) -> set[SSAValue]:
+        return {value for expr in self.expr.dfs() if (value := self.part(expr).value)}
+
+    def stage(self, stager: Stager) -> Staged:
+        """Its value is a NumPy index, or an array of them if an operand is."""
+        match self.expr:
+            case AffineConstantExpr(value=value):
+                constant = np.int64(value)
+                return lambda _: constant
+            case AffineBinaryOpExpr(kind=kind, lhs=lhs, rhs=rhs):
+                function, left = OPERATORS[kind], self.part(lhs).stage(stager)
+                divides = kind not in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
+                if isinstance(rhs, AffineConstantExpr) and (rhs.value > 0 or not divides):
+                    constant = np.int64(rhs.value)
+                    return lambda frame: function(left(frame), constant)
+                right = self.part(rhs).stage(stager)
+                if divides:
+                    return lambda frame: function(left(frame), divisor(right(frame)))
+                return lambda frame: function(left(frame), right(frame))
+            case _:
+                assert self.value is not None
+                return stager.read(self.value)
+
+
+def divisor(value: Any) -> Any:
+    if np.any(value == 0):
+        raise Fault("divides by zero")
+    return value
+
+
+def stage_extreme(pick: Callable[..., Any], formulas: Iterable[Formula], stager: Stager) -> Staged:
+    """The `min` or the `max` of some formulas."""
+    parts = [formula.stage(stager) for formula in formulas]
+    if len(parts) == 1:
+        return parts[0]
+    elementwise = np.minimum if pick is min else np.maximum
+
+    def run(frame: Any) -> Any:
+        values = [part(frame) for part in parts]
+        return reduce(elementwise, values) if np.ndarray in map(type, values) else pick(values)
+
+    return run
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """Holds if `relation(formula, 0)`."""
+
+    formula: Formula
+    relation: Callable[[Any, Any], Any]
+
+    @classmethod
+    def each(cls, condition: AffineSet, operands: Sequence[SSAValue]) -> list[Self]:
+        sides = tuple(each.lhs - each.rhs for each in condition.constraints)
+        formulas = Formula.each(
+            AffineMap(condition.num_dims, condition.num_symbols, sides), operands
+        )
+        pairs = zip(formulas, condition.constraints, strict=True)
+        return [cls(formula, _RELATIONS[each.kind]) for formula, each in pairs]
+
+    def stage(self, stager: Stager) -> Staged:
+        relation, value = self.relation, self.formula.stage(stager)
+        return lambda frame: relation(value(frame), 0)

@@ -1,0 +1,1 @@
+"""Running the iterations of a loop: one by one, or the independent ones as array operations."""

@@ -1,0 +1,155 @@
+"""Subscripts as sums of terms, so that two of them can be compared."""
+
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeAlias, cast
+
+from xdsl.dialects import affine, arith
+from xdsl.dialects.builtin import IndexType, IntegerAttr, i1
+from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr
+
+from xdsl_ext.execution.formulas import OPERATORS, Formula
+from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.staging import Staged, Stager
+
+
+@dataclass(frozen=True)
+class Division:
+    """A `mod`, `floordiv` or `ceildiv` by a positive constant."""
+
+    kind: AffineBinaryOpKind
+    dividend: "Linear"
+    divisor: int
+
+
+Atom: TypeAlias = SSAValue | Division
+
+
+@dataclass(frozen=True)
+class Linear:
+    constant: int = 0
+    terms: frozenset[tuple[Atom, int]] = frozenset()
+
+    @staticmethod
+    def of(atom: Atom) -> "Linear":
+        return Linear(0, frozenset({(atom, 1)}))
+
+    def __add__(self, other: "Linear") -> "Linear":
+        sums = Counter(dict(self.terms))
+        sums.update(dict(other.terms))
+        return Linear(self.constant + other.constant, frozenset(t for t in sums.items() if t[1]))
+
+    def __mul__(self, factor: int) -> "Linear":
+        terms = frozenset((atom, n * factor) for atom, n in self.terms if factor)
+        return Linear(self.constant * factor, terms)
+
+    def __sub__(self, other: "Linear") -> "Linear":
+        return self + other * -1
+
+    def split(self, variable: SSAValue) -> "tuple[int, Linear]":
+        """The factor of a variable, and the rest."""
+        factor = dict(self.terms).get(variable, 0)
+        return factor, self - Linear.of(variable) * factor
+
+    @property
+    def values(self) -> set[SSAValue]:
+        return {
+            value
+            for atom, _ in self.terms
+            for value in (atom.dividend.values if isinstance(atom, Division) else [atom])
+        }
+
+    def stage(self, stager: Stager) -> Staged:
+        """Its value as a Python integer. No value in it may be an array."""
+        constant, terms = self.constant, [(_stage(atom, stager), n) for atom, n in self.terms]
+
+        def run(frame: Frame) -> int:
+            total = constant
+            for atom, factor in terms:
+                total += int(atom(frame)) * factor
+            return total
+
+        return run
+
+
+def _stage(atom: Atom, stager: Stager) -> Staged:
+    if isinstance(atom, SSAValue):
+        return stager.read(atom)
+    divide, dividend, divisor = OPERATORS[atom.kind], atom.dividend.stage(stager), atom.divisor
+    return lambda frame: divide(dividend(frame), divisor)
+
+
+class NotLinear(Exception):
+    """A formula multiplies or divides by a value."""
+
+
+_MAX_DEPTH = 8
+"""How many ops to look through, which bounds the work."""
+
+
+@dataclass(frozen=True)
+class Linearizer:
+    """Reads formulas as sums, looking through the index arithmetic inside `scope`."""
+
+    scope: Operation
+    fixed: Mapping[SSAValue, Linear] = field(default_factory=dict[SSAValue, Linear])
+
+    def __call__(self, formula: Formula) -> Linear | None:
+        try:
+            return self._formula(formula, _MAX_DEPTH)
+        except NotLinear:
+            return None
+
+    def _formula(self, formula: Formula, depth: int) -> Linear:
+        match formula.expr:
+            case AffineConstantExpr(value=value):
+                return Linear(value)
+            case AffineBinaryOpExpr(kind=kind, lhs=lhs, rhs=rhs):
+                return _combine(kind, *(self._formula(formula.part(e), depth) for e in (lhs, rhs)))
+            case _:
+                assert formula.value is not None
+                return self._value(formula.value, depth)
+
+    def _value(self, value: SSAValue, depth: int) -> Linear:
+        if value in self.fixed:
+            return self.fixed[value]
+        if isinstance(value, OpResult) and isinstance(value.type, IndexType):
+            op = value.op
+            if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
+                return Linear(op.value.value.data)
+            if depth and self.scope.is_ancestor(op):
+                with suppress(NotLinear):
+                    return self._result(op, depth - 1)
+        return Linear.of(value)
+
+    def _result(self, op: Operation, depth: int) -> Linear:
+        operands = (self._value(operand, depth) for operand in op.operands)
+        match op.name:
+            case "affine.apply":
+                (formula,) = Formula.each(cast(affine.ApplyOp, op).map.data, op.operands)
+                return self._formula(formula, depth)
+            case "arith.addi":
+                return next(operands) + next(operands)
+            case "arith.subi":
+                return next(operands) - next(operands)
+            case "arith.muli":
+                return _combine(AffineBinaryOpKind.Mul, *operands)
+            case "arith.index_cast" if op.operands[0].type != i1:
+                return next(operands)
+            case _:
+                raise NotLinear
+
+
+def _combine(kind: AffineBinaryOpKind, left: Linear, right: Linear) -> Linear:
+    if kind == AffineBinaryOpKind.Add:
+        return left + right
+    if kind == AffineBinaryOpKind.Mul and not (left.terms and right.terms):
+        return right * left.constant if right.terms else left * right.constant
+    if kind == AffineBinaryOpKind.Mul or right.terms or right.constant <= 0:
+        raise NotLinear
+    if not left.terms:
+        return Linear(OPERATORS[kind](left.constant, right.constant))
+    return Linear.of(Division(kind, left, right.constant))

@@ -1,0 +1,20 @@
+"""The globals of `memref` and `ml_program`. They keep their contents from call to call."""
+
+from xdsl.dialects.builtin import SymbolRefAttr
+from xdsl.ir import Operation
+
+from xdsl_ext.execution.arrays import Array
+from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.symbols import contents, lookup
+
+
+def _contents(op: Operation, stager: Stager) -> Array:
+    name = op.get_attr_or_prop("name") or op.get_attr_or_prop("global")
+    assert isinstance(name, SymbolRefAttr)
+    return contents(stager.machine, lookup(op, name, Operation))
+
+
+@rule("memref.get_global", "ml_program.global_load_const")
+def get_global(op: Operation, stager: Stager) -> Staged:
+    array = _contents(op, stager)
+    return lambda _: array

@@ -1,0 +1,80 @@
+"""The ops of `memref`: allocation, views and copies."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import memref
+from xdsl.ir import Operation
+
+from xdsl_ext.dialects.mixed import Slice
+from xdsl_ext.execution.arrays import Array, overwrite
+from xdsl_ext.execution.buffers import byte_offset, strided, with_layout
+from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.shapes import stage_list, stage_shape, stage_slice
+from xdsl_ext.execution.staging import Staged, Stager, rule
+
+
+@rule("memref.alloc", "memref.alloca")
+def alloc(op: memref.AllocOp, stager: Stager) -> Staged:
+    type, machine = op.memref.type, stager.machine
+    shape, dtype = stage_shape(type, op.dynamic_sizes, stager), dtype_of(type)
+    return lambda frame: with_layout(machine.uninitialised(shape(frame), dtype), type)
+
+
+@rule("memref.dealloc")
+def dealloc(op: memref.DeallocOp, stager: Stager) -> Staged:
+    buffer, machine = stager.read(op.memref), stager.machine
+    return lambda frame: machine.free(op, buffer(frame), frame)
+
+
+@rule("memref.copy")
+def copy(op: memref.CopyOp, stager: Stager) -> Staged:
+    races = stager.machine.races
+
+    def run(source: Array, target: Array) -> None:
+        if races:
+            races.write(op, target)
+        overwrite(target, source)
+
+    return stager.apply(run, *op.operands)
+
+
+@rule("memref.subview")
+def subview(op: memref.SubviewOp, stager: Stager) -> Staged:
+    source, view = stager.read(op.source), stage_slice(op, op.result.type, stager)
+    return lambda frame: view(frame, source(frame))
+
+
+@rule("memref.reinterpret_cast")
+def reinterpret_cast(op: memref.ReinterpretCastOp, stager: Stager) -> Staged:
+    source, box = stager.read(op.source), Slice.of(op)
+    offsets, sizes, strides = (stage_list(e, stager) for e in (box.offsets, box.sizes, box.strides))
+    return lambda frame: strided(source(frame), offsets(frame)[0], sizes(frame), strides(frame))
+
+
+@rule("memref.extract_strided_metadata", variadic=True)
+def extract_strided_metadata(op: Operation, stager: Stager) -> Staged:
+    def run(view: Array) -> Sequence[Any]:
+        offset, *strides = (n // view.itemsize for n in (byte_offset(view), *view.strides))
+        return [strided(view, 0, (), ()), *map(np.int64, (offset, *view.shape, *strides))]
+
+    return stager.apply(run, *op.operands)
+
+
+@rule("memref.view")
+def view(op: memref.ViewOp, stager: Stager) -> Staged:
+    source, shift = stager.read(op.source), stager.read(op.byte_shift)
+    sizes, dtype = stage_shape(op.result.type, op.sizes, stager), dtype_of(op.result.type)
+
+    def run(frame: Frame) -> Array:
+        data, start, shape = source(frame), int(shift(frame)), sizes(frame)
+        stop = start + prod(shape) * dtype.itemsize
+        if not 0 <= start <= stop <= data.size:
+            raise Fault(f"reaches bytes {start} to {stop - 1} of a buffer of {data.size}")
+        return data[start:stop].view(dtype).reshape(shape)
+
+    return run

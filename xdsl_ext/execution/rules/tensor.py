@@ -1,0 +1,106 @@
+"""The ops of `tensor`. Those named in `ownership.VIEWS` give views, and no other does."""
+
+import numpy as np
+from xdsl.dialects import tensor
+from xdsl.ir import Operation
+
+from xdsl_ext.dialects.mixed import join
+from xdsl_ext.execution.arrays import Array, allocate, check_allocation, overwrite, splat
+from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.shapes import fitting, shape_of, stage_list, stage_shape, stage_slice
+from xdsl_ext.execution.staging import Staged, Stager, rule
+
+
+@rule("tensor.empty")
+def empty(op: tensor.EmptyOp, stager: Stager) -> Staged:
+    shape = stage_shape(op.tensor.type, op.dynamic_sizes, stager)
+    element = stager.machine.garbage(dtype_of(op.tensor.type))
+    return lambda frame: splat(element, shape(frame))
+
+
+@rule("tensor.splat")
+def tensor_splat(op: tensor.SplatOp, stager: Stager) -> Staged:
+    element, shape = stager.read(op.input), stage_shape(op.result.type, op.dynamicSizes, stager)
+    return lambda frame: splat(element(frame), shape(frame))
+
+
+@rule("tensor.from_elements")
+def from_elements(op: Operation, stager: Stager) -> Staged:
+    type, elements = op.results[0].type, stager.read_all(op.operands)
+    dtype, shape = dtype_of(type), shape_of(type)
+    return lambda frame: np.array(elements(frame), dtype).reshape(shape)
+
+
+@rule("tensor.extract_slice")
+def extract_slice(op: tensor.ExtractSliceOp, stager: Stager) -> Staged:
+    source, view = stager.read(op.source), stage_slice(op, op.result.type, stager)
+    if stager.ownership.is_copied(op):
+        return lambda frame: view(frame, source(frame)).copy()
+    return lambda frame: view(frame, source(frame))
+
+
+@rule("tensor.insert_slice")
+def insert_slice(op: tensor.InsertSliceOp, stager: Stager) -> Staged:
+    source, dest = stager.read(op.source), stager.take(op, op.dest)
+    view = stage_slice(op, op.source.type, stager)
+
+    def run(frame: Frame) -> Array:
+        result = dest(frame)
+        overwrite(view(frame, result), source(frame))
+        return result
+
+    return run
+
+
+@rule("tensor.concat")
+def concat(op: tensor.ConcatOp, stager: Stager) -> Staged:
+    axis, type = op.dim.value.data, op.result.type
+
+    def run(*parts: Array) -> Array:
+        check_allocation([sum(part.size for part in parts)], parts[0].dtype)
+        return fitting(np.concatenate(parts, axis), type)
+
+    return stager.apply(run, *op.inputs)
+
+
+@rule("tensor.pad")
+def pad(op: tensor.PadOp, stager: Stager) -> Staged:
+    source, body = stager.read(op.source), stager.region(op.region)
+    low = stage_list(join(op.static_low, op.low), stager)
+    high = stage_list(join(op.static_high, op.high), stager)
+    is_uniform = not any(argument.uses for argument in op.region.block.args)
+
+    def run(frame: Frame) -> Array:
+        array, before, after = source(frame), low(frame), high(frame)
+        if min(*before, *after, 0, 0) < 0:
+            raise Fault("has negative padding")
+        shape = [sum(sizes) for sizes in zip(before, array.shape, after, strict=True)]
+        result = fitting(allocate(shape, array.dtype), op.result.type)
+        inside = (*(slice(b, b + n) for b, n in zip(before, array.shape, strict=True)), ...)
+        if is_uniform and result.size > array.size:
+            (result[...],) = body(frame, shape)
+        elif not is_uniform:
+            border = np.ones(shape, np.bool_)
+            border[inside] = False
+            for index in np.argwhere(border):
+                (result[tuple(index)],) = body(frame, index)
+        result[inside] = array
+        return result
+
+    return run
+
+
+@rule("tensor.generate")
+def generate(op: Operation, stager: Stager) -> Staged:
+    type, body = op.results[0].type, stager.region(op.regions[0])
+    shape, dtype = stage_shape(type, op.operands, stager), dtype_of(type)
+
+    def run(frame: Frame) -> Array:
+        result = allocate(shape(frame), dtype)
+        for index in np.ndindex(result.shape):
+            (result[index],) = body(frame, np.array(index, np.int64))
+        return result
+
+    return run

@@ -1,0 +1,72 @@
+"""The shapes and slices that types and ops describe."""
+
+from collections.abc import Callable, Sequence
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ShapedType
+from xdsl.ir import Attribute, SSAValue
+
+from xdsl_ext.dialects.mixed import Mixed, Slice, SliceOp, as_shape, dropped_dims
+from xdsl_ext.execution.arrays import Array, progression, spell_shape
+from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.staging import Staged, Stager
+
+
+def shape_of(type: Attribute) -> tuple[int, ...]:
+    assert isinstance(type, ShapedType)
+    return type.get_shape()
+
+
+def fits(shape: Sequence[int], type: Attribute) -> bool:
+    """Whether an array of this shape can have this type, which may be unranked."""
+    if not isinstance(type, ShapedType):
+        return True
+    wanted = type.get_shape()
+    return len(wanted) == len(shape) and all(
+        size in (DYNAMIC_INDEX, actual) for size, actual in zip(wanted, shape, strict=True)
+    )
+
+
+def fitting(array: Array, type: Attribute) -> Array:
+    if not fits(array.shape, type):
+        raise Fault(f"gives the shape {spell_shape(array.shape)}, which does not fit {type}")
+    return array
+
+
+def stage_list(entries: Sequence[Mixed], stager: Stager) -> Staged:
+    """A list of constants and values, as Python integers."""
+    if all(isinstance(entry, int) for entry in entries):
+        return lambda _: entries
+    parts = [(e, None) if isinstance(e, int) else (0, stager.slot(e)) for e in entries]
+    return lambda frame: [n if slot is None else int(frame[slot]) for n, slot in parts]
+
+
+def stage_shape(type: Attribute, dynamic: Sequence[SSAValue], stager: Stager) -> Staged:
+    """The shape of a type, with an operand for each dynamic size."""
+    sizes = iter(dynamic)
+    return stage_list([next(sizes) if n == DYNAMIC_INDEX else n for n in shape_of(type)], stager)
+
+
+def stage_slice(op: SliceOp, part: Attribute, stager: Stager) -> Callable[[Frame, Array], Array]:
+    """The view of an array that a slice op selects, less the sizes of 1 that `part` drops."""
+    box = Slice.of(op)
+    offsets, sizes, strides = (stage_list(e, stager) for e in (box.offsets, box.sizes, box.strides))
+    dropped = tuple(dropped_dims(as_shape(box.sizes), shape_of(part)) or ())
+
+    def view(frame: Frame, array: Array) -> Array:
+        index = map(_checked_slice, offsets(frame), sizes(frame), strides(frame), array.shape)
+        selected = array[(*index, ...)]
+        return selected.squeeze(dropped) if dropped else selected
+
+    return view
+
+
+def _checked_slice(offset: int, size: int, stride: int, extent: int) -> slice:
+    if size == 0:
+        return slice(0)
+    if size < 0 or not (0 <= offset < extent and 0 <= offset + (size - 1) * stride < extent):
+        raise Fault(
+            f"slice with offset {offset}, size {size} and stride {stride} "
+            f"is out of bounds for a dimension of size {extent}"
+        )
+    return progression(offset, size, stride if size > 1 else 1)

@@ -1,0 +1,240 @@
+"""The interpreter's core: each op is staged once into a closure, by a rule for its name."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from operator import itemgetter
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from xdsl_ext.diagnostics import DiagnosticError, op_error
+from xdsl_ext.execution.arrays import read_only
+from xdsl_ext.execution.buffers import UseAfterFree
+from xdsl_ext.execution.errors import ExecutionError, Fault
+from xdsl_ext.execution.machine import Frame, Machine
+from xdsl_ext.execution.ownership import Ownership, is_tensor
+
+Staged: TypeAlias = Callable[[Frame], Any]
+"""Computes something from the values of a running function."""
+
+Rule: TypeAlias = Callable[[Any, "Stager"], Staged]
+"""Stages an op into what gives its result, or for a terminator what its block gives."""
+
+RULES: dict[str, Rule] = {}
+ANY_OTHER = "*"
+"""The name under which the rule for all other ops is registered."""
+
+_R = TypeVar("_R", bound=Rule)
+_NOWHERE, _EXIT = -1, -2
+"""The slots for what is returned by an op without a result, and by a terminator."""
+
+
+def rule(*names: str, variadic: bool = False) -> Callable[[_R], _R]:
+    """Register a rule. A `variadic` one gives a sequence of results, however many there are."""
+
+    def register(stage: _R) -> _R:
+        def spread(op: Operation, stager: "Stager") -> Staged:
+            return stager.spread(op, stage(op, stager))
+
+        RULES.update(dict.fromkeys(names, spread if variadic else stage))
+        return stage
+
+    return register
+
+
+class Jump(NamedTuple):
+    """What a block gives when it ends in a branch."""
+
+    block: Block
+    arguments: Sequence[Any]
+
+
+class Stager:
+    """Stages the ops inside one function, or inside one op that runs by itself."""
+
+    def __init__(self, machine: Machine, scope: Operation):
+        self.machine = machine
+        self.ownership = Ownership(scope)
+        self._slots: dict[Hashable, int] = {}
+
+    def slot(self, key: Hashable) -> int:
+        """The place in a frame of a value, or of any other state that a rule keeps there."""
+        return self._slots.setdefault(key, len(self._slots))
+
+    def read(self, value: SSAValue) -> Staged:
+        return itemgetter(self.slot(value))
+
+    def read_all(self, values: Iterable[SSAValue]) -> Staged:
+        return together([self.read(value) for value in values])
+
+    def take(self, op: Operation, value: SSAValue) -> Staged:
+        """An operand for `op` to keep or overwrite: a copy, if it is a tensor that others see."""
+        slot = self.slot(value)
+        if not is_tensor(value):
+            return self.read(value)
+        if self.ownership.may_overwrite(op, value):
+            return lambda frame: t if (t := frame[slot]).flags.writeable else t.copy()
+        return lambda frame: frame[slot].copy()
+
+    def take_all(self, op: Operation, values: Iterable[SSAValue]) -> Staged:
+        return together([self.take(op, value) for value in values])
+
+    def lend_all(self, op: Operation, values: Iterable[SSAValue]) -> Staged:
+        """Operands for `op` to pass on: tensors that others see become read-only."""
+
+        def lend(value: SSAValue) -> Staged:
+            if is_tensor(value) and not self.ownership.may_overwrite(op, value):
+                return self.apply(read_only, value)
+            return self.read(value)
+
+        return together([lend(value) for value in values])
+
+    def apply(self, function: Callable[..., Any], *operands: SSAValue) -> Staged:
+        """A call of `function` on the values of `operands`."""
+        match [self.slot(value) for value in operands]:
+            case [a]:
+                return lambda frame: function(frame[a])
+            case [a, b]:
+                return lambda frame: function(frame[a], frame[b])
+            case slots:
+                return lambda frame: function(*[frame[slot] for slot in slots])
+
+    def spread(self, op: Operation, results: Staged) -> Staged:
+        """Turn what gives all the results of `op` into what a plain rule returns."""
+        if not op.results:
+            return results
+        first, *others = map(self.slot, op.results)
+
+        def run(frame: Frame) -> Any:
+            frame.update(zip((first, *others), results(frame), strict=True))
+            return frame[first]
+
+        return run
+
+    def op(self, op: Operation) -> Staged:
+        """What gives the first result of `op`. One that cannot be staged fails when reached."""
+        try:
+            return RULES.get(op.name, RULES[ANY_OTHER])(op, self)
+        except (Fault, DiagnosticError) as error:
+            return _failing(error)
+
+    def steps(self, ops: Iterable[Operation], dead: dict[Operation, list[SSAValue]]) -> Staged:
+        """Run `ops` in turn, with their failures located; give what a terminator gives."""
+        steps: list[tuple[int, Staged]] = []
+        sources: dict[Staged, Operation] = {}
+        for op in ops:
+            if self.machine.options.poll and (op.regions or op.prev_op is None):
+                steps.append((_NOWHERE, self.machine.poll))
+            step = self.op(op)
+            sources[step] = op
+            unnamed = _EXIT if op.next_op is None else _NOWHERE
+            steps.append((self.slot(op.results[0]) if op.results else unnamed, step))
+            if op in dead:
+                steps.append((_NOWHERE, _release([self.slot(value) for value in dead[op]])))
+
+        def run(frame: Frame) -> Any:
+            step = None
+            try:
+                for slot, step in steps:
+                    frame[slot] = step(frame)
+            except (Fault, MemoryError, RecursionError, ValueError) as error:
+                if step not in sources:
+                    raise
+                raise _located(sources[step], error) from error
+            return frame.pop(_EXIT, None)
+
+        return run
+
+    def block(self, block: Block) -> Staged:
+        """Run a block whose arguments are in the frame."""
+        return self.steps(block.ops, self.ownership.releases(block))
+
+    def region(self, region: Region) -> Callable[[Frame, Sequence[Any]], Any]:
+        """Run a region on arguments, following its branches."""
+        blocks = {b: ([*map(self.slot, b.args)], self.block(b)) for b in region.blocks}
+        entry = region.first_block
+
+        def run(frame: Frame, arguments: Sequence[Any]) -> Any:
+            outcome: Any = Jump(entry, arguments) if entry else ()
+            while type(outcome) is Jump:
+                slots, block = blocks[outcome.block]
+                frame.update(zip(slots, outcome.arguments, strict=True))
+                del outcome
+                outcome = block(frame)
+            return outcome
+
+        return run
+
+    def choice(self, op: Operation, condition: Staged) -> Staged:
+        """Run the first region of `op` if the condition holds, else the second, if it has a block."""
+        then, otherwise = (self.block(region.first_block or Block()) for region in op.regions)
+        return lambda frame: then(frame) if condition(frame) else otherwise(frame)
+
+    def alone(self, op: Operation) -> tuple[list[SSAValue], Callable[..., tuple[Any, ...]]]:
+        """The values that `op` reads, and a function from them to its results."""
+        reads = [*op.operands, *captured(op)]
+        slots, results = [*map(self.slot, reads)], self.read_all(op.results)
+        step = self.steps([op], {})
+
+        def run(*values: Any) -> tuple[Any, ...]:
+            frame = dict(zip(slots, values, strict=True))
+            step(frame)
+            return tuple(results(frame))
+
+        return reads, run
+
+
+def together(parts: Sequence[Staged]) -> Staged:
+    """What gives the sequence of the values of `parts`."""
+    match parts:
+        case []:
+            return lambda _: ()
+        case [a]:
+            return lambda frame: (a(frame),)
+        case [a, b]:
+            return lambda frame: (a(frame), b(frame))
+        case _:
+            return lambda frame: tuple([part(frame) for part in parts])
+
+
+def captured(op: Operation) -> list[SSAValue]:
+    """What the regions of `op` take from outside, with the indices of a linalg op around it."""
+    inner = list(op.walk())[1:]
+    defined = {arg for o in (op, *inner) for r in o.regions for b in r.blocks for arg in b.args}
+    defined |= {result for o in inner if not _is_outer_index(o, op) for result in o.results}
+    return list(dict.fromkeys(v for o in inner for v in o.operands if v not in defined))
+
+
+def _is_outer_index(op: Operation, scope: Operation) -> bool:
+    if op.name != "linalg.index":
+        return False
+    owner = op.parent_op()
+    while owner is not None and owner.dialect_name() != "linalg":
+        owner = owner.parent_op()
+    return owner is None or not scope.is_ancestor(owner)
+
+
+def _release(slots: Sequence[int]) -> Staged:
+    def run(frame: Frame) -> None:
+        for slot in slots:
+            del frame[slot]
+
+    return run
+
+
+def _failing(error: Exception) -> Staged:
+    def run(_: Frame) -> None:
+        raise error
+
+    return run
+
+
+def _located(op: Operation, error: Exception) -> ExecutionError:
+    match error:
+        case UseAfterFree():
+            return ExecutionError(op_error(op, str(error)).note(error.dealloc, "deallocated here"))
+        case Fault():
+            return ExecutionError(op_error(op, str(error)))
+        case MemoryError():
+            return ExecutionError(op_error(op, "ran out of memory"))
+        case _:
+            return ExecutionError(op_error(op, f"failed: {error}"))
