@@ -4,27 +4,39 @@ A subclass would not do: xDSL's interpreter and back ends look an op up by its e
 its passes go on building the original.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from xdsl.ir import Operation
 from xdsl.irdl import IRDLOperation, OpDef, get_accessors_from_op_def
 from xdsl.irdl.operations import _OpDefField  # pyright: ignore[reportPrivateUsage]
 
-_OpType = TypeVar("_OpType", bound=type[IRDLOperation])
+_Class = TypeVar("_Class", bound=type)
 
 
-def amend(amendment: _OpType) -> _OpType:
-    """Move what the decorated class defines into its base, which is an op of xDSL.
+def amend(*op_types: type[IRDLOperation]) -> Callable[[_Class], _Class]:
+    """Move what the decorated class itself defines into each of these ops of xDSL.
 
     Fields, methods and `assembly_format` take the place of those of the same name, and
     `irdl_options` are added. An op that xDSL prints in generic form only reads the new format.
+    The class may derive from the op, so that its methods type-check.
     """
-    (op_type,) = amendment.__bases__
-    assert issubclass(op_type, IRDLOperation)
-    body = {name: value for name, value in vars(amendment).items() if not name.startswith("__")}
-    body.pop("_abc_impl", None)
-    definition = op_type.get_irdl_definition()
 
+    def decorate(amendment: _Class) -> _Class:
+        for op_type in op_types:
+            _apply(op_type, {k: v for k, v in vars(amendment).items() if _is_written(k)})
+        return amendment
+
+    return decorate
+
+
+def _is_written(name: str) -> bool:
+    """Whether the name comes from a class's body, and not from Python."""
+    return name == "__post_init__" or not name.startswith("_")
+
+
+def _apply(op_type: type[IRDLOperation], body: dict[str, Any]) -> None:
+    definition = op_type.get_irdl_definition()
     fields = {name: body.pop(name) for name in list(body) if isinstance(body[name], _OpDefField)}
     _merge(definition, OpDef.from_pyrdl(type("Fields", (IRDLOperation,), {"name": "", **fields})))
     definition.options.extend(body.pop("irdl_options", ()))
@@ -38,15 +50,10 @@ def amend(amendment: _OpType) -> _OpType:
         generated.pop("print", None)
     for name, value in (generated | body).items():
         setattr(op_type, name, value)
-    return amendment
 
 
 def _merge(definition: OpDef, fields: OpDef) -> None:
-    def merged(old: list[tuple[str, Any]], new: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-        return list((dict(old) | dict(new)).items())
-
-    definition.operands = merged(definition.operands, fields.operands)
-    definition.results = merged(definition.results, fields.results)
-    definition.regions = merged(definition.regions, fields.regions)
+    definition.operands = list((dict(definition.operands) | dict(fields.operands)).items())
+    definition.results = list((dict(definition.results) | dict(fields.results)).items())
     definition.properties |= fields.properties
     definition.accessor_names |= fields.accessor_names

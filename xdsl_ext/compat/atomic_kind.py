@@ -3,7 +3,6 @@
 from enum import IntEnum
 
 from xdsl.dialects.builtin import I64, IntegerAttr, i64
-from xdsl.parser import Parser
 
 
 class AtomicKind(IntEnum):
@@ -30,11 +29,5 @@ class AtomicKind(IntEnum):
     def attribute(self) -> IntegerAttr[I64]:
         return IntegerAttr(int(self), i64)
 
-    @classmethod
-    def parse(cls, parser: Parser) -> "AtomicKind":
-        """A kind's name, with or without quotes."""
-        position = parser.pos
-        name = parser.parse_optional_identifier_or_str_literal() or ""
-        if name not in cls.__members__:
-            parser.raise_error(f"expected one of {', '.join(cls.__members__)}", position)
-        return cls[name]
+
+ATOMIC_KINDS = tuple(AtomicKind.__members__)

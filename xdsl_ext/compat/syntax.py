@@ -1,21 +1,15 @@
 """Pieces of MLIR's custom syntax that many ops share and xDSL's parser and printer lack."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.utils import parse_assignment, print_assignment
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
-from xdsl.irdl import IRDLOperation
-from xdsl.irdl.declarative_assembly_format import (
-    CustomDirective,
-    ParsingState,
-    PrintingState,
-    RegionVariable,
-    irdl_custom_directive,
-)
-from xdsl.parser import Parser
+from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
-from xdsl.traits import IsTerminator, SingleBlockImplicitTerminator
+from xdsl.traits import IsTerminator
+from xdsl.utils.lexer import Position
 
 
 def parse_arrow_types(parser: Parser) -> list[Attribute]:
@@ -101,15 +95,19 @@ def print_body(printer: Printer, region: Region) -> None:
     )
 
 
-@irdl_custom_directive
-class Body(CustomDirective):
-    """`$region`, which in xDSL's formats does not supply the op's implicit terminator."""
+def parse_case(parser: AttrParser, names: Sequence[str]) -> int:
+    """One of `names`, with or without quotes, as its position among them."""
+    position = parser.pos
+    name = parser.parse_optional_identifier_or_str_literal() or ""
+    if name not in names:
+        parser.raise_error(f"expected one of {', '.join(names)}", position)
+    return names.index(name)
 
-    region: RegionVariable
 
-    def parse(self, parser: Parser, state: ParsingState) -> None:
-        (trait,) = state.op_type.get_traits_of_type(SingleBlockImplicitTerminator)
-        self.region.set(state, parse_body(parser, trait.op_type.create))
-
-    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
-        self.region.print(printer, state, op)
+@contextmanager
+def rereading(parser: Parser, start: Position) -> Generator[None]:
+    """Go back to `start` for a while, to pick up what one of xDSL's parsers has dropped."""
+    end = parser.pos
+    parser._resume_from(start)  # pyright: ignore[reportPrivateUsage]
+    yield
+    parser._resume_from(end)  # pyright: ignore[reportPrivateUsage]

@@ -2,9 +2,20 @@
 
 NAMES = (
     "affine",
+    "arith",
+    "bufferization",
+    "cf",
+    "func",
+    "gpu",
+    "index",
     "linalg",
+    "math",
+    "memref",
+    "ml_program",
     "scf",
+    "shape",
     "tensor",
     "transform",
+    "vector",
 )
 """Each is a module of this package whose `DIALECT` is the dialect of that name."""

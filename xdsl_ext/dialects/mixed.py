@@ -12,7 +12,6 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     IndexType,
     IntegerType,
-    ShapedType,
     i64,
 )
 from xdsl.dialects.utils import (
@@ -34,6 +33,8 @@ from xdsl.irdl.declarative_assembly_format import (
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
+
+from xdsl_ext.dialects.shapes import shape_of
 
 Mixed: TypeAlias = int | SSAValue
 Markers: TypeAlias = DenseArrayBase[IntegerType]
@@ -148,16 +149,18 @@ class Slice:
         }
 
 
-def verify_slice(op: SliceOp, whole: ShapedType, part: ShapedType) -> None:
+def verify_slice(op: SliceOp, whole: SSAValue, part: SSAValue) -> None:
     """Check that `part` is the slice of `whole` that `op` selects, less any sizes of 1."""
-    rank = whole.get_num_dims()
+    rank = len(shape_of(whole))
     verify_list("offset", rank, op.static_offsets, op.offsets)
     verify_list("size", rank, op.static_sizes, op.sizes)
     verify_list("stride", rank, op.static_strides, op.strides)
     box = Slice.of(op)
-    if dropped_dims(as_shape(box.sizes), part.get_shape()) is None:
-        raise VerifyException(f"expected '{part}' to have the sizes of the slice (size mismatch)")
-    dims = zip(box.offsets, box.sizes, box.strides, whole.get_shape(), strict=True)
+    if dropped_dims(as_shape(box.sizes), shape_of(part)) is None:
+        raise VerifyException(
+            f"expected '{part.type}' to have the sizes of the slice (size mismatch)"
+        )
+    dims = zip(box.offsets, box.sizes, box.strides, shape_of(whole), strict=True)
     for dim, (offset, size, stride, extent) in enumerate(dims):
         if any(isinstance(entry, int) and entry < 0 for entry in (offset, size)):
             raise VerifyException("expected offsets and sizes to be non-negative")
@@ -165,11 +168,12 @@ def verify_slice(op: SliceOp, whole: ShapedType, part: ShapedType) -> None:
             continue
         if offset >= extent:
             raise VerifyException(f"offset {dim} is out-of-bounds: {offset} >= {extent}")
-        if isinstance(size, int) and isinstance(stride, int):
-            if (last := offset + (size - 1) * stride) >= extent:
-                raise VerifyException(
-                    f"slice along dimension {dim} runs out-of-bounds: {last} >= {extent}"
-                )
+        if not (isinstance(size, int) and isinstance(stride, int)):
+            continue
+        if (last := offset + (size - 1) * stride) >= extent:
+            raise VerifyException(
+                f"slice along dimension {dim} runs out-of-bounds: {last} >= {extent}"
+            )
 
 
 def dropped_dims(sizes: Sequence[int], shape: Sequence[int]) -> list[int] | None:

@@ -1,11 +1,19 @@
 """xDSL's `tensor`, with the ops that it lacks."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import DenseArrayBase, IndexType, TensorType, i64
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    IndexType,
+    IntegerType,
+    TensorType,
+    UnitAttr,
+    i64,
+)
 from xdsl.dialects.utils import DynamicIndexList
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import (
     AnyAttr,
     AttrSizedOperandSegments,
@@ -13,14 +21,26 @@ from xdsl.irdl import (
     VarConstraint,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
+    region_def,
+    result_def,
     traits_def,
     var_operand_def,
 )
+from xdsl.traits import (
+    Pure,
+    RecursivelySpeculatable,
+    RecursiveMemoryEffect,
+    SingleBlockImplicitTerminator,
+)
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.type import get_element_type_or_self, have_compatible_shape
 
 from xdsl_ext.compat.dialect import extend
+from xdsl_ext.compat.ops.tensor import ANY_TENSOR
 from xdsl_ext.dialects.mixed import Slice, as_shape, verify_slice
+from xdsl_ext.dialects.shapes import shape_of, verify_body, verify_dynamic_sizes
 from xdsl_ext.dialects.traits import Writes
 
 
@@ -72,11 +92,159 @@ class ParallelInsertSliceOp(IRDLOperation):
     def verify_(self) -> None:
         if (parent := self.parent_op()) is not None and parent.name != "scf.forall.in_parallel":
             raise VerifyException(f"expected InParallelOpInterface parent, got: {parent.name}")
-        verify_slice(self, tensor_type(self.dest), tensor_type(self.source))
+        verify_slice(self, self.dest, self.source)
 
 
-def tensor_type(value: SSAValue) -> TensorType:
-    return SSAValue.get(value, type=TensorType).type
+@irdl_op_definition
+class GenerateOp(IRDLOperation):
+    """A tensor whose every element is what the body yields for its indices."""
+
+    name = "tensor.generate"
+
+    dynamic_extents = var_operand_def(IndexType)
+    result = result_def(TensorType)
+    body = region_def("single_block")
+
+    traits = traits_def(
+        SingleBlockImplicitTerminator(tensor.YieldOp),
+        RecursiveMemoryEffect(),
+        RecursivelySpeculatable(),
+    )
+
+    assembly_format = "$dynamic_extents $body attr-dict `:` type($result)"
+
+    def __init__(self, dynamic_extents: Sequence[SSAValue], result_type: TensorType, body: Region):
+        super().__init__(operands=[dynamic_extents], result_types=[result_type], regions=[body])
+
+    def verify_(self) -> None:
+        verify_dynamic_sizes(self.result, self.dynamic_extents)
+        indices = [IndexType()] * len(shape_of(self.result))
+        verify_body(self.body, indices, [self.result.type.element_type])
 
 
-DIALECT = extend(tensor.Tensor, [ParallelInsertSliceOp], [])
+@irdl_op_definition
+class RankOp(IRDLOperation):
+    name = "tensor.rank"
+
+    tensor = operand_def(ANY_TENSOR)
+    result = result_def(IndexType)
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$tensor attr-dict `:` type($tensor)"
+
+    def __init__(self, tensor: SSAValue):
+        super().__init__(operands=[tensor], result_types=[IndexType()])
+
+
+@irdl_op_definition
+class BitcastOp(IRDLOperation):
+    """The same bits, read as elements of another type of the same width."""
+
+    name = "tensor.bitcast"
+
+    source = operand_def(ANY_TENSOR)
+    dest = result_def(ANY_TENSOR)
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$source attr-dict `:` type($source) `to` type($dest)"
+
+    def __init__(self, source: SSAValue, result_type: Attribute):
+        super().__init__(operands=[source], result_types=[result_type])
+
+    def verify_(self) -> None:
+        source, dest = self.source.type, self.dest.type
+        widths = {getattr(get_element_type_or_self(t), "bitwidth", None) for t in (source, dest)}
+        if len(widths) != 1 or None in widths or not have_compatible_shape(source, dest):
+            raise VerifyException(
+                f"operand type '{source}' and result type '{dest}' are cast incompatible"
+            )
+
+
+def _verify_slices(
+    whole: SSAValue, indices: SSAValue, dims: Sequence[int], slices: SSAValue
+) -> None:
+    """Check that `slices` holds a slice of `whole` for each coordinate along `dims`."""
+    shape, (*batch, length) = shape_of(whole), shape_of(indices) or (0,)
+    if not dims or length != len(dims) or list(dims) != sorted({*dims} & {*range(len(shape))}):
+        raise VerifyException("expects increasing dimensions, one for each entry of a coordinate")
+    kept = [1 if dim in dims else size for dim, size in enumerate(shape)]
+    reduced = [size for dim, size in enumerate(shape) if dim not in dims]
+    if list(shape_of(slices)) not in (batch + kept, batch + reduced):
+        raise VerifyException(f"type mismatch: '{slices.type}' does not hold the slices")
+
+
+@irdl_op_definition
+class GatherOp(IRDLOperation):
+    """The slices of `source` at the coordinates in `indices`, which run along `gather_dims`."""
+
+    name = "tensor.gather"
+
+    ELEMENT: ClassVar = VarConstraint("ELEMENT", AnyAttr())
+
+    source = operand_def(TensorType.constr(ELEMENT))
+    indices = operand_def(TensorType[IntegerType | IndexType])
+    gather_dims = prop_def(DenseArrayBase.constr(i64))
+    unique = opt_prop_def(UnitAttr)
+    result = result_def(TensorType.constr(ELEMENT))
+
+    traits = traits_def(Pure())
+
+    assembly_format = """
+        $source `[` $indices `]` `gather_dims` `(` $gather_dims `)` (`unique` $unique^)?
+        attr-dict `:` functional-type(operands, results)
+    """
+
+    def __init__(
+        self, source: SSAValue, indices: SSAValue, dims: Sequence[int], result_type: TensorType
+    ):
+        super().__init__(
+            operands=[source, indices],
+            properties={"gather_dims": DenseArrayBase.from_list(i64, dims)},
+            result_types=[result_type],
+        )
+
+    def verify_(self) -> None:
+        _verify_slices(self.source, self.indices, self.gather_dims.get_values(), self.result)
+
+
+@irdl_op_definition
+class ScatterOp(IRDLOperation):
+    """`dest`, with the slices in `source` put at the coordinates in `indices`, which all differ."""
+
+    name = "tensor.scatter"
+
+    ELEMENT: ClassVar = VarConstraint("ELEMENT", AnyAttr())
+    DEST: ClassVar = VarConstraint("DEST", TensorType.constr(ELEMENT))
+
+    source = operand_def(TensorType.constr(ELEMENT))
+    dest = operand_def(DEST)
+    indices = operand_def(TensorType[IntegerType | IndexType])
+    scatter_dims = prop_def(DenseArrayBase.constr(i64))
+    unique = opt_prop_def(UnitAttr)
+    result = result_def(DEST)
+
+    traits = traits_def(Pure())
+
+    assembly_format = """
+        $source `into` $dest `[` $indices `]` `scatter_dims` `(` $scatter_dims `)`
+        (`unique` $unique^)? attr-dict `:` functional-type(operands, results)
+    """
+
+    def __init__(self, source: SSAValue, dest: SSAValue, indices: SSAValue, dims: Sequence[int]):
+        super().__init__(
+            operands=[source, dest, indices],
+            properties={"scatter_dims": DenseArrayBase.from_list(i64, dims), "unique": UnitAttr()},
+            result_types=[dest.type],
+        )
+
+    def verify_(self) -> None:
+        _verify_slices(self.dest, self.indices, self.scatter_dims.get_values(), self.source)
+        if not self.unique:
+            raise VerifyException("requires 'unique' attribute to be set")
+
+
+DIALECT = extend(
+    tensor.Tensor, [BitcastOp, GatherOp, GenerateOp, ParallelInsertSliceOp, RankOp, ScatterOp]
+)

@@ -1,10 +1,11 @@
 """Traits for the ops of this package."""
 
+from collections.abc import Sequence
 from collections.abc import Set as AbstractSet
 from dataclasses import dataclass
 from typing import ClassVar
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
 
 
@@ -15,10 +16,12 @@ class _EffectOn(MemoryEffect):
     KIND: ClassVar[MemoryEffectKind]
 
     field: str
-    """The name of an operand or a result of the op."""
+    """The name of an operand or a result of the op, or of a group of them."""
 
     def get_effects(self, op: Operation) -> AbstractSet[EffectInstance]:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return {EffectInstance(self.KIND, getattr(op, self.field))}
+        field: SSAValue | Sequence[SSAValue] = getattr(op, self.field)
+        values = [field] if isinstance(field, SSAValue) else field
+        return {EffectInstance(self.KIND, value) for value in values}
 
 
 class Reads(_EffectOn):

@@ -38,24 +38,25 @@ from xdsl_ext.compat.affine_syntax import (
     resolve_indices,
 )
 from xdsl_ext.compat.amend import amend
-from xdsl_ext.compat.atomic_kind import AtomicKind
+from xdsl_ext.compat.atomic_kind import ATOMIC_KINDS, AtomicKind
 from xdsl_ext.compat.syntax import (
     parse_arrow_types,
     parse_body,
+    parse_case,
     parse_induction_variables,
     print_arrow_types,
     print_body,
 )
 
 
-@amend
-class Apply(affine.ApplyOp):
+@amend(affine.ApplyOp)
+class Apply:
     assembly_format = "custom<AppliedMap>($map, $mapOperands) attr-dict"
     custom_directives = (AppliedMap,)
 
 
-@amend
-class Min(affine.MinOp):
+@amend(affine.MinOp)
+class Min:
     assembly_format = "custom<AppliedMap>($map, $arguments) attr-dict"
     custom_directives = (AppliedMap,)
 
@@ -106,11 +107,13 @@ def _print_access(
     printer.print_list(types, printer.print_attribute)
 
 
-for _access in (affine.LoadOp, affine.StoreOp, affine.VectorLoadOp, affine.VectorStoreOp):
-    amend(type("Access", (_access,), {"parse": classmethod(_parse_access), "print": _print_access}))
+@amend(affine.LoadOp, affine.StoreOp, affine.VectorLoadOp, affine.VectorStoreOp)
+class Access:
+    parse = classmethod(_parse_access)
+    print = _print_access
 
 
-@amend
+@amend(affine.IfOp)
 class If(affine.IfOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -182,7 +185,7 @@ def _print_bounds(
         printer.print_list(bound_groups(map, sizes), group)
 
 
-@amend
+@amend(affine.ParallelOp)
 class Parallel(affine.ParallelOp):
     """xDSL takes the reductions for strings, and expects an operand for each."""
 
@@ -217,7 +220,9 @@ class Parallel(affine.ParallelOp):
         if parser.parse_optional_keyword("step"):
             steps = parser.parse_comma_separated_list(parens, parser.parse_integer)
         if parser.parse_optional_keyword("reduce"):
-            kinds = parser.parse_comma_separated_list(parens, lambda: AtomicKind.parse(parser))
+            kinds = parser.parse_comma_separated_list(
+                parens, lambda: AtomicKind(parse_case(parser, ATOMIC_KINDS))
+            )
         return cls.create(
             operands=lower_inputs + upper_inputs,
             properties={

@@ -185,10 +185,9 @@ class ForallOp(IRDLOperation):
             raise VerifyException(
                 f"region expects {self.rank} index arguments, then one for each output"
             )
-        if self.mapping:
-            # A mask selects among the processors; it does not stand for a dimension.
-            if sum(entry.name != "gpu.mask" for entry in self.mapping) != self.rank:
-                raise VerifyException("mapping attribute size must match op rank")
+        # A mask selects among the processors; it does not stand for a dimension.
+        if self.mapping and sum(entry.name != "gpu.mask" for entry in self.mapping) != self.rank:
+            raise VerifyException("mapping attribute size must match op rank")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

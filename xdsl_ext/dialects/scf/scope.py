@@ -20,7 +20,7 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat.syntax import Body
+from xdsl_ext.compat.directives import Body
 from xdsl_ext.diagnostics import InvalidOp, op_error
 
 

@@ -1,0 +1,52 @@
+// RUN: ROUNDTRIP
+// RUN: %if mlir %{ MLIR_ROUNDTRIP %}
+
+// CHECK-LABEL: @floats
+// CHECK: dense<0xff800000> : tensor<2xf32>
+// CHECK: dense<[0x7fc00000, 1.000000e+00]> : tensor<2xf32>
+// CHECK: dense<[0.000000e+00, -0.000000e+00]> : tensor<2xf16>
+// CHECK: dense<[0x4F000001, 2.000000e+00]> : vector<2xf32>
+func.func @floats() {
+  %0 = arith.constant dense<0xFF800000> : tensor<2xf32>
+  %1 = arith.constant dense<[0x7FC00000, 1.0]> : tensor<2xf32>
+  %2 = arith.constant dense<[0.0, -0.0]> : tensor<2xf16>
+  %3 = arith.constant dense<[0x4F000001, 2.0]> : vector<2xf32>
+  %4 = arith.constant dense<0xFF80> : tensor<bf16>
+  %5 = arith.constant -3.40282347E+38 : f32
+  %6 = arith.constant 0xFFF0000000000000 : f64
+  %7 = arith.constant 1.0e-45 : f32
+  %8 = arith.constant dense<(1.0, 2.0)> : tensor<2xcomplex<f32>>
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @integers
+// CHECK: dense<[true, false, false, true, false,
+func.func @integers() {
+  %0 = arith.constant dense<[true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false, true, false, false]> : tensor<105xi1>
+  %1 = arith.constant dense<true> : tensor<3x5xi1>
+  %2 = arith.constant dense<255> : tensor<4xi8>
+  %3 = arith.constant dense<> : tensor<0xi32>
+  %4 = arith.constant dense<7> : tensor<2x1xindex>
+  %5 = arith.constant 0xFFFFFFFFFFFFFFFF : i64
+  %6 = arith.constant dense<"0x0100000002000000"> : tensor<2xi32>
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @spaces(%a: memref<?x4xf32>, %b: tensor<0x?xi8>, %c: tensor<*xf32>, %d: vector<2x4xf32>)
+func.func @spaces(%a: memref<? x 4 x f32>, %b: tensor<0 x ? x i8>, %c: tensor<* x f32>, %d: vector<2 x 4 x f32>) {
+  return
+}
+
+// -----
+
+// CHECK: dense_resource<__elided__> : tensor<2xf32>
+%0 = arith.constant dense_resource<__elided__> : tensor<2xf32>
+
+// -----
+
+// CHECK: dense_resource<__elided__> : tensor<3xf32>
+%0 = arith.constant dense_resource<__elided__> : tensor<3xf32>
