@@ -21,6 +21,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.utils.lexer import Position, Span
 
+from xdsl_ext.compat import affine_expr, literals  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.diagnostics import Source
 
 
