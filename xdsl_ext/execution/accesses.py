@@ -13,6 +13,7 @@ from xdsl_ext.execution.staging import Staged, Stager, together
 
 LOADS = ("affine.load", "memref.load", "tensor.extract")
 STORES = ("affine.store", "memref.store")
+ACCESSES = frozenset({*LOADS, *STORES, "tensor.insert"})
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.errors import Fault, Unsupported
 
 Array: TypeAlias = NDArray[Any]
 
@@ -23,7 +23,7 @@ def check_allocation(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
     if min(shape, default=0) < 0:
         raise Fault(f"has a negative size in the shape {spell_shape(shape)}")
     if (size := prod(map(int, shape)) * dtype.itemsize) > MAX_ALLOCATION:
-        raise Fault(f"allocates {size} bytes, past the limit of {MAX_ALLOCATION}")
+        raise Unsupported(f"allocates {size} bytes, past the limit of {MAX_ALLOCATION}")
 
 
 def allocate(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute, Operation
 
 from xdsl_ext.execution.arrays import Array, allocate
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.errors import Fault, UseAfterFree
 
 
 def allocation(view: Array) -> Array:
@@ -71,12 +71,6 @@ def overlaps_itself(view: Array) -> bool:
             return True
         reach += stride * (size - 1)
     return False
-
-
-class UseAfterFree(Fault):
-    def __init__(self, dealloc: Operation):
-        super().__init__("uses a buffer after its deallocation")
-        self.dealloc = dealloc
 
 
 def check_alive(value: Any) -> None:

@@ -8,7 +8,7 @@ from xdsl.utils.exceptions import InterpretationError
 
 from xdsl_ext.execution.arguments import as_value
 from xdsl_ext.execution.buffers import check_alive
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.errors import Fault, Unsupported
 from xdsl_ext.execution.machine import Frame, Machine
 from xdsl_ext.execution.ownership import TENSORS
 from xdsl_ext.execution.staging import Stager
@@ -19,7 +19,7 @@ MAX_CALL_DEPTH = 1000
 def call(machine: Machine, function: FuncOp, arguments: Sequence[Any]) -> Sequence[Any]:
     """The callee may overwrite writeable tensors, and returns tensors that nothing else sees."""
     if len(machine.frames) >= MAX_CALL_DEPTH:
-        raise Fault(f"is past the limit of {MAX_CALL_DEPTH} nested calls")
+        raise Unsupported(f"is past the limit of {MAX_CALL_DEPTH} nested calls")
     if function not in machine.functions:
         stage = _external if function.is_declaration else _defined
         machine.functions[function] = stage(machine, function)
@@ -27,7 +27,7 @@ def call(machine: Machine, function: FuncOp, arguments: Sequence[Any]) -> Sequen
 
 
 def _defined(machine: Machine, function: FuncOp) -> Callable[[Sequence[Any]], Sequence[Any]]:
-    body = Stager(machine, function).region(function.body)
+    body = Stager.of(function, machine).region(function.body)
 
     def run(arguments: Sequence[Any]) -> Sequence[Any]:
         frame: Frame = {}
@@ -51,7 +51,8 @@ def _external(machine: Machine, function: FuncOp) -> Callable[[Sequence[Any]], S
             try:
                 results = machine.interpreter.call_external(name, function, tuple(arguments))
             except InterpretationError as error:
-                raise Fault(f"calls @{name}, which has no body and no external function") from error
+                message = f"needs an external function for @{name}, which has no body"
+                raise Unsupported(message) from error
         else:
             returned = python(*arguments)
             results = () if not types else (returned,) if len(types) == 1 else tuple(returned)

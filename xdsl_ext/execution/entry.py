@@ -12,7 +12,7 @@ from xdsl.traits import SymbolTable
 from xdsl_ext.diagnostics import error
 from xdsl_ext.execution.arrays import Array
 from xdsl_ext.execution.errors import ExecutionError
-from xdsl_ext.execution.interpreter import NumPyFunctions
+from xdsl_ext.execution.interpreter import register
 from xdsl_ext.execution.machine import Options
 from xdsl_ext.execution.symbols import contents, is_mutable_global
 
@@ -26,8 +26,7 @@ class Function:
         if not isinstance(op, FuncOp):
             raise ExecutionError(error(module, f"the module has no function @{name}"))
         self._op = op
-        self._backend = NumPyFunctions(self._interpreter, options)
-        self._interpreter.register_implementations(self._backend)
+        self._machine = register(self._interpreter, options)
         self.argument_types: tuple[Attribute, ...] = op.function_type.inputs.data
         self.result_types: tuple[Attribute, ...] = op.function_type.outputs.data
 
@@ -42,7 +41,7 @@ class Function:
     def mutable_globals(self) -> dict[str, Array]:
         """What each holds now, by name."""
         return {
-            op.properties["sym_name"].data: contents(self._backend.machine, op)
+            op.properties["sym_name"].data: contents(self._machine, op)
             for op in self._interpreter.module.ops
             if is_mutable_global(op)
         }

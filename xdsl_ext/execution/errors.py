@@ -1,15 +1,48 @@
 """How a program fails while it runs."""
 
-from xdsl_ext.diagnostics import DiagnosticError
+from xdsl.ir import Operation
+
+from xdsl_ext.diagnostics import DiagnosticError, op_error
 
 
 class Fault(Exception):
     """What the running op did wrong, to follow "'name' op". The op's block adds the location."""
 
 
+class Unsupported(Fault):
+    """The op may be right, but it needs what is not implemented or is past a limit."""
+
+
+class UseAfterFree(Fault):
+    def __init__(self, dealloc: Operation):
+        super().__init__("uses a buffer after its deallocation")
+        self.dealloc = dealloc
+
+
 class ExecutionError(DiagnosticError):
     """A program could not run to its end."""
 
 
+class UnsupportedError(ExecutionError):
+    """A program that may be right cannot be run here."""
+
+
 class RaceError(ExecutionError):
     """Two iterations of an `scf.forall` wrote the same element."""
+
+
+def located(op: Operation, cause: Exception) -> ExecutionError:
+    """The error to report for an exception that running `op` raised."""
+    match cause:
+        case UseAfterFree():
+            return ExecutionError(op_error(op, str(cause)).note(cause.dealloc, "deallocated here"))
+        case Unsupported():
+            return UnsupportedError(op_error(op, str(cause)))
+        case Fault():
+            return ExecutionError(op_error(op, str(cause)))
+        case MemoryError():
+            return UnsupportedError(op_error(op, "ran out of memory"))
+        case RecursionError():
+            return UnsupportedError(op_error(op, "is nested too deeply"))
+        case _:
+            return ExecutionError(op_error(op, f"failed: {cause}"))

@@ -1,8 +1,10 @@
 """The backend as `InterpreterFunctions` for xDSL's `Interpreter`."""
 
 import sys
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
@@ -10,31 +12,102 @@ from xdsl.interpreter import (
     Interpreter,
     InterpreterFunctions,
     PythonValues,
+    ReturnedValues,
+    Successor,
+    TerminatorValue,
+    impl,
     impl_callable,
+    impl_external,
+    impl_terminator,
     register_impls,
 )
 from xdsl.ir import Operation
+from xdsl.traits import IsTerminator
 
-from xdsl_ext.diagnostics import op_error
-from xdsl_ext.execution import rules as rules
+from xdsl_ext.diagnostics import emit, warning
 from xdsl_ext.execution.arguments import passing
 from xdsl_ext.execution.buffers import check_alive
 from xdsl_ext.execution.calls import MAX_CALL_DEPTH, call
-from xdsl_ext.execution.errors import ExecutionError, Fault
+from xdsl_ext.execution.errors import Fault, located
+from xdsl_ext.execution.literals import is_elided
 from xdsl_ext.execution.machine import Machine, Options
+from xdsl_ext.execution.rules import RULES
+from xdsl_ext.execution.scalars.table import MEANINGS
+from xdsl_ext.execution.staging import Jump, Stager
+from xdsl_ext.execution.support import RUNNER_LIBRARY, External
 
 _PYTHON_FRAMES_PER_CALL = 50
 
+_UFUNC_BUFFER = 1024
+"""NumPy copies the rows of a view that are shorter than its buffer, which is 8 times this."""
+
 _SEEING_LAYOUT = frozenset(
     f"memref.{name}"
-    for name in (
+    for name in [
         "collapse_shape",
         "extract_strided_metadata",
         "reinterpret_cast",
         "reshape",
         "view",
-    )
+    ]
 )
+
+
+def register(interpreter: Interpreter, options: Options) -> Machine:
+    """Let an interpreter run the ops of its module on NumPy scalars and arrays.
+
+    `call_op` runs a whole function in staged form, and `run_op` a single op. An op that has no
+    rule here goes back to the interpreter, to whatever else has been registered with it.
+    """
+    ops = list(interpreter.module.walk())
+    if elided := next((op for op in ops if any(map(is_elided, op.properties.values()))), None):
+        emit(warning(elided, "seeded values stand in for elided constants such as this one"))
+    # The interpreter dispatches by class, and rules go by name.
+    kinds = {type(op) for op in ops if op.name in RULES or op.name in MEANINGS}
+    methods = [*map(_method, kinds), *(_external(*entry) for entry in RUNNER_LIBRARY.items())]
+    namespace = {f"method_{n}": method for n, method in enumerate(methods)}
+    functions = register_impls(type("NumPyFunctions", (_Functions,), namespace))
+    machine = Machine(interpreter, options)
+    sees_layout = any(op.name in _SEEING_LAYOUT for op in ops)
+    interpreter.register_implementations(functions(machine, sees_layout), override=True)
+    return machine
+
+
+class _Functions(InterpreterFunctions):
+    def __init__(self, machine: Machine, sees_layout: bool):
+        self._machine, self._sees_layout = machine, sees_layout
+        self._staged = cache(lambda op: Stager.of(op, machine).alone(op))
+
+    @impl_callable(FuncOp)
+    def call_function(self, _: Interpreter, op: FuncOp, args: PythonValues) -> PythonValues:
+        with _running(op), passing(args, op.function_type.inputs.data, self._sees_layout) as values:
+            results = tuple(call(self._machine, op, values))
+            for result in results:
+                check_alive(result)
+            return results
+
+    def run_op(self, interpreter: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
+        with _running(op):
+            reads, run = self._staged(op)
+            return run(*args, *interpreter.get_values(reads[len(args) :]))
+
+    def run_terminator(
+        self, interpreter: Interpreter, op: Operation, args: PythonValues
+    ) -> tuple[TerminatorValue, PythonValues]:
+        outcome = self.run_op(interpreter, op, args)
+        if isinstance(outcome, Jump):
+            return Successor(outcome.block, tuple(outcome.arguments)), ()
+        return ReturnedValues(outcome), ()
+
+
+def _method(kind: type[Operation]) -> Callable[..., Any]:
+    if kind.has_trait(IsTerminator):
+        return impl_terminator(kind)(_Functions.run_terminator)
+    return impl(kind)(_Functions.run_op)
+
+
+def _external(name: str, run: External) -> Callable[..., Any]:
+    return impl_external(name)(lambda _self, interpreter, _op, args: run(interpreter, args))
 
 
 @contextmanager
@@ -44,25 +117,9 @@ def _running(op: Operation) -> Generator[None]:
     sys.setrecursionlimit(max(limit, MAX_CALL_DEPTH * _PYTHON_FRAMES_PER_CALL))
     try:
         with np.errstate(all="ignore"):
+            np.setbufsize(_UFUNC_BUFFER)
             yield
     except Fault as fault:
-        raise ExecutionError(op_error(op, str(fault))) from fault
+        raise located(op, fault) from fault
     finally:
         sys.setrecursionlimit(limit)
-
-
-@register_impls
-class NumPyFunctions(InterpreterFunctions):
-    """Calls functions on NumPy values. Ops that it does not know go back to the interpreter."""
-
-    def __init__(self, interpreter: Interpreter, options: Options):
-        self.machine = Machine(interpreter, options)
-        self._sees_layout = any(op.name in _SEEING_LAYOUT for op in interpreter.module.walk())
-
-    @impl_callable(FuncOp)
-    def call_function(self, _: Interpreter, op: FuncOp, args: PythonValues) -> PythonValues:
-        with _running(op), passing(args, op.function_type.inputs.data, self._sees_layout) as values:
-            results = tuple(call(self.machine, op, values))
-            for result in results:
-                check_alive(result)
-            return results

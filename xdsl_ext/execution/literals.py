@@ -16,7 +16,7 @@ from xdsl.utils.hints import isa
 
 from xdsl_ext.execution.arrays import Array, check_allocation, read_only, splat
 from xdsl_ext.execution.dtypes import dtype_of
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.errors import Unsupported
 
 _ALIGNMENT_BYTES = 4
 """A resource starts with its alignment."""
@@ -32,7 +32,7 @@ def literal(attribute: Attribute) -> Any:
         return _array(attribute.data.data, attribute.type, attribute.get_shape())
     if isinstance(attribute, DenseResourceAttr):
         return _resource(attribute)
-    raise Fault(f"has a value that cannot be executed: #{attribute.name}")
+    raise Unsupported(f"has a value that cannot be executed: #{attribute.name}")
 
 
 def _array(data: bytes, type: Attribute, shape: tuple[int, ...]) -> Array:
@@ -51,7 +51,7 @@ def _resource(attribute: DenseResourceAttr) -> Array:
         data = bytes.fromhex(blob.removeprefix("0x"))[_ALIGNMENT_BYTES:]
         return _array(data, attribute.type, shape)
     if not is_elided(attribute):
-        raise Fault(f"uses the resource '{name}', whose data the file does not hold")
+        raise Unsupported(f"uses the resource '{name}', whose data the file does not hold")
     dtype = dtype_of(attribute.type)
     check_allocation(shape, dtype)
     stand_in = np.random.default_rng(shape).random(shape, np.float32) / 8

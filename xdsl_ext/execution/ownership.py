@@ -107,7 +107,7 @@ class Ownership:
         if op.name != "tensor.extract_slice":
             return False
         update = self._values.last.get((op.operands[0], op.parent))
-        if update is None or update.name not in _UPDATES:
+        if update is None or update.name not in _UPDATES or op.operands[0] not in update.operands:
             return False
         end = self._values.final(op.results[0])
         return end is not None and self._position[end] >= self._position[update]
@@ -133,7 +133,7 @@ class Ownership:
         defined = [(arg, block.first_op) for arg in block.args]
         defined += [(result, op) for op in block.ops for result in op.results]
         for value, start in defined:
-            if start and (is_tensor(value) or is_memref(value)):
-                if value not in self._values.escaping:
-                    dead[self._values.final(value) or start].append(value)
+            is_array = is_tensor(value) or is_memref(value)
+            if start and is_array and value not in self._values.escaping:
+                dead[self._values.final(value) or start].append(value)
         return dead

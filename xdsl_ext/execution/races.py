@@ -40,6 +40,10 @@ class RaceDetector:
     def __init__(self) -> None:
         self._loops: list[_Loop] = []
 
+    @property
+    def is_watching(self) -> bool:
+        return bool(self._loops)
+
     @contextmanager
     def loop(self, op: Operation) -> Generator[None]:
         self._loops.append(_Loop(op))

@@ -5,11 +5,11 @@ from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.traits import IsTerminator
 
-from xdsl_ext.diagnostics import DiagnosticError, op_error
+from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.execution.arrays import read_only
-from xdsl_ext.execution.buffers import UseAfterFree
-from xdsl_ext.execution.errors import ExecutionError, Fault
+from xdsl_ext.execution.errors import Fault, located
 from xdsl_ext.execution.machine import Frame, Machine
 from xdsl_ext.execution.ownership import Ownership, is_tensor
 
@@ -51,14 +51,16 @@ class Jump(NamedTuple):
 class Stager:
     """Stages the ops inside one function, or inside one op that runs by itself."""
 
-    def __init__(self, machine: Machine, scope: Operation):
-        self.machine = machine
-        self.ownership = Ownership(scope)
-        self._slots: dict[Hashable, int] = {}
+    def __init__(self, machine: Machine, ownership: Ownership, slots: dict[Hashable, int]):
+        self.machine, self.ownership, self.slots = machine, ownership, slots
+
+    @staticmethod
+    def of(scope: Operation, machine: Machine) -> "Stager":
+        return Stager(machine, Ownership(scope), {})
 
     def slot(self, key: Hashable) -> int:
         """The place in a frame of a value, or of any other state that a rule keeps there."""
-        return self._slots.setdefault(key, len(self._slots))
+        return self.slots.setdefault(key, len(self.slots))
 
     def read(self, value: SSAValue) -> Staged:
         return itemgetter(self.slot(value))
@@ -139,7 +141,7 @@ class Stager:
             except (Fault, MemoryError, RecursionError, ValueError) as error:
                 if step not in sources:
                     raise
-                raise _located(sources[step], error) from error
+                raise located(sources[step], error) from error
             return frame.pop(_EXIT, None)
 
         return run
@@ -165,20 +167,20 @@ class Stager:
         return run
 
     def choice(self, op: Operation, condition: Staged) -> Staged:
-        """Run the first region of `op` if the condition holds, else the second, if it has a block."""
+        """Run the first region of `op` if the condition holds, else the second, if any."""
         then, otherwise = (self.block(region.first_block or Block()) for region in op.regions)
         return lambda frame: then(frame) if condition(frame) else otherwise(frame)
 
     def alone(self, op: Operation) -> tuple[list[SSAValue], Callable[..., tuple[Any, ...]]]:
-        """The values that `op` reads, and a function from them to its results."""
+        """The values that `op` reads, and a function from them to its results or its exit."""
         reads = [*op.operands, *captured(op)]
         slots, results = [*map(self.slot, reads)], self.read_all(op.results)
-        step = self.steps([op], {})
+        step, is_terminator = self.steps([op], {}), op.has_trait(IsTerminator)
 
         def run(*values: Any) -> tuple[Any, ...]:
             frame = dict(zip(slots, values, strict=True))
-            step(frame)
-            return tuple(results(frame))
+            outcome = step(frame)
+            return (outcome or ()) if is_terminator else results(frame)
 
         return reads, run
 
@@ -197,20 +199,11 @@ def together(parts: Sequence[Staged]) -> Staged:
 
 
 def captured(op: Operation) -> list[SSAValue]:
-    """What the regions of `op` take from outside, with the indices of a linalg op around it."""
+    """What the regions of `op` take from outside."""
     inner = list(op.walk())[1:]
     defined = {arg for o in (op, *inner) for r in o.regions for b in r.blocks for arg in b.args}
-    defined |= {result for o in inner if not _is_outer_index(o, op) for result in o.results}
+    defined |= {result for o in inner for result in o.results}
     return list(dict.fromkeys(v for o in inner for v in o.operands if v not in defined))
-
-
-def _is_outer_index(op: Operation, scope: Operation) -> bool:
-    if op.name != "linalg.index":
-        return False
-    owner = op.parent_op()
-    while owner is not None and owner.dialect_name() != "linalg":
-        owner = owner.parent_op()
-    return owner is None or not scope.is_ancestor(owner)
 
 
 def _release(slots: Sequence[int]) -> Staged:
@@ -226,15 +219,3 @@ def _failing(error: Exception) -> Staged:
         raise error
 
     return run
-
-
-def _located(op: Operation, error: Exception) -> ExecutionError:
-    match error:
-        case UseAfterFree():
-            return ExecutionError(op_error(op, str(error)).note(error.dealloc, "deallocated here"))
-        case Fault():
-            return ExecutionError(op_error(op, str(error)))
-        case MemoryError():
-            return ExecutionError(op_error(op, "ran out of memory"))
-        case _:
-            return ExecutionError(op_error(op, f"failed: {error}"))

@@ -4,31 +4,41 @@ A number that varies is then an array with one axis for each such loop. Most rul
 are. Only loads, stores and guards need their own.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects import affine
 from xdsl.ir import Block, Operation, SSAValue
 
-from xdsl_ext.execution.accesses import Access
-from xdsl_ext.execution.arrays import Array, check_indices, gather, progression
+from xdsl_ext.execution.accesses import ACCESSES, LOADS, STORES, Access
+from xdsl_ext.execution.arrays import Array, check_indices, progression
 from xdsl_ext.execution.dtypes import is_number
+from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.formulas import Constraint
-from xdsl_ext.execution.loops.independence import ACCESSES, Independence
-from xdsl_ext.execution.loops.linear import Linearizer
+from xdsl_ext.execution.loops.body import Body
+from xdsl_ext.execution.loops.linear import Linear, Linearizer
+from xdsl_ext.execution.loops.spreading import Spread
 from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.scalars import scalar_function
+from xdsl_ext.execution.scalars.table import MEANINGS
+from xdsl_ext.execution.scalars.ufuncs import as_ufunc
 from xdsl_ext.execution.staging import Staged, Stager, together
 
-PRIVATE = "private elements"
-"""The key of the slot for what each lane has stored in private arrays."""
+
+@dataclass(frozen=True)
+class Axis:
+    """A loop that runs as lanes. The slot of the loop holds the range of the current ones."""
+
+    body: Body
+    spreads: Mapping[SSAValue, Spread]
 
 
 class LaneStager(Stager):
-    """The slot of each loop in `axes` holds the range of its current lanes."""
-
-    def __init__(self, outer: Stager, axes: Sequence[Independence], rank: int):
-        self.machine, self.ownership, self._slots = outer.machine, outer.ownership, outer._slots
+    def __init__(self, outer: Stager, axes: Sequence[Axis], rank: int):
+        super().__init__(outer.machine, outer.ownership, outer.slots)
         self.axes = axes
         self.rank = rank
         """The number of axes of a varying value, with room for every inner loop."""
@@ -44,118 +54,140 @@ class LaneStager(Stager):
     def op(self, op: Operation) -> Staged:
         if op.name == "affine.if":
             return self.spread(op, self._guarded(cast(affine.IfOp, op)))
-        if op.name not in ACCESSES:
-            return super().op(op)
-        access = Access.of(op)
-        if access.array in self.axes[0].private:
-            return self._private(access)
-        return self._store(access, access.stored) if access.stored else self._load(access)
+        if op.name in ACCESSES:
+            return self._load(op) if op.name in LOADS else self._store(op)
+        return (lambda _: None) if self._left_to_store(op) else super().op(op)
+
+    def _varies(self, values: set[SSAValue]) -> bool:
+        return any(axis.body.varying & values for axis in self.axes)
 
     def _guarded(self, op: affine.IfOp) -> Staged:
         """The lanes have been chosen so that they agree."""
         tests = [each.stage(self) for each in Constraint.each(op.condition.data, op.args)]
         return self.choice(op, lambda frame: all(test(frame).flat[0] for test in tests))
 
-    def _private(self, access: Access) -> Staged:
-        """The lanes' values are kept aside. The array itself gets that of the last lane."""
-        array, kept, index = self.slot(access.array), self.slot(PRIVATE), access.stage_index(self)
-        if access.stored is None:
-            return lambda frame: frame[kept][array, index(frame)]
-        value, races = self.slot(access.stored), self.machine.races
+    def _access(self, op: Operation) -> Access:
+        access = original = Access.of(op)
+        for axis in self.axes:
+            if spread := axis.spreads.get(original.array):
+                access = spread.redirect(access)
+        return access
 
-        def store(frame: Frame) -> None:
-            position = index(frame)
-            if races:
-                races.write(access.op, frame[array], position)
-            frame[kept][array, position] = frame[value]
-            frame[array][position] = frame[value].flat[-1]
-
-        return store
-
-    def _load(self, access: Access) -> Staged:
-        values = {value for subscript in access.subscripts for value in subscript.values}
-        if all(axis.varying.isdisjoint(values) for axis in self.axes):
-            return super().op(access.op)
+    def _load(self, op: Operation) -> Staged:
+        access, outermost = self._access(op), self.axes[0].body
+        if not any(self._varies(subscript.values) for subscript in access.subscripts):
+            return super().op(op)
         if (view := self._view(access)) is None:
             array, index = self.slot(access.array), self._index(access)
-            return lambda frame: gather(frame[array], index(frame))
-        if access.array in self.axes[0].written:
+            return lambda frame: frame[array][index(frame)]
+        if outermost.origin(op.operands[0]) in outermost.written and _outlives_a_store(op):
             return lambda frame: view(frame).copy("K")
         return view
 
-    def _store(self, access: Access, stored: SSAValue) -> Staged:
-        array, value = self.slot(access.array), self.slot(stored)
+    def _store(self, op: Operation) -> Staged:
+        access = self._access(op)
+        array, value = self.slot(access.array), self.slot(op.operands[0])
         view, index = self._view(access), self._index(access)
-        races = None if access.op.results else self.machine.races
+        ufunc = self._left_to_store(op.prev_op)
+        operands = self.read_all(op.prev_op.operands if op.prev_op else ())
+        gives_array = bool(op.results)
+        races = None if gives_array else self.machine.races
 
-        def store(frame: Frame) -> Array:
-            if view:
-                target, position = view(frame), ...
-            else:
-                target, position = frame[array], index(frame)
-                check_indices(target, position)
+        def store(frame: Frame) -> Array | None:
+            target, position = (view(frame), ...) if view else (frame[array], index(frame))
             if races:
-                races.write(access.op, target, position)
-            target[position] = frame[value]
-            return frame[array] if access.op.results else None
+                races.write(op, target, position)
+            if ufunc:
+                ufunc(*operands(frame), out=target)
+            else:
+                target[position] = frame[value]
+            return frame[array] if gives_array else None
 
         return store
 
+    def _left_to_store(self, op: Operation | None) -> np.ufunc | None:
+        """The ufunc of an op whose result is only for the next op to store: it can write there."""
+        if op is None or len(op.results) != 1 or (store := op.next_op) is None:
+            return None
+        uses = [(use.operation, use.index) for use in op.results[0].uses]
+        if store.name not in STORES or uses != [(store, 0)] or not self._view(self._access(store)):
+            return None
+        ufunc = (function := scalar_function(op)) and as_ufunc(function)
+        return ufunc if isinstance(ufunc, np.ufunc) else None
+
     def _index(self, access: Access) -> Staged:
-        return together([subscript.stage(self) for subscript in access.subscripts])
+        """The lanes' subscripts as arrays. Their bounds are checked as the program wrote them."""
+        written = Access.of(access.op)
+        array = self.slot(written.array)
+        original, actual = (
+            together([s.stage(self) for s in a.subscripts]) for a in (written, access)
+        )
+        is_spread = access.array is not written.array
+
+        def index(frame: Frame) -> Any:
+            check_indices(frame[array], position := original(frame))
+            return actual(frame) if is_spread else position
+
+        return index
+
+    def _walk(self, form: Linear | None) -> tuple[int | None, int, Linear] | None:
+        """The axis that a subscript follows, if any, the factor of its variable, and the rest."""
+        if form is None:
+            return None
+        for n, axis in enumerate(self.axes):
+            factor, rest = form.split(axis.body.loop.variable)
+            if factor:
+                return None if self._varies(rest.values) else (n, factor, rest)
+        return None if self._varies(form.values) else (None, 0, form)
 
     def _view(self, access: Access) -> Staged | None:
         """The lanes' elements as a view, if each subscript follows a loop of its own, or none."""
-        linear = Linearizer(self.axes[0].loop.op)
-        parts: list[Callable[[Frame, int], Any]] = []
-        order: list[int] = []
-        for form in map(linear, access.subscripts):
-            if form is None:
-                return None
-            moving = [
-                n for n, axis in enumerate(self.axes) if not axis.varying.isdisjoint(form.values)
-            ]
-            if not moving:
-                parts.append(_fixed(form.stage(self)))
-                continue
-            loop = self.axes[moving[0]].loop
-            factor, rest = form.split(loop.variable)
-            if moving[0] in order or any(not a.varying.isdisjoint(rest.values) for a in self.axes):
-                return None
-            parts.append(_moving(self.slot(loop), factor, rest.stage(self)))
-            order.append(moving[0])
+        linear = Linearizer(self.axes[0].body.loop.op)
+        walks = [walk for s in access.subscripts if (walk := self._walk(linear(s)))]
+        order = [axis for axis, _, _ in walks if axis is not None]
+        if len(walks) < len(access.subscripts) or len(set(order)) < len(order):
+            return None
+        parts = [
+            (None if n is None else self.slot(self.axes[n].body.loop), factor, rest.stage(self))
+            for n, factor, rest in walks
+        ]
         added = [None] * (self.rank - len(order))
         order += [axis for axis in range(self.rank) if axis not in order]
         permutation = None if order == sorted(order) else np.argsort(order).tolist()
-        slot, index = self.slot(access.array), self._index(access)
+        array, checked = self.slot(access.array), self._index(access)
 
         def view(frame: Frame) -> Array:
-            array = frame[slot]
-            try:
-                selected = array[(*[part(frame, n) for part, n in zip(parts, array.shape)], *added)]
-            except IndexError:
-                check_indices(array, index(frame))
-                raise
+            index = [
+                _positions(frame.get(lanes), factor, rest(frame), extent)
+                for (lanes, factor, rest), extent in zip(parts, frame[array].shape)
+            ]
+            if None in index:
+                checked(frame)
+                raise Fault("has an index that overflows")
+            selected = frame[array][(*index, *added)]
             return selected.transpose(permutation) if permutation else selected
 
         return view
 
 
-def _fixed(subscript: Staged) -> Callable[[Frame, int], int]:
-    def part(frame: Frame, extent: int) -> int:
-        if 0 <= (position := subscript(frame)) < extent:
-            return position
-        raise IndexError
+@lru_cache(256)
+def _positions(lanes: range | None, factor: int, offset: int, extent: int) -> slice | int | None:
+    """`factor * lanes + offset` as an index; None if it is out of bounds."""
+    if lanes is None:
+        return offset if 0 <= offset < extent else None
+    first, last = factor * lanes[0] + offset, factor * lanes[-1] + offset
+    if 0 <= first < extent and 0 <= last < extent:
+        return progression(first, len(lanes), factor * lanes.step)
+    return None
 
-    return part
 
-
-def _moving(lanes: int, factor: int, rest: Staged) -> Callable[[Frame, int], slice]:
-    def part(frame: Frame, extent: int) -> slice:
-        points, offset = frame[lanes], rest(frame)
-        first = factor * points.start + offset
-        if 0 <= first < extent and 0 <= factor * points[-1] + offset < extent:
-            return progression(first, len(points), factor * points.step)
-        raise IndexError
-
-    return part
+def _outlives_a_store(load: Operation) -> bool:
+    """Whether memory may change while the loaded value is in use, so that a view will not do."""
+    users, op = {use.operation for use in load.results[0].uses}, load
+    while users and (op := op.next_op) is not None:
+        is_store = op.name in ACCESSES and op.name not in LOADS
+        if is_store or op.name in MEANINGS:
+            users.discard(op)
+        if is_store or op.regions:
+            break
+    return bool(users)

@@ -12,7 +12,6 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr
 
 from xdsl_ext.execution.formulas import OPERATORS, Formula
-from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.staging import Staged, Stager
 
 
@@ -65,14 +64,12 @@ class Linear:
     def stage(self, stager: Stager) -> Staged:
         """Its value as a Python integer. No value in it may be an array."""
         constant, terms = self.constant, [(_stage(atom, stager), n) for atom, n in self.terms]
-
-        def run(frame: Frame) -> int:
-            total = constant
-            for atom, factor in terms:
-                total += int(atom(frame)) * factor
-            return total
-
-        return run
+        if not terms:
+            return lambda _: constant
+        if len(terms) == 1:
+            ((atom, factor),) = terms
+            return lambda frame: int(atom(frame)) * factor + constant
+        return lambda frame: sum([int(atom(frame)) * factor for atom, factor in terms], constant)
 
 
 def _stage(atom: Atom, stager: Stager) -> Staged:

@@ -114,10 +114,10 @@ LOOPS: dict[str, Callable[[Any], list[_Bounds]]] = {
 }
 
 
-def loop_of(op: Operation) -> Loop | None:
-    """The outermost loop of an op in `LOOPS`; None if it has no induction variable."""
-    loop = None
-    variables = zip(op.regions[0].block.args, LOOPS[op.name](op), strict=False)
-    for variable, bounds in reversed(list(variables)):
-        loop = Loop(op, variable, *bounds, loop)
-    return loop
+def loops_of(op: Operation) -> list[Loop]:
+    """One for each induction variable that `op` has, from the outermost."""
+    loops: list[Loop] = []
+    if op.name in LOOPS:
+        for variable, bounds in reversed([*zip(op.regions[0].block.args, LOOPS[op.name](op))]):
+            loops.insert(0, Loop(op, variable, *bounds, loops[0] if loops else None))
+    return loops

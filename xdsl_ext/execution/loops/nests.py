@@ -2,24 +2,26 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import TypeAlias
 
 import numpy as np
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.execution.buffers import overlaps_itself
 from xdsl_ext.execution.dtypes import dtype_of
-from xdsl_ext.execution.loops.independence import ALLOCATIONS, Independence, independence
-from xdsl_ext.execution.loops.lanes import PRIVATE, LaneStager
-from xdsl_ext.execution.loops.model import LOOPS, Loop, loop_of
+from xdsl_ext.execution.loops.body import Body
+from xdsl_ext.execution.loops.independence import independence
+from xdsl_ext.execution.loops.lanes import Axis, LaneStager
+from xdsl_ext.execution.loops.model import LOOPS, Loop, loops_of
+from xdsl_ext.execution.loops.spreading import Spread
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref
 from xdsl_ext.execution.staging import Staged, Stager
 
 MIN_LANES = 6
 """Fewer iterations than this are faster one by one."""
-MAX_LANES = 2**15
+MAX_LANES = 2**17
 """How many iterations of a nest run at once, so that their values stay in the cache."""
 
 Iteration: TypeAlias = Callable[[Stager], Staged]
@@ -28,11 +30,11 @@ _Runner: TypeAlias = Callable[[Frame, range], None]
 
 
 def stage_loop(op: Operation, iteration: Iteration, stager: Stager) -> Staged:
-    return _nest(loop_of(op), iteration, stager)
+    return _nest(next(iter(loops_of(op)), None), iteration, stager)
 
 
 def _nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Staged:
-    """Each way to run a loop is staged when first needed, or a nest would have exponentially many."""
+    """A nest can run in exponentially many ways, so each is staged when first needed."""
     if loop is None:
         return iteration(stager)
     points = loop.stage_range(stager)
@@ -61,22 +63,22 @@ def _one_by_one(loop: Loop, iteration: Iteration, stager: Stager) -> _Runner:
 def _at_once(
     loop: Loop, iteration: Iteration, stager: Stager, one_by_one: Callable[[], _Runner]
 ) -> _Runner | None:
-    machine = stager.machine
-    if not machine.options.array_loops:
+    options, races = stager.machine.options, stager.machine.races
+    if not options.array_loops or (races and any(o.name == "scf.forall" for o in loop.op.walk())):
         return None
-    if machine.races and any(op.name == "scf.forall" for op in loop.op.walk()):
+    body = Body(loop, stager.ownership)
+    if (spreads := independence(body)) is None:
         return None
     around, rank = (stager.axes, stager.rank) if isinstance(stager, LaneStager) else ((), 0)
-    if (proof := independence(loop, around, stager.ownership)) is None:
-        return None
-    lanes = LaneStager(stager, [*around, proof], rank or _depth(loop.op))
+    lanes = LaneStager(stager, [*around, Axis(body, spreads)], rank or _depth(loop.op))
     batches = _batches(_nest(loop.inner, iteration, lanes), lanes)
-    is_safe, pieces = _stage_disjoint(proof, stager), _stage_pieces(proof, stager)
+    disjoint, pieces = _stage_disjoint(body, stager), _stage_pieces(body, stager)
 
     def run(frame: Frame, points: range) -> None:
-        safe = around or is_safe(frame)
-        for piece in pieces(frame, points) if proof.guards else [points]:
-            (batches if safe and piece[MIN_LANES - 1 :] else one_by_one())(frame, piece)
+        hides_writes = spreads and races and races.is_watching
+        is_safe = not hides_writes and (around or disjoint(frame))
+        for piece in pieces(frame, points) if body.guards else [points]:
+            (batches if is_safe and piece[MIN_LANES - 1 :] else one_by_one())(frame, piece)
 
     return run
 
@@ -84,63 +86,70 @@ def _at_once(
 def _depth(op: Operation) -> int:
     """The largest number of induction variables that are in scope anywhere in `op`."""
     inner = (_depth(o) for region in op.regions for block in region.blocks for o in block.ops)
-    return max(inner, default=0) + (len(LOOPS[op.name](op)) if op.name in LOOPS else 0)
+    return max(inner, default=0) + (len(loops_of(op)))
 
 
 def _batches(body: Staged, lanes: LaneStager) -> _Runner:
-    """Run the innermost loop of `lanes` in batches, which are smaller if its own are wider."""
-    axis, loop = len(lanes.axes) - 1, lanes.axes[-1].loop
-    variable, current, kept = map(lanes.slot, (loop.variable, loop, PRIVATE))
+    """Run the innermost loop of `lanes` in batches: the wider an iteration, the fewer in each.
+
+    A loop learns that width from the inner loops of its previous batch.
+    """
+    axis, loop = len(lanes.axes) - 1, lanes.axes[-1].body.loop
+    variable, current = lanes.slot(loop.variable), lanes.slot(loop)
     own_width, inner_width = lanes.slot(("width", axis)), lanes.slot(("width", axis + 1))
     dtype = dtype_of(loop.variable.type)
     shape = [-1 if n == axis else 1 for n in range(lanes.rank)]
-    last_lane = (*[slice(None)] * axis, slice(-1, None))
-    width = MAX_LANES if axis + 1 < lanes.rank and _depth(loop.op) > 1 else 1
+    for array, spread in lanes.axes[-1].spreads.items():
+        outer = [each.spreads[array].array for each in lanes.axes[:-1] if array in each.spreads]
+        body = _spreading(body, spread, [array, *outer][-1], lanes)
+    least = max((spread.row_size for spread in lanes.axes[-1].spreads.values()), default=1)
+    width = MAX_LANES if loop.inner or any(op.name in LOOPS for op in loop.body.walk()) else least
 
     def run(frame: Frame, points: range) -> None:
         nonlocal width
-        if not axis:
-            frame[kept] = {}
         while points:
-            count = max(1, MAX_LANES // width)
-            frame[current] = batch = points[:count]
+            frame[current] = batch = points[: max(1, MAX_LANES // width)]
             frame[variable] = np.arange(batch.start, batch.stop, batch.step, dtype).reshape(shape)
             body(frame)
-            width = frame.pop(inner_width, 1)
+            width = max(least, frame.pop(inner_width, 1))
             frame[own_width] = max(frame.get(own_width, 0), len(batch) * width)
-            points = points[count:]
-        if axis:
-            frame[kept] = {k: v[last_lane] if v.ndim else v for k, v in frame[kept].items()}
-        else:
-            del frame[kept], frame[variable]
+            points = points[len(batch) :]
+        del frame[variable]
 
     return run
 
 
-def _stage_disjoint(proof: Independence, stager: Stager) -> Callable[[Frame], bool]:
-    """Whether the memrefs that the loop writes share no memory, as its proof takes for granted."""
-    buffers = [array for array in proof.outside if is_memref(array)]
-    fresh = {b for b in buffers if isinstance(b.owner, Operation) and b.owner.name in ALLOCATIONS}
-    written = [b for b in buffers if b in proof.written]
-    pairs = [
-        (stager.slot(a), stager.slot(b))
-        for a in written
-        for b in buffers
-        if a is not b and not (a in fresh and b in fresh)
-    ]
-    alone = [stager.slot(buffer) for buffer in written]
+def _spreading(body: Staged, spread: Spread, array: SSAValue, stager: Stager) -> Staged:
+    temporary, wide, start, lanes = map(
+        stager.slot, (array, spread.array, spread.start, spread.loop)
+    )
+
+    def run(frame: Frame) -> None:
+        frame[wide] = spread.expand(frame[temporary], frame[lanes])
+        frame[start] = np.int64(frame[lanes].start)
+        body(frame)
+        spread.contract(frame.pop(wide), frame[temporary], frame[lanes])
+
+    return run
+
+
+def _stage_disjoint(body: Body, stager: Stager) -> Callable[[Frame], bool]:
+    """Whether the memrefs that the loop writes share no memory, as its test takes for granted."""
+    buffers = [array for array in body.accesses if is_memref(array)]
+    written = [stager.slot(buffer) for buffer in buffers if buffer in body.written]
+    pairs = [(a, b) for a, b in combinations(map(stager.slot, buffers), 2) if {a, b} & {*written}]
     return lambda frame: (
         not (
-            any([overlaps_itself(frame[slot]) for slot in alone])
-            or any([np.may_share_memory(frame[a], frame[b]) for a, b in pairs])
+            any(overlaps_itself(frame[slot]) for slot in written)
+            or any(np.may_share_memory(frame[a], frame[b]) for a, b in pairs)
         )
     )
 
 
-def _stage_pieces(proof: Independence, stager: Stager) -> Callable[[Frame, range], list[range]]:
+def _stage_pieces(body: Body, stager: Stager) -> Callable[[Frame, range], list[range]]:
     """Cut a range wherever a guard changes its mind."""
     guards = [
-        (g.constraint.relation, g.factor, g.rest.stage(stager)) for g in proof.guards if g.factor
+        (g.constraint.relation, g.factor, g.rest.stage(stager)) for g in body.guards if g.factor
     ]
 
     def pieces(frame: Frame, points: range) -> list[range]:

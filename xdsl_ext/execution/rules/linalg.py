@@ -8,7 +8,7 @@ from xdsl_ext.dialects.linalg import DIALECT
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution import structured
 from xdsl_ext.execution.arrays import Array
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.errors import Unsupported
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref, is_tensor
 from xdsl_ext.execution.staging import Staged, Stager, rule
@@ -17,7 +17,7 @@ from xdsl_ext.execution.staging import Staged, Stager, rule
 @rule(*(op.name for op in DIALECT.operations), variadic=True)
 def kernel_call(op: Operation, stager: Stager) -> Staged:
     if (kernel := structured.stage(op, stager.alone)) is None:
-        raise Fault("has no implementation")
+        raise Unsupported("has no implementation")
     values, races = stager.read_all(kernel.reads), stager.machine.races
     spare = {
         position
@@ -38,10 +38,3 @@ def kernel_call(op: Operation, stager: Stager) -> Staged:
 def _outputs(op: Operation) -> Sequence[SSAValue]:
     model = Structured.of(op)
     return model.outputs if model else op.operands[1:2]
-
-
-@rule("linalg.index")
-def index(op: Operation, stager: Stager) -> Staged:
-    """The kernel has put the index into the frame already, if anything uses it."""
-    slot = stager.slot(op.results[0])
-    return lambda frame: frame.get(slot)

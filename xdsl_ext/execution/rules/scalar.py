@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from xdsl.utils.exceptions import InterpretationError
 
 from xdsl_ext.execution.arrays import Array, spell_shape
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.errors import Fault, Unsupported
 from xdsl_ext.execution.literals import literal
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import TENSORS, is_tensor
@@ -56,7 +56,7 @@ def _delegate(op: Operation, stager: Stager) -> Staged:
             interpreter.set_values(zip(outside, values(frame), strict=True))
             results = interpreter.run_op(op, operands(frame))
         except InterpretationError as error:
-            raise Fault("has no implementation") from error
+            raise Unsupported("has no implementation") from error
         finally:
             interpreter.pop_scope()
         pairs = zip(op.results, results, strict=True)
