@@ -1,0 +1,72 @@
+"""Changing the range of a loop with one induction variable: `scf.for` or `affine.for`."""
+
+from xdsl.dialects import affine, arith, scf
+from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, IntegerType, i32
+from xdsl.ir import Attribute, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, read
+from xdsl_ext.rewrites.indices.algebra import Node
+from xdsl_ext.rewrites.loops.model import Loop
+
+
+def to_index(builder: IndexBuilder, value: SSAValue) -> Index:
+    """An integer of any type as an index."""
+    index = read(value)
+    if isinstance(value.type, IndexType):
+        return index
+    if index.static is not None:
+        return Index(index.constant)
+    return Index.of(builder.insert(arith.IndexCastOp(value, IndexType())).result)
+
+
+def from_index(builder: IndexBuilder, index: Index, type: Attribute) -> SSAValue:
+    """An index as a value of the type that a loop counts in."""
+    if not isinstance(type, IntegerType):
+        return builder.value(index)
+    if index.static is not None:
+        constant = IntegerAttr(index.constant, type, truncate_bits=True)
+        return builder.insert(arith.ConstantOp(constant)).result
+    return builder.insert(arith.IndexCastOp(builder.value(index), type)).result
+
+
+def get_range(builder: IndexBuilder, loop: Loop) -> Range:
+    """The loop's range in a form that can be built on, whatever type it counts in."""
+    if isinstance(loop.op, scf.ForOp):
+        return Range(*(to_index(builder, bound) for bound in loop.op.operands[:3]))
+    return loop.ranges[0]
+
+
+def set_range(builder: IndexBuilder, loop: Loop, range: Range) -> None:
+    op = loop.op
+    if isinstance(op, affine.ForOp):
+        lower, op.lowerBoundMap = builder.map(_choices(range.lower, "max"))
+        upper, op.upperBoundMap = builder.map(_choices(range.upper, "min"))
+        op.step = IntegerAttr(range.step.constant, IndexType())
+        inits = list(loop.inits)
+        op.operands = [*lower, *upper, *inits]
+        sizes = [len(lower), len(upper), len(inits)]
+        op.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, sizes)
+    else:
+        type, old = loop.variables[0].type, loop.ranges[0]
+        bounds = zip((range.lower, range.upper, range.step), (old.lower, old.upper, old.step))
+        for position, (new, current) in enumerate(bounds):
+            if new != current:
+                op.operands[position] = from_index(builder, new, type)
+    builder.rewriter.notify_op_modified(op)
+
+
+def continue_after(loop: Loop, rewriter: PatternRewriter) -> Loop:
+    """Follow a loop by a copy that starts from its results and takes over their users."""
+    copy = Loop(rewriter.insert(loop.op.clone(), InsertPoint.after(loop.op)))
+    for old, new in zip(loop.op.results, copy.op.results, strict=True):
+        rewriter.replace_all_uses_with(old, new)
+        copy.op.operands[copy.first_init + old.index] = old
+    return copy
+
+
+def _choices(bound: Index, kind: str) -> list[Index]:
+    """The results of a map of which `affine.for` takes the least or the greatest."""
+    atom = bound.atom
+    return list(atom.operands) if isinstance(atom, Node) and atom.kind == kind else [bound]

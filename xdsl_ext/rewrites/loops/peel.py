@@ -1,0 +1,59 @@
+"""Moving the first iteration of an `scf.for`, or a last one that is cut short, to its own loop."""
+
+from dataclasses import dataclass, replace
+
+from xdsl.dialects import affine
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter
+
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, maximum, minimum
+from xdsl_ext.rewrites.indices.algebra import combine
+from xdsl_ext.rewrites.indices.reading import results_of
+from xdsl_ext.rewrites.loops.counted import continue_after, get_range, set_range
+from xdsl_ext.rewrites.loops.model import Loop
+from xdsl_ext.rewrites.refusal import Refusal
+
+
+@dataclass(frozen=True)
+class Peeling:
+    loop: Loop
+    front: bool
+
+    def apply(self, rewriter: PatternRewriter) -> tuple[Operation, Operation]:
+        """Returns the main loop, then the peeled one."""
+        builder = IndexBuilder.before(self.loop.op, rewriter)
+        whole = get_range(builder, self.loop)
+        if self.front:
+            middle = minimum(whole.lower + whole.step, whole.upper)
+        else:
+            middle = maximum(whole.lower, whole.upper - (whole.upper - whole.lower) % whole.step)
+        first, second = self.loop, continue_after(self.loop, rewriter)
+        if not self.front:
+            _settle_tile_sizes(first, rewriter, full=True)
+            _settle_tile_sizes(second, rewriter, full=False)
+        set_range(builder, first, replace(whole, upper=middle))
+        set_range(builder, second, replace(whole, lower=middle))
+        return (second.op, first.op) if self.front else (first.op, second.op)
+
+
+def plan_peeling(op: Operation, front: bool) -> Peeling:
+    if (loop := Loop.of(op)) is None:
+        raise Refusal(op, "failed to peel a loop with unsigned bounds")
+    (whole,) = loop.ranges
+    if front and whole.trips in (0, 1):
+        raise Refusal(op, "failed to peel the first iteration: the loop has no second one")
+    if not front and (whole.upper - whole.lower) % whole.step == Index(0):
+        raise Refusal(op, "failed to peel the last iteration: the step divides the range")
+    return Peeling(loop, front)
+
+
+def _settle_tile_sizes(loop: Loop, rewriter: PatternRewriter, full: bool) -> None:
+    """Decide each `min(step, upper - i)` in a loop whose steps will all be full, or all not."""
+    (whole,) = loop.ranges
+    step, left = whole.step, whole.upper - Index.of(loop.variables[0])
+    for op in [op for op in loop.body.walk() if isinstance(op, affine.MinOp)]:
+        choices = results_of(op.map.data, op.operands)
+        if step in choices and left in choices:
+            rest = [choice for choice in choices if choice != (left if full else step)]
+            size = IndexBuilder.before(op, rewriter).value(combine("min", *rest))
+            rewriter.replace(op, (), [size])

@@ -1,0 +1,1 @@
+"""Cutting an op into tiles, and computing its producers tile by tile."""

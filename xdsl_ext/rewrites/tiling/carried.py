@@ -1,0 +1,77 @@
+"""Tensors that a loop nest updates box by box.
+
+If no two iterations share an element, then what an iteration reads from the carried tensor
+is still the initial value. A producer may then be computed in the box, and into the box.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import tensor
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
+
+from xdsl_ext.dialects.scf import ForallOp
+from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
+from xdsl_ext.rewrites.loops.model import Loop
+from xdsl_ext.rewrites.tiling.partition import is_disjoint
+from xdsl_ext.rewrites.tiling.slices import Box, box_of
+
+
+@dataclass(frozen=True)
+class Carried:
+    """A tensor of which each iteration reads and writes only a box of its own."""
+
+    nest: Sequence[Loop]
+    position: int
+    """Which result of the outermost loop it becomes."""
+    argument: BlockArgument
+    """What stands for it in the innermost loop."""
+    box: Box
+    reads: Sequence[tensor.ExtractSliceOp]
+
+
+def carried_by(loop: Loop, position: int) -> Carried | None:
+    """None if the iterations may see each other's writes."""
+    nest, argument = [loop], loop.carried[position]
+    while inner := _handed_down(nest[-1], argument):
+        nest.append(inner[0])
+        argument = inner[1]
+    users = _users(argument)
+    reads = [user for user in users if isinstance(user, tensor.ExtractSliceOp)]
+    match [user for user in users if user not in reads]:
+        case [ParallelInsertSliceOp() as write] if write.dest is argument:
+            pass
+        case [tensor.InsertSliceOp() as write] if write.dest is argument:
+            if not _is_yielded(nest[-1], write.result, argument):
+                return None
+        case _:
+            return None
+    box = box_of(write)
+    if all(box_of(read) == box for read in reads) and is_disjoint(box, nest):
+        return Carried(nest, position, argument, box, reads)
+    return None
+
+
+def _users(value: SSAValue) -> list[Operation]:
+    """The ops that use a tensor for more than its shape."""
+    return [use.operation for use in value.uses if not isinstance(use.operation, tensor.DimOp)]
+
+
+def _is_yielded(loop: Loop, value: OpResult, argument: BlockArgument) -> bool:
+    """Whether the one use of `value` is to be the next value of `argument`."""
+    use = value.get_unique_use()
+    if use is None or isinstance(loop.op, ForallOp):
+        return False
+    return use.operation is loop.terminator and loop.carried[use.index] is argument
+
+
+def _handed_down(loop: Loop, argument: BlockArgument) -> tuple[Loop, BlockArgument] | None:
+    """The inner loop that does all the work on a carried tensor, and its argument for it."""
+    match _users(argument):
+        case [user] if (inner := Loop.of(user)) and argument in inner.inits:
+            position = inner.inits.index(argument)
+            if _is_yielded(loop, user.results[position], argument):
+                return inner, inner.carried[position]
+        case _:
+            pass
+    return None

@@ -1,0 +1,227 @@
+"""Computing a producer inside a loop, one tile for each slice that the loop takes of it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+
+from xdsl.dialects import tensor
+from xdsl.dialects.linalg.ops import GenericOp
+from xdsl.ir import Operation, OpResult, SSAValue, Use
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+
+from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.mixed import Slice
+from xdsl_ext.dialects.scf import ForallOp
+from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
+from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.loops.model import Loop
+from xdsl_ext.rewrites.position import follows, outside_uses
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.tiling.carried import Carried, carried_by
+from xdsl_ext.rewrites.tiling.kinds import as_tileable
+from xdsl_ext.rewrites.tiling.partition import covers, is_disjoint
+from xdsl_ext.rewrites.tiling.slices import box_of
+from xdsl_ext.rewrites.tiling.tile_at_slice import tile_at_slice
+from xdsl_ext.rewrites.tiling.tileable import Tileable
+
+MAX_COPIES = 8
+"""Past this many slices of one value, equal ones share a tile, lest copies double per op."""
+
+
+@dataclass(frozen=True)
+class Fused:
+    """The new ops, and the containing op, which is a new loop if it gained results."""
+
+    ops: Sequence[Operation]
+    container: Operation
+
+
+@dataclass(frozen=True)
+class Fusion:
+    producers: Sequence[Operation]
+    """Each comes before those that it uses."""
+    container: Operation
+
+    def apply(self, rewriter: PatternRewriter) -> Fused:
+        ops: list[Operation] = []
+        container = self.container
+        for producer in self.producers:
+            if tileable := as_tileable(producer):
+                container = _return_from_loop(tileable, container, rewriter)
+                ops += fuse_tiles(tileable, container, rewriter)
+            ops += [_clone_for(use, producer, rewriter) for use in _uses_in(container, producer)]
+            erase_if_unused(producer, rewriter)
+        return Fused(ops, container)
+
+
+def plan_fusion(producers: Collection[Operation], container: Operation) -> Fusion:
+    """Plan to compute the producers inside `container`, which uses each, directly or not."""
+    members = dict.fromkeys(producers)
+    uses = {
+        producer: [op for op in producers_of(producer) if op in members] for producer in members
+    }
+    needed = {op for used in uses.values() for op in used}
+    for producer in members:
+        if producer not in needed and not _uses_in(container, producer):
+            _check_initializes(producer, container)
+        if not is_pure(producer):
+            raise Refusal(producer, "the producer has effects on memory, so it cannot be repeated")
+    return Fusion(consumers_first(uses), container)
+
+
+def producers_of(op: Operation) -> list[Operation]:
+    return [value.op for _, value in outside_uses(op) if isinstance(value, OpResult)]
+
+
+def consumers_first(uses: dict[Operation, list[Operation]]) -> list[Operation]:
+    """The keys, each before the ops that it lists."""
+    users: dict[Operation, list[Operation]] = {op: [] for op in uses}
+    for user, used in uses.items():
+        for op in used:
+            users[op].append(user)
+    return list(TopologicalSorter(users).static_order())
+
+
+def fuse_tiles(
+    producer: Tileable, container: Operation, rewriter: PatternRewriter
+) -> list[Operation]:
+    """Replace by tiles the slices of a producer's results in `container`; return the tiles."""
+    loop, tiles = Loop.of(container), list[Operation]()
+    for result in producer.op.results:
+        if producer.destinations:
+            destination = producer.destinations[result.index]
+            rewriter.replace_uses_with_if(result, destination, _asks_for_size)
+        slices = slices_in(container, result, rewriter)
+        for carried in _carried_from(loop, result):
+            slices += carried.reads
+            extents = producer.result_extents(result.index)
+            if producer.destinations and covers(carried.box, extents, carried.nest):
+                # Every element is computed in its box, so the loop can start from the destination.
+                first = carried.nest[0].first_init
+                container.operands[first + carried.position] = producer.destinations[result.index]
+                rewriter.notify_op_modified(container)
+        owned = [list(_carried_from(loop, value)) for value in producer.destinations]
+        tiles += [tile_at_slice(producer, result.index, op, owned, rewriter) for op in slices]
+    return tiles
+
+
+def slices_in(
+    container: Operation, value: SSAValue, rewriter: PatternRewriter
+) -> list[tensor.ExtractSliceOp]:
+    """The slices of `value` in `container`, in order, after merging them if there are many."""
+    users = (use.operation for use in value.uses)
+    slices = [u for u in users if isinstance(u, tensor.ExtractSliceOp) and container.is_ancestor(u)]
+    if len(slices) > 1:
+        slices.sort(key={op: position for position, op in enumerate(container.walk())}.__getitem__)
+    if len(slices) <= MAX_COPIES:
+        return slices
+    distinct: dict[object, tensor.ExtractSliceOp] = {}
+    for op in slices:
+        if (first := distinct.setdefault((op.parent, box_of(op), op.result.type), op)) is not op:
+            rewriter.replace(op, (), first.results)
+    return list(distinct.values())
+
+
+def erase_if_unused(producer: Operation, rewriter: PatternRewriter) -> None:
+    if not any(result.uses for result in producer.results):
+        rewriter.erase(producer)
+
+
+def _asks_for_size(use: Use) -> bool:
+    return isinstance(use.operation, tensor.DimOp)
+
+
+def _uses_in(container: Operation, producer: Operation) -> list[Use]:
+    uses = (use for result in producer.results for use in result.uses)
+    return [u for u in uses if u.operation is not container and container.is_ancestor(u.operation)]
+
+
+def _carried_from(loop: Loop | None, init: SSAValue) -> Iterator[Carried]:
+    """The tensors that start as `init` and that the loop updates box by box."""
+    if loop is not None:
+        positions = (position for position, value in enumerate(loop.inits) if value is init)
+        yield from filter(None, (carried_by(loop, position) for position in positions))
+
+
+def _check_initializes(producer: Operation, container: Operation) -> None:
+    """Refuse a producer that is not used inside `container`, unless its boxes are read there."""
+    loop = Loop.of(container)
+    if loop is None or not any(result in loop.inits for result in producer.results):
+        refusal = Refusal(producer, "could not find next producer to fuse into container")
+    elif as_tileable(producer) is None:
+        refusal = Refusal(producer, "the loop starts from the producer, which cannot be tiled")
+    elif not any(c.reads for result in producer.results for c in _carried_from(loop, result)):
+        reason = (
+            "the loop starts from the producer, and its iterations do not each update a slice of "
+            "their own, so a fused producer could overwrite their work"
+        )
+        refusal = Refusal(producer, reason)
+    else:
+        return
+    raise refusal.note(container, "containing op")
+
+
+def _clone_for(use: Use, producer: Operation, rewriter: PatternRewriter) -> Operation:
+    """Give one use a whole copy of the producer."""
+    user = before = use.operation
+    parent = user.parent_op()
+    if parent and (isinstance(user, ParallelInsertSliceOp) or _is_scalar_body(parent, producer)):
+        before = parent
+    copies: dict[SSAValue, SSAValue] = {}
+    copy = rewriter.insert(producer.clone(copies), InsertPoint.before(before))
+    user.operands[use.index] = copies[user.operands[use.index]]
+    rewriter.notify_op_modified(user)
+    return copy
+
+
+def _is_scalar_body(op: Operation, producer: Operation) -> bool:
+    """Whether a copy of the producer inside `op` would redo a loop nest for each element."""
+    return bool(producer.regions) and Structured.of(op) is not None
+
+
+def _return_from_loop(
+    producer: Tileable, container: Operation, rewriter: PatternRewriter
+) -> Operation:
+    """Let a forall that visits all of a producer's result give it to the users after the loop.
+
+    As in MLIR, this is done for generic ops. Any other producer stays for those users.
+    """
+    for result in producer.op.results if isinstance(producer.op, GenericOp) else ():
+        if not isinstance(container, ForallOp):
+            break
+        later = {
+            u for u in result.uses if not _asks_for_size(u) and follows(u.operation, container)
+        }
+        nest, extents = [Loop(container)], producer.result_extents(result.index)
+        for part in slices_in(container, result, rewriter) if later else ():
+            box = box_of(part)
+            if (
+                part.parent_op() is container
+                and is_disjoint(box, nest)
+                and covers(box, extents, nest)
+            ):
+                container = _add_output(
+                    container, producer.destinations[result.index], part, rewriter
+                )
+                container.results[-1].name_hint = result.name_hint
+                rewriter.replace_uses_with_if(result, container.results[-1], later.__contains__)
+                break
+    return container
+
+
+def _add_output(
+    loop: ForallOp, init: SSAValue, part: tensor.ExtractSliceOp, rewriter: PatternRewriter
+) -> ForallOp:
+    """Rebuild a loop with one more result, which gathers the slice `part` of every iteration."""
+    builder = IndexBuilder.before(loop, rewriter)
+    argument = rewriter.insert_block_argument(loop.body.block, len(loop.body.block.args), init.type)
+    inserts = builder.at(InsertPoint.at_end(loop.terminator.region.block))
+    inserts.insert(ParallelInsertSliceOp(part.result, argument, Slice.of(part)))
+    body = rewriter.move_region_contents_to_new_regions(loop.body)
+    bounds = loop.lower_bounds, loop.upper_bounds, loop.steps
+    wider = ForallOp(*bounds, [*loop.outputs, init], body, loop.mapping)
+    wider.attributes, wider.location = dict(loop.attributes), loop.location
+    rewriter.replace(loop, wider, wider.results[:-1])
+    return wider

@@ -1,0 +1,92 @@
+"""Whether the boxes that a loop nest visits overlap, and whether they leave gaps.
+
+Both tests look for the form that tiling gives: each induction variable moves the box along
+an axis of its own, by a fixed distance. False means "not shown".
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.ir import SSAValue
+
+from xdsl_ext.rewrites.indices import Index, Range, at_most
+from xdsl_ext.rewrites.indices.algebra import Node, combine
+from xdsl_ext.rewrites.loops.model import Loop
+from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Box, Span
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """How one induction variable moves a span."""
+
+    first: Index
+    """The offset in the first iteration."""
+    pitch: Index
+    """The distance from one iteration's offset to the next."""
+    end: Index
+    """The offset at the variable's upper bound."""
+    cap: Index | None
+    """Where the offset stops growing, leaving later iterations empty."""
+
+
+def is_disjoint(box: Box, nest: Sequence[Loop]) -> bool:
+    """Whether no two iterations of the nest have an element of `box` in common."""
+
+    def separates(span: Span, variable: SSAValue, range: Range) -> bool:
+        sweep = _sweep(span, variable, range, nest[0])
+        return sweep is not None and at_most(span.size, sweep.pitch)
+
+    return all(any(separates(span, *moving) for span in box) for moving in _moving(nest))
+
+
+def covers(box: Box, extents: Sequence[Index], nest: Sequence[Loop]) -> bool:
+    """Whether a box that `is_disjoint` visits every element of a tensor of these extents."""
+    unused = dict(_moving(nest))
+
+    def fills(span: Span, extent: Index) -> bool:
+        for variable, range in unused.items():
+            if sweep := _sweep(span, variable, range, nest[0]):
+                del unused[variable]
+                return (
+                    sweep.first == ZERO
+                    and sweep.cap in (None, extent)
+                    and at_most(extent, sweep.end)
+                    and at_most(combine("min", sweep.pitch, extent - span.offset), span.size)
+                )
+        once = {
+            variable: range.lower
+            for loop in nest
+            for variable, range in zip(loop.variables, loop.ranges, strict=True)
+            if range.trips == 1
+        }
+        offset, size = span.offset.substitute(once), span.size.substitute(once)
+        return Span(offset, size, span.stride) == Span(ZERO, extent)
+
+    return all(map(fills, box, extents)) and not unused
+
+
+def _moving(nest: Sequence[Loop]) -> list[tuple[SSAValue, Range]]:
+    pairs = (pair for loop in nest for pair in zip(loop.variables, loop.ranges, strict=True))
+    return [(variable, range) for variable, range in pairs if range.trips != 1]
+
+
+def _sweep(span: Span, variable: SSAValue, range: Range, outermost: Loop) -> _Sweep | None:
+    def is_invariant(index: Index) -> bool:
+        return not any(outermost.op.is_ancestor(value.owner) for value in index.values())
+
+    offset, cap = span.offset, None
+    if span.stride != ONE or variable not in offset.values():
+        return None
+    if isinstance(atom := offset.atom, Node) and atom.kind == "min" and len(atom.operands) == 2:
+        offset, cap = sorted(atom.operands, key=is_invariant)
+        if not (is_invariant(cap) and at_most(span.offset + span.size, cap)):
+            return None
+    base = offset.substitute({variable: ZERO})
+    slope = offset.substitute({variable: ONE}) - base
+    sweep = _Sweep(base + slope * range.lower, slope * range.step, base + slope * range.upper, cap)
+    is_linear = offset == base + Index.of(variable) * slope
+    return (
+        sweep
+        if is_linear and all(map(is_invariant, (sweep.first, sweep.pitch, sweep.end)))
+        else None
+    )

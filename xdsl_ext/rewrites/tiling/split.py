@@ -1,0 +1,64 @@
+"""Replacing an op by several that each run a stretch of one of its loops."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter
+
+from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.mixed import Mixed
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, minimum
+from xdsl_ext.rewrites.tiling.slices import ZERO, Span, put
+from xdsl_ext.rewrites.tiling.structured import TileableStructured
+from xdsl_ext.rewrites.tiling.tile import read_size
+from xdsl_ext.rewrites.tiling.tileable import Cutting
+
+
+@dataclass(frozen=True)
+class Split:
+    op: Operation
+    loop: int
+    chunks: Sequence[Index]
+
+    def spans(self) -> list[Span]:
+        """The chunks and then the rest, less those known to be empty."""
+        extent = _view(self.op).extents[self.loop]
+        ends = [ZERO]
+        for chunk in self.chunks:
+            ends.append(minimum(ends[-1] + chunk, extent))
+        return [
+            Span(start, end - start) for start, end in pairwise([*ends, extent]) if start != end
+        ]
+
+    def apply(self, rewriter: PatternRewriter) -> list[Operation]:
+        """The parts, in order. An op that would have a single part stays as it is."""
+        if len(spans := self.spans()) <= 1:
+            return [self.op]
+        builder, tileable = IndexBuilder.before(self.op, rewriter), _view(self.op)
+        parts: list[Operation] = []
+        results = tileable.destinations
+        for span in spans:
+            tile = {self.loop: span}
+            parts.append(tileable.build(builder, tile, results))
+            results = [
+                put(builder, part, whole, tileable.written(part.index, tile))
+                for part, whole in zip(parts[-1].results, results, strict=True)
+            ]
+        rewriter.replace(self.op, (), results)
+        return parts
+
+
+def plan_split(op: Operation, loop: int, chunks: Sequence[Mixed]) -> Split:
+    """Plan to take chunks of these sizes off the front of one loop of a structured op."""
+    split = Split(op, loop, [read_size(chunk, op) for chunk in chunks])
+    if len(split.spans()) > 1:
+        _view(op).check(Cutting({loop: None}))
+    return split
+
+
+def _view(op: Operation) -> TileableStructured:
+    model = Structured.of(op)
+    assert model is not None
+    return TileableStructured(model)

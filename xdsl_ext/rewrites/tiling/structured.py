@@ -1,0 +1,148 @@
+"""Tiles of a structured op: the same op on a window of each operand."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property, partial
+
+from xdsl.dialects import memref, tensor
+from xdsl.dialects.linalg.ops import IndexOp
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
+from xdsl.rewriter import InsertPoint
+
+from xdsl_ext.analysis.effects import is_buffer
+from xdsl_ext.dialects.linalg.model import Structured, shape_of
+from xdsl_ext.dialects.linalg.named import NamedOp
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate, extent
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.tiling import ordering
+from xdsl_ext.rewrites.tiling.generic import as_generic
+from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span, take
+from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable, recreate, shift
+from xdsl_ext.rewrites.tiling.windows import has_window, window
+
+
+class TileableStructured(Tileable):
+    def __init__(self, model: Structured) -> None:
+        self.op, self.model = model.op, model
+        outputs = range(len(model.inputs), len(model.operands))
+        self._tied = [position for position in outputs if not is_buffer(model.operands[position])]
+        """The position of each result's destination among the operands."""
+
+    @cached_property
+    def extents(self) -> Sequence[Index]:
+        # Static sizes win, then those of the outputs: tiles are proved to cover a result by them.
+        sizes: dict[int, Index] = {}
+        for operand, map in zip(self.model.operands, self.model.maps, strict=True):
+            for axis, index in enumerate(map.results if shape_of(operand) else ()):
+                if isinstance(index, AffineDimExpr) and (
+                    index.position not in sizes or sizes[index.position].terms
+                ):
+                    sizes[index.position] = extent(operand, axis)
+        return [sizes[loop] for loop in range(self.model.num_loops)]
+
+    @property
+    def destinations(self) -> Sequence[SSAValue]:
+        return [self.model.operands[position] for position in self._tied]
+
+    @property
+    def dependent(self) -> Sequence[int]:
+        revisiting = (ordering.revisiting(self.model, map) for map in self.model.output_maps)
+        return sorted(set(self.model.reduction_loops).union(*revisiting))
+
+    def check(self, cutting: Cutting) -> None:
+        super().check(cutting)
+        sizes = {loop: size.static for loop, size in enumerate(self.extents)} | dict(cutting.sizes)
+        for map in self.model.output_maps:
+            for index in map.results:
+                if index.used_dims() & cutting.sizes.keys() and not has_window(index, sizes.get):
+                    raise Refusal(self.op, f"a tile of an output indexed by {index} is not a slice")
+        inner = [loop for loop in range(self.model.num_loops) if sizes[loop] != 1]
+        ordering.check(self.model, [*cutting.sizes, *inner], cutting.concurrent)
+
+    def written(self, result: int, tile: Tile) -> Box:
+        return self._access(self._tied[result], tile)[0]
+
+    def loops_of(self, result: int) -> Sequence[int | None]:
+        model, indices = self.model, self.model.maps[self._tied[result]].results
+        fixed: set[int] = set()
+        for position, map in enumerate(model.output_maps, len(model.inputs)):
+            for index in map.results:
+                if not isinstance(index, AffineDimExpr) or map.results.count(index) > 1:
+                    fixed |= index.used_dims()
+            if position != self._tied[result] and ordering.feeds(
+                model, position, self._tied[result]
+            ):
+                fixed |= ordering.revisiting(model, map)
+        loops = (index.position if isinstance(index, AffineDimExpr) else None for index in indices)
+        return [None if loop in fixed else loop for loop in loops]
+
+    def build(
+        self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
+    ) -> Operation:
+        model = self.model
+        operands, maps = list(model.operands), list(model.maps)
+        for position, destination in zip(self._tied, destinations, strict=True):
+            operands[position] = destination
+        gathered: list[int] = []
+        take_one, take_shared = partial(take, builder), cache(partial(take, builder))
+        for position, whole in enumerate(operands):
+            if shape_of(whole) or position in self._tied:
+                box, maps[position], fits = self._access(position, tile)
+                # One subview for both, so that an op that works in place is still seen to.
+                operands[position] = (take_shared if is_buffer(whole) else take_one)(whole, box)
+                gathered += [] if fits else [position]
+        # Only a generic op can hold other maps, or another body than its name implies.
+        edits_body = bool(gathered or model.index_ops)
+        if tuple(maps) == model.maps and not (edits_body and isinstance(self.op, NamedOp)):
+            op = recreate(self.op, operands, [operands[position] for position in self._tied])
+        else:
+            op = as_generic(model, operands, maps)
+        builder.insert(op)
+        if edits_body:
+            self._place(builder, op, tile, gathered)
+        return op
+
+    def _access(self, position: int, tile: Tile) -> tuple[Box, AffineMap, bool]:
+        """An operand's window, the map into it, and whether that map finds the right element."""
+        operand, map = self.model.operands[position], self.model.maps[position]
+        span_of = partial(self.span, tile)
+        box: list[Span] = []
+        indices, fits = list(map.results), True
+        for axis, index in enumerate(map.results):
+            if isinstance(index, AffineDimExpr):
+                box.append(span_of(index.position))
+                continue
+            span = Span(ZERO, extent(operand, axis))
+            if index.used_dims() & tile.keys():
+                if has_window(index, lambda loop: span_of(loop).size.static):
+                    span, indices[axis] = window(index, span_of, span.size)
+                else:
+                    indices[axis], fits = AffineExpr.constant(0), False
+            box.append(span)
+        return tuple(box), AffineMap(map.num_dims, map.num_symbols, tuple(indices)), fits
+
+    def _place(
+        self, builder: IndexBuilder, op: Operation, tile: Tile, gathered: Sequence[int]
+    ) -> None:
+        """Give the body of a tile its position in the whole, and the inputs that have no window."""
+        tiled = Structured.of(op)
+        assert tiled is not None
+        for position in gathered:
+            inner = builder.at(InsertPoint.at_start(tiled.body))
+            self._gather(inner, tiled.body.args[position])
+        for index in tiled.index_ops:
+            if (span := tile.get(index.dim.value.data)) is not None:
+                shift(builder.at(InsertPoint.after(index)), index.result, span.offset)
+
+    def _gather(self, builder: IndexBuilder, element: BlockArgument) -> None:
+        """Read an element straight from the whole operand, not through a block argument."""
+        whole, map = self.model.operands[element.index], self.model.maps[element.index]
+        loops = [ZERO] * map.num_dims
+        for loop in sorted(map.used_dims()):
+            loops[loop] = Index.of(builder.insert(IndexOp(loop)).result)
+        indices = [builder.value(evaluate(index, loops)) for index in map.results]
+        if is_buffer(whole):
+            load = memref.LoadOp.get(whole, indices)
+        else:
+            load = tensor.ExtractOp(whole, indices, element.type)
+        builder.rewriter.replace_all_uses_with(element, builder.insert(load).results[0])

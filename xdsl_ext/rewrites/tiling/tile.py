@@ -1,0 +1,229 @@
+"""Replacing an op by loops over its tiles."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from xdsl.dialects import scf, tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, Attribute, IndexType
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+
+from xdsl_ext.diagnostics import Diagnostic, emit, warning
+from xdsl_ext.dialects.linalg.model import shape_of
+from xdsl_ext.dialects.mixed import Mixed
+from xdsl_ext.dialects.scf.forall import ForallOp
+from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
+from xdsl_ext.dialects.vector import VectorScaleOp
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, minimum, read
+from xdsl_ext.rewrites.position import is_visible
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.tiling.kinds import as_tileable
+from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Span, build_slice, put
+from xdsl_ext.rewrites.tiling.tileable import Cutting, Tileable
+
+
+@dataclass(frozen=True)
+class Tiled:
+    """The op that computes one tile, and the loops around it from the outermost."""
+
+    op: Operation
+    loops: Sequence[Operation]
+
+
+@dataclass(frozen=True)
+class _Cut:
+    """One loop of an op, in `count` tiles of up to `size` iterations."""
+
+    loop: int
+    extent: Index
+    size: Index
+    count: Index
+
+    @cached_property
+    def uniform(self) -> int | None:
+        """The size of every tile, if it is static."""
+        size = self.size.static
+        return size if size is not None and self.count * size == self.extent else None
+
+    def span(self, start: Index) -> Span:
+        """The tile at `start`. A thread that is left no work gets an empty one at the end."""
+        if self.count == ONE:
+            return Span(ZERO, self.extent)
+        if self.uniform is not None:
+            return Span(start, self.size)
+        if self.count != self.extent.ceildiv(self.size):
+            start = minimum(start, self.extent)
+        return Span(start, minimum(self.extent - start, self.size))
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """A plan to tile one op. It stays good while other ops are tiled."""
+
+    op: Operation
+    amounts: dict[int, Index]
+    """For each loop to cut, outermost first, the size of its tiles or else their number."""
+    counts: bool
+    forall: bool
+    mapping: ArrayAttr[Attribute] | None
+    vscale: Operation | None
+    """The op that scalable sizes are multiples of, yet to be inserted."""
+
+    def apply(self, rewriter: PatternRewriter) -> Tiled:
+        if not self.amounts:
+            return Tiled(self.op, ())
+        tileable = _view(self.op)
+        cuts = self.cuts(tileable)
+        for diagnostic in self._warnings(tileable, cuts):
+            emit(diagnostic)
+        builder = IndexBuilder.before(self.op, rewriter)
+        if self.vscale is not None:
+            builder.insert(self.vscale, "vscale")
+        for extent in tileable.extents:
+            builder.mixed(extent)  # Outside the loops.
+        destinations = tileable.destinations or _empty_results(builder, tileable)
+        if self.forall:
+            tiled = _in_forall(builder, tileable, cuts, destinations, self.mapping)
+        else:
+            tiled = _in_for_nest(builder, tileable, cuts, destinations)
+        rewriter.replace(self.op, (), tiled.loops[0].results)
+        return tiled
+
+    def cuts(self, tileable: Tileable) -> list[_Cut]:
+        cuts: list[_Cut] = []
+        for loop, amount in self.amounts.items():
+            extent = tileable.extents[loop]
+            other = extent.ceildiv(amount)
+            size, count = (other, amount) if self.counts else (amount, other)
+            whole = loop in tileable.indivisible
+            cuts.append(
+                _Cut(loop, extent, extent, ONE) if whole else _Cut(loop, extent, size, count)
+            )
+        return cuts
+
+    def _warnings(self, tileable: Tileable, cuts: Sequence[_Cut]) -> list[Diagnostic]:
+        found: list[Diagnostic] = []
+        for cut in cuts:
+            if cut.loop in tileable.indivisible:
+                message = f"axis #{cut.loop} can only be computed whole, so it gets a single tile"
+                found.append(warning(self.op, message))
+            elif self.forall and cut.count != ONE and cut.loop in tileable.dependent:
+                found.append(warning(self.op, f"tiling is not thread safe at axis #{cut.loop}"))
+        return found
+
+
+def plan_tiling(
+    op: Operation,
+    amounts: Sequence[Mixed],
+    *,
+    interchange: Sequence[int] = (),
+    scalable: Collection[int] = (),
+    forall: bool = False,
+    counts: bool = False,
+    mapping: ArrayAttr[Attribute] | None = None,
+) -> Tiling:
+    """Plan to cut each loop of `op` into tiles of the given size; 0 leaves a loop whole.
+
+    With `counts`, the amounts are numbers of tiles, which needs `forall`. `interchange`
+    permutes the first loops. Amounts past the last loop are ignored.
+    """
+    tileable = _view(op)
+    rank = len(tileable.extents)
+    order = [*interchange, *range(len(interchange), rank)]
+    if sorted(order) != list(range(len(order))):
+        raise Refusal(op, f"the interchange {list(interchange)} is not a permutation")
+    vscale = VectorScaleOp() if scalable else None
+    chosen: dict[int, Index] = {}
+    for loop in order:
+        if loop < min(rank, len(amounts)) and (amount := read_size(amounts[loop], op)) != ZERO:
+            chosen[loop] = (
+                amount * Index.of(vscale.result) if vscale and loop in scalable else amount
+            )
+    if mapping and sum(entry.name != "gpu.mask" for entry in mapping) != len(chosen):
+        raise Refusal(op, f"the mapping needs one entry for each of the {len(chosen)} tiled loops")
+    tiling = Tiling(op, chosen, counts, forall, mapping, vscale)
+    sizes = {cut.loop: cut.uniform for cut in tiling.cuts(tileable) if cut.count != ONE}
+    if chosen:
+        tileable.check(Cutting(sizes, concurrent=forall and bool(sizes)))
+    return tiling
+
+
+def plan_scalarization(op: Operation) -> Tiling:
+    """Plan to tile by 1 each loop of `op` that has no static trip count."""
+    return plan_tiling(op, [1 if extent.terms else 0 for extent in _view(op).extents])
+
+
+def read_size(size: Mixed, op: Operation) -> Index:
+    """A number of iterations of `op`, as an index that can be used where `op` is."""
+    index = read(size)
+    if index.static is None:
+        if isinstance(size, SSAValue) and not is_visible(size, op):
+            raise Refusal(op, "a size is not defined before it").note(size, "size defined here")
+        return index
+    if index.constant < 0:
+        raise Refusal(op, f"expected sizes to be non-negative, but got {index.constant}")
+    return Index(index.constant)
+
+
+def _view(op: Operation) -> Tileable:
+    if (tileable := as_tileable(op)) is None:
+        raise Refusal(op, "only structured ops, softmax and pad can be tiled")
+    return tileable
+
+
+def _empty_results(builder: IndexBuilder, tileable: Tileable) -> list[SSAValue]:
+    """Tensors to gather the tiles in, for an op that takes no destination."""
+    empties: list[SSAValue] = []
+    for result in tileable.op.results:
+        axes = zip(tileable.result_extents(result.index), shape_of(result), strict=True)
+        sizes = [builder.value(extent) for extent, size in axes if size == DYNAMIC_INDEX]
+        empties.append(builder.insert(tensor.EmptyOp(sizes, result.type)).tensor)
+    return empties
+
+
+def _in_for_nest(
+    builder: IndexBuilder, tileable: Tileable, cuts: Sequence[_Cut], carried: Sequence[SSAValue]
+) -> Tiled:
+    ranges = [
+        (ZERO, ONE, ONE) if cut.loop in tileable.indivisible else (ZERO, cut.extent, cut.size)
+        for cut in cuts
+    ]
+    loops: list[scf.ForOp] = []
+    for lower, upper, step in [[builder.value(bound) for bound in range] for range in ranges]:
+        body = Block(arg_types=[IndexType(), *(value.type for value in carried)])
+        loops.append(builder.insert(scf.ForOp(lower, upper, step, carried, body)))
+        builder, carried = builder.at(InsertPoint.at_end(body)), body.args[1:]
+    starts = (Index.of(loop.body.block.args[0]) for loop in loops)
+    tile = {cut.loop: cut.span(start) for cut, start in zip(cuts, starts, strict=True)}
+    op = tileable.build(builder, tile, carried)
+    results = [
+        put(builder, part, whole, tileable.written(part.index, tile))
+        for part, whole in zip(op.results, carried, strict=True)
+    ]
+    for loop in reversed(loops):
+        builder.at(InsertPoint.at_end(loop.body.block)).insert(scf.YieldOp(*results))
+        results = loop.results
+    return Tiled(op, loops)
+
+
+def _in_forall(
+    builder: IndexBuilder,
+    tileable: Tileable,
+    cuts: Sequence[_Cut],
+    destinations: Sequence[SSAValue],
+    mapping: ArrayAttr[Attribute] | None,
+) -> Tiled:
+    counts = [builder.mixed(cut.count) for cut in cuts]
+    loop = ForallOp([0] * len(cuts), counts, [1] * len(cuts), destinations, mapping=mapping)
+    builder.insert(loop).terminator.location = builder.location
+    builder = builder.at(InsertPoint.before(loop.terminator))
+    threads = zip(cuts, loop.induction_variables, strict=True)
+    tile = {cut.loop: cut.span(Index.of(thread) * cut.size) for cut, thread in threads}
+    op = tileable.build(builder, tile, loop.output_arguments)
+    inserts = builder.at(InsertPoint.at_end(loop.terminator.region.block))
+    for part, whole in zip(op.results, loop.output_arguments, strict=True):
+        box = build_slice(builder, tileable.written(part.index, tile), whole)
+        inserts.insert(ParallelInsertSliceOp(part, whole, box))
+    return Tiled(op, [loop])

@@ -1,0 +1,103 @@
+"""What tiling and fusion need to know about an op."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from xdsl.dialects.builtin import MemRefType
+from xdsl.ir import Operation, SSAValue
+from xdsl.utils.hints import isa
+
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, extents
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span
+
+Tile: TypeAlias = Mapping[int, Span]
+"""A part of an op's iterations: a span of each loop that is cut, and all of every other loop."""
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """How an op's iterations are to be grouped and ordered, for the op to judge."""
+
+    sizes: Mapping[int, int | None]
+    """The loops that get several tiles, outermost first; the size if all tiles have the same."""
+    concurrent: bool = False
+    """Whether the tiles may run at the same time."""
+
+
+class Tileable(ABC):
+    """An op as a nest of loops, any box of which can be computed on its own.
+
+    By default the loops are the axes of the result.
+    """
+
+    op: Operation
+
+    @property
+    @abstractmethod
+    def extents(self) -> Sequence[Index]:
+        """The trip count of each loop."""
+
+    @property
+    @abstractmethod
+    def destinations(self) -> Sequence[SSAValue]:
+        """The tensor from which each result starts. Empty if the op takes none."""
+
+    @abstractmethod
+    def build(
+        self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
+    ) -> Operation:
+        """Insert an op that computes one tile, starting from slices of `destinations`."""
+
+    @property
+    def indivisible(self) -> Sequence[int]:
+        """The loops of which no part can be computed without the rest."""
+        return ()
+
+    @property
+    def dependent(self) -> Sequence[int]:
+        """The loops along which one iteration may need what another wrote."""
+        return ()
+
+    def check(self, cutting: Cutting) -> None:
+        """Refuse a cutting that could change the values."""
+        for operand in self.op.operands:
+            if isa(operand.type, MemRefType) and operand.type.get_strides() is None:
+                raise Refusal(self.op, f"{operand.type} has no strides, so it has no subviews")
+
+    def span(self, tile: Tile, loop: int) -> Span:
+        return tile.get(loop) or Span(ZERO, self.extents[loop])
+
+    def written(self, result: int, tile: Tile) -> Box:
+        """The part of a result that a tile gives."""
+        return tuple(self.span(tile, loop) for loop in range(len(self.extents)))
+
+    def loops_of(self, result: int) -> Sequence[int | None]:
+        """For each axis of a result, the loop to cut so as to compute just a part of that axis."""
+        return [None if loop in self.indivisible else loop for loop in range(len(self.extents))]
+
+    def result_extents(self, result: int) -> Sequence[Index]:
+        return extents(self.op.results[result])
+
+
+def recreate(op: Operation, operands: Sequence[SSAValue], like: Sequence[SSAValue]) -> Operation:
+    """A copy of `op` on other operands, whose results have the types of the values in `like`."""
+    copy = op.create(
+        operands=operands,
+        result_types=[value.type for value in like],
+        properties=dict(op.properties),
+        attributes=dict(op.attributes),
+        regions=[region.clone() for region in op.regions],
+    )
+    for old, new in zip(op.results, copy.results, strict=True):
+        new.name_hint = old.name_hint
+    return copy
+
+
+def shift(builder: IndexBuilder, index: SSAValue, offset: Index) -> None:
+    """Make the users of a position in a tile see the position in the whole."""
+    if uses := set(index.uses):
+        shifted = builder.value(offset + Index.of(index))
+        builder.rewriter.replace_uses_with_if(index, shifted, uses.__contains__)
