@@ -16,6 +16,16 @@ class TransformInterpreter(Pass):
     name = "transform-interpreter"
 
     entry_point: str = "__transform_main"
+    debug_payload_root_tag: str = ""
+    debug_bind_trailing_args: tuple[str, ...] = ()
+    transform_library_paths: tuple[str, ...] = ()
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
-        run_schedule(ctx, module, self.entry_point)
+        run_schedule(
+            ctx,
+            module,
+            entry_point=self.entry_point,
+            root_tag=self.debug_payload_root_tag,
+            bindings=self.debug_bind_trailing_args,
+            library_paths=self.transform_library_paths,
+        )

@@ -1,22 +1,37 @@
 """Starting a schedule: finding its entry point, and what to run it on."""
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from collections.abc import Sequence
 
-from xdsl_ext.diagnostics import emit, error
-from xdsl_ext.dialects.transform.sequences import NamedSequenceOp
+from xdsl.context import Context
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
+from xdsl.ir import Operation
+from xdsl.utils.exceptions import VerifyException
+
+from xdsl_ext.diagnostics import emit, error, name_of
+from xdsl_ext.dialects.transform.marks import TARGET_TAG
+from xdsl_ext.dialects.transform.named import NamedSequenceOp
 from xdsl_ext.schedule import rules as rules
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
+from xdsl_ext.schedule.handles import Payload
+from xdsl_ext.schedule.library import Library, sequences_in
 from xdsl_ext.schedule.state import State
 
 
-def run_schedule(context: Context, module: ModuleOp, entry_point: str) -> None:
-    sequences = (op for op in module.walk() if isinstance(op, NamedSequenceOp))
-    entry = next((op for op in sequences if op.sym_name.data == entry_point), None)
-    if entry is None:
-        message = f"could not find a nested named sequence with name: {entry_point}"
-        raise DefiniteFailure(error(module, message))
-    state = State(context, module)
+def run_schedule(
+    context: Context,
+    module: ModuleOp,
+    entry_point: str,
+    root_tag: str,
+    bindings: Sequence[str],
+    library_paths: Sequence[str],
+) -> None:
+    """Run a named sequence. A failure of either kind that reaches the top is an error."""
+    library = Library()
+    for path in library_paths:
+        library.load(context, path)
+    entry = _find_entry(module, entry_point, library)
+    root = _find_tagged(module, root_tag) if root_tag else module
+    state = State(context, root, [_bind(root, binding) for binding in bindings], library)
     try:
         state.run(entry.body, state.arguments)
     except SilenceableFailure as failure:
@@ -24,3 +39,44 @@ def run_schedule(context: Context, module: ModuleOp, entry_point: str) -> None:
         for diagnostic in others:
             emit(diagnostic)
         raise DefiniteFailure(last) from None
+
+
+def _find_entry(module: ModuleOp, name: str, library: Library) -> NamedSequenceOp:
+    named = (sequence for sequence in sequences_in(module) if sequence.sym_name.data == name)
+    if (found := next(named, library.definitions.get(name))) is None:
+        message = f"could not find a nested named sequence with name: {name}"
+        raise DefiniteFailure(error(module, message))
+    if library.definitions and found.parent is not None and module.is_ancestor(found):
+        library.add(op for op in found.parent.ops if isinstance(op, NamedSequenceOp))
+    if (entry := library.definition_of(found)) is None:
+        raise DefiniteFailure(error(found, "unresolved external named sequence"))
+    if not entry.inputs:
+        raise DefiniteFailure(error(entry, "expects the entry point to take the payload root"))
+    return entry
+
+
+def _find_tagged(module: ModuleOp, tag: str) -> Operation:
+    wanted = StringAttr(tag)
+    match [op for op in module.walk(region_first=True) if op.attributes.get(TARGET_TAG) == wanted]:
+        case []:
+            found = error(
+                module, f"could not find the operation with {TARGET_TAG}={wanted} attribute"
+            )
+        case [tagged]:
+            return tagged
+        case [first, second, *_]:
+            found = error(second, f"repeated operation with the target tag '{tag}'")
+            found = found.note(first, "previously seen operation")
+    raise DefiniteFailure(found)
+
+
+def _bind(root: Operation, binding: str) -> Payload:
+    """`name` gives the ops of that name, `^name` their results, and `#1;2` integers."""
+    if binding.startswith("#"):
+        try:
+            return [IntegerAttr(int(text), i64) for text in binding[1:].split(";")]
+        except (ValueError, VerifyException):
+            message = f"couldn't parse the trailing integer argument {binding[1:]}"
+            raise DefiniteFailure(error(root, message)) from None
+    ops = [op for op in root.walk(region_first=True) if name_of(op) == binding.removeprefix("^")]
+    return [result for op in ops for result in op.results] if binding.startswith("^") else ops

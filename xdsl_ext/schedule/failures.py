@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation
 
-from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, error
+from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, error, name_of
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.handles import Payload
 
@@ -23,6 +23,12 @@ class SilenceableFailure(Exception):
         super().__init__(diagnostics[0].message)
         self.diagnostics = diagnostics
         self.results = results
+
+
+def unsupported(op: Operation) -> DefiniteFailure:
+    return DefiniteFailure(
+        error(op, f"'{name_of(op)}' is not supported by the transform interpreter")
+    )
 
 
 def refused(op: Operation, refusal: Refusal) -> Diagnostic:

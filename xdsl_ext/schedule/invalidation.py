@@ -31,7 +31,9 @@ def values_of(op: Operation) -> Iterator[SSAValue]:
 def describe(value: SSAValue) -> str:
     if isinstance(value, OpResult):
         return f"result #{value.index}"
-    assert isinstance(value, BlockArgument) and (region := value.block.parent) and region.parent
+    assert isinstance(value, BlockArgument)
+    region = value.block.parent
+    assert region is not None and region.parent is not None
     return (
         f"block argument #{value.index} of block #{region.get_block_index(value.block)} "
         f"in region #{region.parent.get_region_index(region)}"

@@ -10,6 +10,15 @@ from xdsl_ext.compat.snapshot import Snapshot
 from xdsl_ext.dialects.transform.regions import ancestors
 
 
+def isolated_around(op: Operation) -> Operation:
+    """The nearest op that is isolated from above and is or holds `op`."""
+    while not op.has_trait(IsolatedFromAbove, value_if_unregistered=False):
+        if (parent := op.parent_op()) is None:
+            break
+        op = parent
+    return op
+
+
 class Journal:
     """Nested transactions. The payload is saved piecemeal, just before a part of it may change."""
 
@@ -46,12 +55,8 @@ class Journal:
         return not self._saved[-1].isdisjoint([op, *ancestors(op)])
 
     def save(self, op: Operation) -> None:
-        """Save the nearest op that is isolated from above and is or holds `op`."""
+        """Save a part of the payload that includes `op`."""
         if not self.covers(op):
-            chain = [op, *ancestors(op)]
-            isolated = (
-                o for o in chain if o.has_trait(IsolatedFromAbove, value_if_unregistered=False)
-            )
-            scope = next(isolated, chain[-1])
+            scope = isolated_around(op)
             self._saved[-1].add(scope)
             self.record(Snapshot(scope).restore)

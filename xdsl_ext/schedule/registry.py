@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from xdsl.ir import Operation
+from xdsl.pattern_rewriter import RewritePattern
 
 from xdsl_ext.diagnostics import Diagnostic, error
 from xdsl_ext.dialects.transform.base import TransformOp
+from xdsl_ext.dialects.transform.cleanup import PatternsOp
 from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure, refused
@@ -22,22 +24,36 @@ Results: TypeAlias = Sequence[Payload] | None
 
 _Op = TypeVar("_Op", bound=TransformOp)
 _Item = TypeVar("_Item")
+_Patterns = TypeVar("_Patterns", bound=PatternsOp)
 Rule: TypeAlias = Callable[[_Op, "State"], Results]
+PatternSet: TypeAlias = Callable[[_Patterns], Sequence[RewritePattern]]
 TargetRule: TypeAlias = Callable[[_Op, Operation, "State"], Results]
 
 RULES: dict[type[Operation], Rule[Any]] = {}
+PATTERN_SETS: dict[type[Operation], PatternSet[Any]] = {}
+
+
+def _registrar(
+    table: dict[type[Operation], Any], op_type: type[Operation]
+) -> Callable[[_Item], _Item]:
+    def register(function: _Item) -> _Item:
+        if table.setdefault(op_type, function) is not function:
+            raise ValueError(f"'{op_type.name}' already has a rule")
+        return function
+
+    return register
 
 
 def rule(op_type: type[_Op]) -> Callable[[Rule[_Op]], Rule[_Op]]:
     """Register `function(op, state)` as what ops of this class do."""
+    return _registrar(RULES, op_type)
 
-    def register(function: Rule[_Op]) -> Rule[_Op]:
-        if op_type in RULES:
-            raise ValueError(f"'{op_type.name}' already has a rule")
-        RULES[op_type] = function
-        return function
 
-    return register
+def pattern_set(
+    op_type: type[_Patterns],
+) -> Callable[[PatternSet[_Patterns]], PatternSet[_Patterns]]:
+    """Register `function(op)` as giving the patterns that the op stands for in `apply_patterns`."""
+    return _registrar(PATTERN_SETS, op_type)
 
 
 def rule_per_target(op_type: type[_Op]) -> Callable[[TargetRule[_Op]], TargetRule[_Op]]:
@@ -47,8 +63,8 @@ def rule_per_target(op_type: type[_Op]) -> Callable[[TargetRule[_Op]], TargetRul
         def run(op: _Op, state: State) -> Results:
             targets = state.ops(op.operands[0])
             if op.operands[0] in op.consumed_operands():
-                _check_innermost_first(op, targets)
-            with state.tracked(targets) as handle:
+                check_innermost_first(op, targets)
+            with state.tracked(targets) as (handle,):
                 remaining = (target for target in handle.slots if isinstance(target, Operation))
                 return apply_each(op, remaining, lambda target: function(op, target, state))
 
@@ -89,7 +105,7 @@ def check_result_count(op: Operation, results: Sequence[Payload]) -> None:
         raise DefiniteFailure(error(op, message))
 
 
-def _check_innermost_first(op: Operation, targets: Sequence[Operation]) -> None:
+def check_innermost_first(op: Operation, targets: Sequence[Operation]) -> None:
     earlier: set[Operation] = set()
     for target in targets:
         for ancestor in earlier.intersection(ancestors(target)):
@@ -100,3 +116,6 @@ def _check_innermost_first(op: Operation, targets: Sequence[Operation]) -> None:
             found = error(op, message).note(ancestor, "ancestor payload op")
             raise DefiniteFailure(found.note(target, "descendant payload op"))
         earlier.add(target)
+
+
+_check_innermost_first = check_innermost_first

@@ -8,23 +8,24 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.traits import IsolatedFromAbove, IsTerminator
+from xdsl.traits import IsolatedFromAbove
 
-from xdsl_ext.diagnostics import error, location_of, name_of
+from xdsl_ext.diagnostics import error, location_of
 from xdsl_ext.dialects.transform.base import (
-    AllowsAliases,
     ChangesPayload,
     KeepsHandles,
     TransformOp,
 )
+from xdsl_ext.dialects.transform.regions import RootedOp, YieldOp, terminator_of
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure, refused
+from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure, refused, unsupported
 from xdsl_ext.schedule.handles import Entry, Handle, HandleIndex, Payload
 from xdsl_ext.schedule.invalidation import Consumption
 from xdsl_ext.schedule.journal import Journal
+from xdsl_ext.schedule.library import Library
 from xdsl_ext.schedule.registry import RULES, check_result_count
 from xdsl_ext.schedule.tracking import TrackingRewriter
-from xdsl_ext.schedule.typecheck import check_payload
+from xdsl_ext.schedule.typecheck import check_payload, check_size
 
 MAX_DEPTH = 64
 """How deeply sequences may nest and call one another."""
@@ -49,16 +50,19 @@ def observing(callback: Callable[[Operation], None]) -> Generator[None]:
 class State:
     """One run of a schedule: what a rule reads its operands from and changes the payload with."""
 
-    def __init__(self, context: Context, root: Operation, extra: Sequence[Payload] = ()):
+    def __init__(
+        self, context: Context, root: Operation, extra: Sequence[Payload], library: Library
+    ):
         self.context = context
         self.root = root
         self.arguments: Sequence[Payload] = [[root], *extra]
         """What an outermost sequence without operands runs on."""
+        self.library = library
         self.index = HandleIndex()
         self.journal = Journal()
         self.rewriter = TrackingRewriter(self.index, self.journal)
         self._handles: dict[SSAValue, Handle] = {}
-        self._running: list[Region] = []
+        self.running: list[Region] = []
         self._realm = 0
         self._unreported = False
 
@@ -75,42 +79,62 @@ class State:
     def params(self, handle: SSAValue) -> list[Attribute]:
         return cast(list[Attribute], self.payload(handle))
 
+    def arguments_of(self, op: RootedOp) -> Sequence[Payload]:
+        """What an op passes to its body: its operands or, without any, the payload root."""
+        return [self.payload(handle) for handle in op.operands] or self.arguments
+
     @contextmanager
-    def tracked(self, entries: Payload = ()) -> Generator[Handle]:
-        """A handle for a rule's own use: it follows the payload, and is never invalidated."""
-        handle = Handle()
-        self.index.extend(handle, entries)
+    def tracked(self, *payloads: Payload) -> Generator[list[Handle]]:
+        """Handles for a rule's own use: they follow the payload, and are never invalidated."""
+        handles = [Handle() for _ in payloads]
+        for handle, payload in zip(handles, payloads, strict=True):
+            self.index.extend(handle, payload)
         try:
-            yield handle
+            yield handles
         finally:
-            self.index.release(handle)
+            for handle in handles:
+                self.index.release(handle)
+
+    def gather(
+        self, results: Sequence[SSAValue], so_far: Sequence[Handle], more: Sequence[Payload]
+    ) -> None:
+        """Add to the tracked handles in which a rule collects its results."""
+        for result, handle, payload in zip(results, so_far, more, strict=True):
+            check_size(result, len(handle.slots) + len(payload))
+            self.index.extend(handle, payload)
 
     def run(
-        self, body: Region, arguments: Sequence[Payload], *, suppress: bool = False
+        self,
+        body: Region,
+        arguments: Sequence[Payload],
+        on_failure: Callable[[SilenceableFailure], object] | None = None,
     ) -> list[Payload]:
         """Run the ops of a region, and return what it yields.
 
-        A silenceable failure ends the run, unless it is to be suppressed.
+        A silenceable failure ends the run, unless there is an `on_failure` to take it.
         """
-        with self.entered(body, arguments) as block:
-            for op in block.ops:
-                if op is block.last_op and op.has_trait(IsTerminator):
-                    self._check_valid(op)
-                    return [self.payload(handle) for handle in op.operands]
+        with self.entered(body, arguments) as ops:
+            for op in ops:
                 try:
                     self.apply(op)
                 except SilenceableFailure as failure:
-                    if not suppress:
+                    if on_failure is None:
                         raise SilenceableFailure(*failure.diagnostics) from None
-        return []
+                    on_failure(failure)
+            return self.yielded(body)
+
+    def yielded(self, body: Region) -> list[Payload]:
+        terminator = terminator_of(body.block)
+        self._check_valid(terminator)
+        return [self.payload(handle) for handle in terminator.operands]
 
     @contextmanager
-    def entered(self, body: Region, arguments: Sequence[Payload]) -> Generator[Block]:
-        """Bind the arguments of a region, and on the way out release all handles bound in it."""
+    def entered(self, body: Region, arguments: Sequence[Payload]) -> Generator[list[Operation]]:
+        """Bind the arguments of a region and give its ops; on the way out, release its handles."""
         owner, block = cast(Operation, body.parent), body.block
-        if any(body is region for region in self._running):
+        if any(body is region for region in self.running):
             raise DefiniteFailure(error(owner, "recursion not allowed in named sequences"))
-        if len(self._running) == MAX_DEPTH:
+        if len(self.running) == MAX_DEPTH:
             raise DefiniteFailure(error(owner, f"sequences may nest at most {MAX_DEPTH} deep"))
         if len(arguments) != len(block.args):
             message = (
@@ -119,27 +143,26 @@ class State:
             )
             raise DefiniteFailure(error(owner, message))
         bound, isolated = len(self._handles), owner.has_trait(IsolatedFromAbove)
-        self._running.append(body)
+        self.running.append(body)
         self._realm += isolated
         try:
             self._bind(block.args, arguments)
-            yield block
+            yield [op for op in block.ops if not isinstance(op, YieldOp)]
         finally:
-            self._running.pop()
+            self.running.pop()
             self._realm -= isolated
             while len(self._handles) > bound:
                 self.index.release(self._handles.popitem()[1])
 
-    def is_running(self, op: Operation) -> bool:
+    def holds_schedule(self, op: Operation) -> bool:
         """Whether `op` is or holds a part of the schedule that is being run."""
-        return any(op.is_ancestor(region) for region in self._running)
+        return any(op.is_ancestor(region) for region in self.running)
 
     def apply(self, op: Operation) -> None:
         """Run one transform op and bind its results; a silenceable failure leaves them bound."""
         run = RULES.get(type(op))
         if run is None or not isinstance(op, TransformOp):
-            message = f"'{name_of(op)}' is not supported by the transform interpreter"
-            raise DefiniteFailure(error(op, message))
+            raise unsupported(op)
         changes = op.has_trait(ChangesPayload)
         failure = None
         try:
@@ -179,7 +202,7 @@ class State:
         self._check_valid(op)
         if not (consumed := op.consumed_operands()):
             return
-        strict = not op.has_trait(AllowsAliases)
+        strict = not op.allows_aliases()
         for number, operand in enumerate(op.operands):
             if strict:
                 self._check_valid(op, [operand])

@@ -9,7 +9,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import ConstantLike
 
-from xdsl_ext.diagnostics import error
+from xdsl_ext.diagnostics import error, name_of
+from xdsl_ext.dialects.transform.marks import SILENCE_TRACKING_FAILURES
 from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.schedule.failures import SilenceableFailure
 from xdsl_ext.schedule.handles import Handle, HandleIndex
@@ -53,7 +54,7 @@ class TrackingRewriter(PatternRewriter):
 
     def check_none_lost(self, transform: Operation) -> None:
         """Fail if a later transform op uses a handle that `transform` could not keep current."""
-        if "transform.silence_tracking_failures" in transform.attributes:
+        if SILENCE_TRACKING_FAILURES in transform.attributes:
             return
         for replaced, holders in self.lost:
             for handle in holders:
@@ -80,7 +81,9 @@ class TrackingRewriter(PatternRewriter):
                 successor = _successor(op, values)
             else:
                 newest = self._newest
-                is_new = newest is not None and newest is op.prev_op and newest.name == op.name
+                is_new = (
+                    newest is not None and newest is op.prev_op and name_of(newest) == name_of(op)
+                )
                 successor = newest if is_new else None
             if successor is None:
                 self.lost.append((op, holders))
@@ -96,7 +99,7 @@ def _successor(op: Operation, values: Sequence[SSAValue | None]) -> Operation | 
     owners = {value.owner for value in values if value is not None}
     if len(owners) != 1 or not isinstance(owner := owners.pop(), Operation):
         return None
-    if owner.name == op.name or owner.has_trait(ConstantLike, value_if_unregistered=False):
+    if name_of(owner) == name_of(op) or owner.has_trait(ConstantLike, value_if_unregistered=False):
         return owner
     return _successor(op, owner.operands[:1]) if isinstance(owner, _CASTS) else None
 

@@ -7,9 +7,26 @@ from xdsl.dialects.transform import Transform
 from xdsl.ir import Dialect
 
 from xdsl_ext.compat.dialect import extend
-from xdsl_ext.dialects.transform.base import OPS
+from xdsl_ext.dialects.transform.base import ATTRIBUTES, OPS
 
-FAMILIES = ("sequences", "regions", "iteration", "handles", "navigation", "structured", "loop")
+FAMILIES = (
+    "sequences",
+    "named",
+    "regions",
+    "iteration",
+    "isolation",
+    "handles",
+    "navigation",
+    "matching",
+    "params",
+    "debug",
+    "cleanup",
+    "passes",
+    "pdl",
+    "structured",
+    "loop",
+    "testing",
+)
 """The modules of this package that define ops."""
 
 
@@ -21,4 +38,4 @@ def __getattr__(name: str) -> Dialect:
         import_module(f"{__name__}.{family}")
     for extension in entry_points(group="xdsl_ext.transform"):
         extension.load()
-    return extend(Transform, list(OPS.values()), [])
+    return extend(Transform, OPS.values(), ATTRIBUTES)

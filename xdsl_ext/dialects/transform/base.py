@@ -8,13 +8,25 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TypeVar
 
-from xdsl.ir import Operation, SSAValue
-from xdsl.irdl import IRDLOperation, ParsePropInAttrDict, irdl_op_definition
+from xdsl.ir import Attribute, Operation, ParametrizedAttribute, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    ParsePropInAttrDict,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+)
 from xdsl.traits import OpTrait
+
+from xdsl_ext.dialects.transform.types import OpHandle
 
 OPS: dict[str, type[Operation]] = {}
 """The ops that this package and others have added to the transform dialect, by name."""
 
+ATTRIBUTES: list[type[Attribute]] = []
+"""Likewise, the attributes and types."""
+
+_Attribute = TypeVar("_Attribute", bound=ParametrizedAttribute)
 _Op = TypeVar("_Op", bound=IRDLOperation)
 
 
@@ -24,6 +36,12 @@ def transform_op(cls: type[_Op]) -> type[_Op]:
         raise ValueError(f"'{cls.name}' is already defined in {OPS[cls.name].__module__}")
     OPS[cls.name] = irdl_op_definition(cls)
     return cls
+
+
+def transform_attribute(cls: type[_Attribute]) -> type[_Attribute]:
+    """`irdl_attr_definition` for an attribute or a type: also adds it to the dialect."""
+    ATTRIBUTES.append(defined := irdl_attr_definition(cls))
+    return defined
 
 
 @dataclass(frozen=True, init=False)
@@ -60,12 +78,30 @@ class TransformOp(IRDLOperation):
 
     irdl_options = (ParsePropInAttrDict(),)
 
+    def __post_init__(self) -> None:
+        """As in MLIR, a property may be written among the attributes even if it has a keyword."""
+        for name in self.attributes.keys() & self.get_irdl_definition().properties.keys():
+            self.properties[name] = self.attributes.pop(name)
+        super().__post_init__()
+
     def consumed_operands(self) -> Collection[SSAValue]:
         """The operands named by `Consumes`; an op that runs others derives them from those."""
         trait = self.get_trait(Consumes)
         fields = [getattr(self, name) for name in trait.fields] if trait else []
         groups = [[field] if isinstance(field, SSAValue) else field or [] for field in fields]
         return [operand for group in groups for operand in group]
+
+    def allows_aliases(self) -> bool:
+        return self.has_trait(AllowsAliases)
+
+
+class TargetedOp(TransformOp):
+    """A transform op with one operand, a handle to ops, and no results."""
+
+    target = operand_def(OpHandle)
+
+    def __init__(self, target: SSAValue):
+        super().__init__(operands=[target])
 
 
 def consumes(op: Operation, handle: SSAValue) -> bool:

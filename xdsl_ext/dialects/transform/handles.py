@@ -53,7 +53,7 @@ class CastOp(TransformOp):
 class MergeHandlesOp(TransformOp):
     """Concatenates handles; with `deduplicate`, keeps only the first of equal entries.
 
-    Consumes nothing, and returns the joint list. Fails definitely past the limit on a handle's size.
+    Consumes nothing, and returns the joint list. Fails definitely if that is too long for a handle.
     """
 
     name = "transform.merge_handles"

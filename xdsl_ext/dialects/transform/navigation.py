@@ -28,7 +28,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.dialects.transform.base import Matcher, TransformOp, transform_op
-from xdsl_ext.dialects.transform.syntax import Case, CaseOf, flag, strings
+from xdsl_ext.dialects.transform.syntax import Case, CaseOf, flag, string, strings
 from xdsl_ext.dialects.transform.types import ANY_OP, ANY_VALUE, OpHandle, ValueHandle
 
 
@@ -178,7 +178,7 @@ class GetParentOp(TransformOp):
             properties={
                 "isolated_from_above": flag(isolated_from_above),
                 "allow_empty_results": flag(allow_empty_results),
-                "op_name": None if op_name is None else StringAttr(op_name),
+                "op_name": string(op_name),
                 "deduplicate": flag(deduplicate),
                 "nth_parent": IntegerAttr(nth_parent, i64),
             },

@@ -2,21 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from enum import IntEnum
-from typing import NamedTuple, Self
 
-from xdsl.dialects import transform
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DictionaryAttr,
-    FunctionType,
     IntegerAttr,
-    StringAttr,
-    SymbolNameConstraint,
     SymbolRefAttr,
     i32,
 )
-from xdsl.dialects.utils import print_func_argument
-from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -39,7 +33,6 @@ from xdsl.irdl.declarative_assembly_format import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.diagnostics import Diagnostic, InvalidOp, error, op_error
@@ -47,23 +40,18 @@ from xdsl_ext.dialects.transform.base import (
     Matcher,
     TransformOp,
     consumes,
-    is_consumed,
     transform_op,
 )
+from xdsl_ext.dialects.transform.marks import CONSUMED
+from xdsl_ext.dialects.transform.named import find_sequence
 from xdsl_ext.dialects.transform.regions import (
     Bodies,
     RootedOp,
-    YieldOp,
-    ancestors,
     consumed_through,
     verify_yields_results,
 )
 from xdsl_ext.dialects.transform.syntax import Case, CaseOf
-from xdsl_ext.dialects.transform.types import AnyHandle, OpHandle, kind_of
-
-CONSUMED = "transform.consumed"
-READONLY = "transform.readonly"
-WITH_NAMED_SEQUENCE = "transform.with_named_sequence"
+from xdsl_ext.dialects.transform.types import AnyHandle, OpHandle, first_mismatch
 
 
 class Failures(IntEnum):
@@ -181,168 +169,6 @@ def _verify_consumed_once(handle: SSAValue, subject: Diagnostic) -> None:
         raise InvalidOp(found)
 
 
-class _Entry(NamedTuple):
-    """One argument or result in a signature. xDSL's parser drops the marks of unnamed ones."""
-
-    argument: Parser.Argument | None
-    type: Attribute
-    marks: dict[str, Attribute]
-
-
-def _entry(parser: Parser) -> _Entry:
-    argument = parser.parse_optional_argument()
-    type = argument.type if argument else parser.parse_type()
-    entry = _Entry(argument, type, parser.parse_optional_dictionary_attr_dict())
-    location = parser.parse_optional_location()
-    if argument:
-        argument.location = location
-    return entry
-
-
-def _marks(entries: Sequence[_Entry]) -> list[DictionaryAttr] | None:
-    return [DictionaryAttr(e.marks) for e in entries] if any(e.marks for e in entries) else None
-
-
-def _print_entries(
-    printer: Printer,
-    entries: Sequence[BlockArgument | Attribute],
-    marks: ArrayAttr[DictionaryAttr] | None,
-) -> None:
-    def print_entry(index: int) -> None:
-        entry, attributes = entries[index], marks.data[index] if marks else None
-        if isinstance(entry, BlockArgument):
-            print_func_argument(printer, entry, attributes)
-        else:
-            printer.print_attribute(entry)
-            printer.print_op_attributes(attributes.data if attributes else {})
-
-    with printer.in_parens():
-        printer.print_list(range(len(entries)), print_entry)
-
-
-@transform_op
-class NamedSequenceOp(transform.NamedSequenceOp):
-    """A sequence with a name: the entry point, or the callee of `include` or of a matching op.
-
-    An argument marked `transform.consumed` is consumed by each call; one marked
-    `transform.readonly` must not be consumed in the body. A sequence that is included, or that has
-    no body because a library defines it, must mark each argument. It returns what its body yields,
-    and its caller decides what becomes of a silenceable failure. It may not call itself.
-    """
-
-    name = "transform.named_sequence"
-
-    sym_name = prop_def(SymbolNameConstraint())
-    function_type = prop_def(FunctionType)
-    sym_visibility = opt_prop_def(StringAttr)
-    arg_attrs = opt_prop_def(ArrayAttr[DictionaryAttr])
-    res_attrs = opt_prop_def(ArrayAttr[DictionaryAttr])
-    body = region_def()
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        visibility = parser.parse_optional_visibility_keyword()
-        name = parser.parse_symbol_name()
-        inputs = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: _entry(parser))
-        outputs: list[_Entry] = []
-        if parser.parse_optional_punctuation("->"):
-            listed = parser.parse_optional_comma_separated_list(
-                parser.Delimiter.PAREN, lambda: _entry(parser)
-            )
-            outputs = [_Entry(None, parser.parse_type(), {})] if listed is None else listed
-        attributes = parser.parse_optional_attr_dict_with_keyword()
-        body = parser.parse_optional_region([e.argument for e in inputs if e.argument] or None)
-        signature = [e.type for e in inputs], [e.type for e in outputs]
-        op = cls(name, signature, body or Region(), visibility, _marks(inputs), _marks(outputs))
-        op.attributes |= attributes.data if attributes else {}
-        return op
-
-    def print(self, printer: Printer) -> None:
-        if self.sym_visibility:
-            printer.print_string(f" {self.sym_visibility.data}")
-        printer.print_string(" ")
-        printer.print_symbol_name(self.sym_name)
-        inputs, outputs = self.function_type.inputs.data, self.function_type.outputs.data
-        _print_entries(
-            printer, self.body.block.args if self.body.blocks else inputs, self.arg_attrs
-        )
-        if outputs:
-            printer.print_string(" -> ")
-            if len(outputs) == 1 and not self.res_attrs:
-                printer.print_attribute(outputs[0])
-            else:
-                _print_entries(printer, outputs, self.res_attrs)
-        printer.print_op_attributes(self.attributes, print_keyword=True)
-        if self.body.blocks:
-            printer.print_string(" ")
-            printer.print_region(self.body, print_entry_block_args=False, print_empty_block=False)
-
-    def is_marked(self, index: int, mark: str) -> bool:
-        attributes = self.arg_attrs.data if self.arg_attrs else ()
-        return index < len(attributes) and mark in attributes[index].data
-
-    def verify_(self) -> None:
-        outer = ancestors(self)
-        table = next((op for op in outer if op.has_trait(SymbolTable)), None)
-        if table is not None and WITH_NAMED_SEQUENCE not in table.attributes:
-            message = (
-                f"expects the parent symbol table to have the '{WITH_NAMED_SEQUENCE}' attribute"
-            )
-            raise InvalidOp(error(self, message).note(table, "symbol table operation"))
-        for op in outer:
-            if isinstance(op, TransformOp | NamedSequenceOp):
-                found = error(self, "cannot be defined inside another transform op")
-                raise InvalidOp(found.note(op, "ancestor transform op"))
-        if len(self.body.blocks) > 1:
-            raise VerifyException("expects its body to have at most one block")
-        if self.body.blocks:
-            self._verify_body(self.body.block)
-        self.verify_marks(self, required=not self.body.blocks)
-
-    def _verify_body(self, block: Block) -> None:
-        if block.arg_types != self.function_type.inputs.data:
-            raise VerifyException("expects the entry block arguments to match its signature")
-        if (last := block.last_op) is None:
-            raise InvalidOp(error(self, "expected a non-empty body block"))
-        if not isinstance(last, YieldOp):
-            found = error(self, f"expected '{YieldOp.name}' as terminator")
-            raise InvalidOp(found.note(last, "terminator"))
-        results = self.function_type.outputs.data
-        if len(last.operands) != len(results):
-            message = "expected terminator to have as many operands as the parent op has results"
-            raise InvalidOp(error(last, message))
-        for index, (yielded, result) in enumerate(zip(last.operand_types, results, strict=True)):
-            if yielded != result:
-                message = (
-                    f"the type of the terminator operand #{index} must match the type of the "
-                    f"corresponding parent op result ('{yielded}' vs '{result}')"
-                )
-                raise InvalidOp(error(last, message))
-
-    def verify_marks(self, at: Operation, *, required: bool) -> None:
-        """Check `transform.consumed` and `transform.readonly` against the body."""
-        for index in range(len(self.function_type.inputs)):
-            consumed, readonly = self.is_marked(index, CONSUMED), self.is_marked(index, READONLY)
-            if consumed and readonly:
-                message = f"argument #{index} cannot be both readonly and consumed"
-            elif required and not consumed and not readonly:
-                message = (
-                    "must provide consumed/readonly status for arguments of external or called ops"
-                )
-            elif readonly and self.body.blocks and is_consumed(self.body.block.args[index]):
-                message = f"argument #{index} is consumed in the body but is not marked as such"
-            else:
-                continue
-            raise InvalidOp(error(at, message))
-
-
-def find_sequence(user: Operation, name: SymbolRefAttr) -> NamedSequenceOp | None:
-    if not any(op.has_trait(SymbolTable) for op in ancestors(user)):
-        return None
-    found = SymbolTable.lookup_symbol(user, name)
-    return found if isinstance(found, NamedSequenceOp) else None
-
-
 @transform_op
 class IncludeOp(TransformOp):
     """Runs a named sequence on its operands.
@@ -393,7 +219,7 @@ class IncludeOp(TransformOp):
     def verify_(self) -> None:
         if (callee := find_sequence(self, self.target)) is None:
             raise VerifyException("does not reference a named transform sequence")
-        inputs, outputs = callee.function_type.inputs, callee.function_type.outputs
+        inputs, outputs = callee.inputs, callee.outputs
         if len(inputs) != len(self.arguments):
             raise InvalidOp(error(self, "incorrect number of operands for callee"))
         for index, (expected, given) in enumerate(zip(inputs, self.operand_types, strict=True)):
@@ -404,10 +230,9 @@ class IncludeOp(TransformOp):
                 )
         if len(outputs) != len(self.res):
             raise InvalidOp(error(self, "incorrect number of results for callee"))
-        for index, (yielded, result) in enumerate(zip(outputs, self.result_types, strict=True)):
-            if kind_of(yielded) is not kind_of(result):
-                raise VerifyException(
-                    f"type of result #{index} must implement the same transform dialect interface "
-                    "as the corresponding callee result"
-                )
-        callee.verify_marks(callee, required=True)
+        if (index := first_mismatch(outputs, self.result_types)) is not None:
+            raise VerifyException(
+                f"type of result #{index} must implement the same transform dialect interface "
+                "as the corresponding callee result"
+            )
+        callee.verify_marks(required=True)

@@ -27,6 +27,10 @@ def flag(present: bool) -> UnitAttr | None:
     return UnitAttr() if present else None
 
 
+def string(text: str | None) -> StringAttr | None:
+    return None if text is None else StringAttr(text)
+
+
 def strings(items: Iterable[str]) -> ArrayAttr[StringAttr]:
     return ArrayAttr(map(StringAttr, items))
 

@@ -1,31 +1,10 @@
 """The rules of the ops that run others once for each entry of a handle."""
 
-from collections.abc import Generator, Sequence
-from contextlib import ExitStack, contextmanager
-
-from xdsl.ir import SSAValue
-
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.transform.iteration import ForeachOp
 from xdsl_ext.schedule.failures import SilenceableFailure
-from xdsl_ext.schedule.handles import Handle, Payload
 from xdsl_ext.schedule.registry import Results, rule
 from xdsl_ext.schedule.state import State
-from xdsl_ext.schedule.typecheck import check_size
-
-
-@contextmanager
-def _tracked(state: State, payloads: Sequence[Payload]) -> Generator[list[Handle]]:
-    with ExitStack() as stack:
-        yield [stack.enter_context(state.tracked(payload)) for payload in payloads]
-
-
-def _gather(
-    state: State, results: Sequence[SSAValue], so_far: Sequence[Handle], more: Sequence[Payload]
-) -> None:
-    for result, handle, payload in zip(results, so_far, more, strict=True):
-        check_size(result, len(handle.slots) + len(payload))
-        state.index.extend(handle, payload)
 
 
 @rule(ForeachOp)
@@ -38,9 +17,9 @@ def foreach(op: ForeachOp, state: State) -> Results:
                 f"({len(payload)}) of target"
             )
             raise SilenceableFailure(error(op, message).note(target, "target"))
-    with _tracked(state, payloads) as targets, _tracked(state, [()] * len(op.res)) as results:
+    with state.tracked(*payloads) as targets, state.tracked(*[()] * len(op.res)) as results:
         for entries in zip(*(target.slots for target in targets), strict=False):
             arguments = [[entry] for entry in entries if entry is not None]
             if len(arguments) == len(entries):
-                _gather(state, op.res, results, state.run(op.body, arguments))
+                state.gather(op.res, results, state.run(op.body, arguments))
         return [result.entries for result in results]

@@ -19,11 +19,11 @@ from xdsl_ext.dialects.transform.navigation import (
     PositionsOp,
 )
 from xdsl_ext.dialects.transform.regions import ancestors
+from xdsl_ext.rewrites.cleanup.licm import LOOPS
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.registry import Results, rule
 from xdsl_ext.schedule.state import State
 
-_LOOPS = {"affine.for", "affine.parallel", "scf.for", "scf.forall", "scf.parallel", "scf.while"}
 _TILED_WITHOUT_MAPS = {
     "linalg.pack",
     "linalg.softmax",
@@ -38,7 +38,7 @@ _FAMILIES: dict[Interface, Callable[[Operation], bool]] = {
     Interface.TilingInterface: lambda op: (
         Structured.of(op) is not None or name_of(op) in _TILED_WITHOUT_MAPS
     ),
-    Interface.LoopLikeInterface: lambda op: name_of(op) in _LOOPS,
+    Interface.LoopLikeInterface: lambda op: name_of(op) in LOOPS,
 }
 
 

@@ -1,0 +1,103 @@
+"""Applying patterns until nothing changes, with folding and the removal of dead code."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import UnknownLoc
+from xdsl.ir import Operation, Region
+from xdsl.pattern_rewriter import (
+    PatternRewriter,
+    PatternRewriterListener,
+    PatternRewriteWalker,
+    RewritePattern,
+)
+from xdsl.rewriter import InsertPoint
+from xdsl.traits import ConstantLike, IsolatedFromAbove
+
+from xdsl_ext.analysis.effects import is_dead
+from xdsl_ext.rewrites.cleanup.cse import fingerprint
+from xdsl_ext.rewrites.cleanup.folding import Fold
+
+
+class NotConverged(Exception):
+    """The ops were still changing in the last round allowed. The IR is valid."""
+
+
+@dataclass
+class _Driver(RewritePattern):
+    patterns: Sequence[RewritePattern]
+    rewriter: PatternRewriter
+    rounds_left: int | None
+    max_rewrites: int | None
+    rewrites: int = 0
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if self.rewrites == self.max_rewrites:
+            return
+        if is_dead(op):
+            rewriter.erase(op)
+        created: list[Operation] = []
+        rewriter.operation_insertion_handler.append(created.append)
+        for pattern in self.patterns:
+            if not rewriter.has_done_action:
+                pattern.match_and_rewrite(op, rewriter)
+        rewriter.operation_insertion_handler.pop()
+        for new in created:
+            if isinstance(new.location, UnknownLoc):
+                new.location = op.location
+        self.rewrites += rewriter.has_done_action
+
+    def end_round(self, region: Region, _: PatternRewriterListener) -> bool:
+        merged = _gather_constants(region, self.rewriter)
+        if self.rounds_left is not None:
+            self.rounds_left -= 1
+            if self.rewrites and self.rounds_left <= 0:
+                raise NotConverged
+        self.rewrites = 0
+        return merged
+
+
+def apply_greedily(
+    root: Operation,
+    patterns: Sequence[RewritePattern],
+    rewriter: PatternRewriter,
+    max_rounds: int | None = None,
+    max_rewrites: int | None = None,
+) -> None:
+    """Rewrite the ops inside `root`, at most `max_rewrites` times in each round."""
+    for region in root.regions:
+        driver = _Driver([Fold(), *patterns], rewriter, max_rounds, max_rewrites)
+        walker = PatternRewriteWalker(driver, listener=rewriter, post_walk_func=driver.end_round)
+        rewriter.has_done_action |= walker.rewrite_region(region)
+
+
+def _gather_constants(region: Region, rewriter: PatternRewriter) -> bool:
+    """Keep one of each constant, at the start of the region. Returns whether any were merged."""
+    kept: dict[Hashable, Operation] = {}
+    merged = False
+    previous: Operation | None = None
+    for op in list(_ops_that_see(region)):
+        if op.has_trait(IsolatedFromAbove):
+            for inner in op.regions:
+                merged |= _gather_constants(inner, rewriter)
+        elif op.has_trait(ConstantLike):
+            if (first := kept.setdefault(fingerprint(op), op)) is not op:
+                rewriter.replace(op, (), first.results)
+                merged = True
+                continue
+            entry = region.blocks[0]
+            if op.parent is not entry or op.prev_op is not previous:
+                op.detach()
+                rewriter.insert(
+                    op, InsertPoint.after(previous) if previous else InsertPoint.at_start(entry)
+                )
+            previous = op
+    return merged
+
+
+def _ops_that_see(region: Region) -> Iterator[Operation]:
+    """The ops that could use a value defined at the start of the region."""
+    for op in (op for block in region.blocks for op in block.ops):
+        yield op
+        for inner in () if op.has_trait(IsolatedFromAbove) else op.regions:
+            yield from _ops_that_see(inner)

@@ -1,0 +1,33 @@
+"""Loop-invariant code motion."""
+
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+
+from xdsl_ext.rewrites.loops.model import Loop
+from xdsl_ext.rewrites.motion import is_movable, is_speculatable
+from xdsl_ext.rewrites.position import outside_uses
+from xdsl_ext.rewrites.refusal import Refusal
+
+LOOPS = {"affine.for", "affine.parallel", "scf.for", "scf.forall", "scf.parallel", "scf.while"}
+
+
+def plan_hoisting(loop: Operation) -> list[Operation]:
+    """The ops, in order, that can leave the body of a loop and run once before it."""
+    if loop.name not in LOOPS:
+        raise Refusal(loop, "transform applied to the wrong op kind: expected a loop")
+    counted = Loop.of(loop)
+    runs = counted is not None and all(range.trips for range in counted.ranges)
+    hoisted: dict[Operation, None] = {}
+    for op in (op for region in loop.regions for op in region.block.ops):
+        owners = (value.owner for _, value in outside_uses(op))
+        is_invariant = all(owner in hoisted or not loop.is_ancestor(owner) for owner in owners)
+        if is_invariant and is_movable(op) and (runs or is_speculatable(op)):
+            hoisted[op] = None
+    return list(hoisted)
+
+
+def hoist(ops: list[Operation], loop: Operation, rewriter: PatternRewriter) -> None:
+    for op in ops:
+        op.detach()
+        rewriter.insert(op, InsertPoint.before(loop))

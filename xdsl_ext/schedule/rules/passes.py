@@ -1,0 +1,193 @@
+"""The rule of the op that runs a pass."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp, StringAttr, UnitAttr, i1
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import IsolatedFromAbove, SymbolTable
+from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
+from xdsl.utils.exceptions import ArgSpecParseError
+
+from xdsl_ext.analysis.verification import verify
+from xdsl_ext.compat.snapshot import restoring
+from xdsl_ext.diagnostics import DiagnosticError, error, op_error
+from xdsl_ext.dialects.scf import ScopeOp
+from xdsl_ext.dialects.transform.passes import ApplyRegisteredPassOp, ParamOperandAttr, leaves
+from xdsl_ext.driver.context import installed
+from xdsl_ext.rewrites.cleanup.cse import fingerprint
+from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
+from xdsl_ext.schedule.invalidation import values_of
+from xdsl_ext.schedule.registry import Results, rule_per_target
+from xdsl_ext.schedule.state import State
+
+_Runner = Callable[[ModuleOp], None]
+
+_RENAMED = {"loop-invariant-code-motion": "licm"}
+"""From MLIR's name for a pass to xDSL's."""
+
+_WITHOUT_EFFECT = {
+    "canonicalize": {
+        "max-iterations",
+        "max-num-rewrites",
+        "region-simplify",
+        "test-convergence",
+        "top-down",
+    }
+}
+"""Options that tune how MLIR's pass works, and that xDSL's pass does not have."""
+
+
+@rule_per_target(ApplyRegisteredPassOp)
+def apply_registered_pass(op: ApplyRegisteredPassOp, target: Operation, state: State) -> Results:
+    passes = _make_passes(op, state)
+    failed = error(op, "pass pipeline failed").note(target, "target op")
+
+    def run(module: ModuleOp) -> None:
+        try:
+            with restoring(module):
+                for step in passes:
+                    step.apply(state.context, module)
+        except DiagnosticError as failure:
+            raise SilenceableFailure(failure.diagnostic, failed) from None
+        except Exception as failure:  # xDSL's passes fail with exceptions of any class.
+            raise SilenceableFailure(failed.note(op, str(failure))) from failure
+
+    before = _contents([target])
+    if isinstance(target, ModuleOp):
+        run(target)
+        outcome = [target]
+    elif isinstance(target, ScopeOp):
+        outcome = _run_on_scope(run, target, state)
+    elif _stands_alone(target):
+        outcome = _run_alone(run, target, state)
+    else:
+        message = "trying to schedule a pass on an operation not marked as 'IsolatedFromAbove'"
+        raise SilenceableFailure(op_error(target, message), failed)
+    state.rewriter.has_done_action = True
+    for gone in before - _contents(outcome):
+        state.rewriter.follow(gone, None)
+    try:
+        for changed in outcome:
+            verify(changed)
+    except DiagnosticError as failure:
+        blame = "the IR became invalid in the pass that is run here"
+        raise DefiniteFailure(failure.diagnostic.note(op, blame)) from None
+    return [outcome]
+
+
+def _contents(roots: Sequence[Operation]) -> set[Operation | SSAValue]:
+    return {entry for root in roots for op in root.walk() for entry in (op, *values_of(op))}
+
+
+def _stands_alone(op: Operation) -> bool:
+    is_isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
+    return is_isolated and not op.operands and not op.results
+
+
+def _run_alone(run: _Runner, target: Operation, state: State) -> list[Operation]:
+    """xDSL's passes take a module, so lend them one that holds only the target."""
+    home, name = InsertPoint.after(target), target.get_attr_or_prop("sym_name")
+    target.detach()
+    module = ModuleOp([target])
+    try:
+        run(module)
+    finally:
+        outcome = [op for op in module.ops if op.get_attr_or_prop("sym_name") == name]
+        _move_out(module, outcome, home, state)
+    return outcome
+
+
+def _run_on_scope(run: _Runner, scope: ScopeOp, state: State) -> list[Operation]:
+    """To the passes, the body of a scope is that of a function."""
+    name = "scope"
+    signature = scope.operand_types, scope.result_types
+    function = func.FuncOp(
+        name, signature, Rewriter.move_region_contents_to_new_regions(scope.body)
+    )
+    function.location = scope.location
+    _change_terminator(function.body, func.ReturnOp)
+    module = ModuleOp([function])
+    try:
+        run(module)
+    finally:
+        function = SymbolTable.lookup_symbol(module, name)
+        if function is None or len(function.regions[0].blocks) != 1:
+            raise DefiniteFailure(error(scope, "the pass did not leave the scope with one block"))
+        function.regions[0].move_blocks(scope.body)
+        _change_terminator(scope.body, scf.YieldOp)
+        function.detach()
+        outermost = scope
+        while (parent := outermost.parent_op()) and not parent.has_trait(SymbolTable):
+            outermost = parent
+        _move_out(module, [], InsertPoint.after(outermost), state)
+    return [scope]
+
+
+def _change_terminator(region: Region, make: Callable[..., Operation]) -> None:
+    old = region.block.last_op
+    assert old is not None
+    new = make(*old.operands)
+    new.location = old.location
+    Rewriter.replace_op(old, new)
+
+
+def _move_out(
+    module: ModuleOp, targets: Sequence[Operation], home: InsertPoint, state: State
+) -> None:
+    """Empty a lent module. What the passes added to it stays behind if it is there already."""
+    table = home.block.parent_op()
+    for op in module.ops:
+        op.detach()
+        name = op.get_attr_or_prop("sym_name")
+        if op in targets:
+            Rewriter.insert_op(op, home)
+        elif not (
+            table
+            and isinstance(name, StringAttr)
+            and (known := SymbolTable.lookup_symbol(table, name))
+            and fingerprint(known) == fingerprint(op)
+        ):
+            state.rewriter.insert(op, home)
+
+
+def _make_passes(op: ApplyRegisteredPassOp, state: State) -> list[ModulePass]:
+    options = {key: tuple(_option(op, value, state)) for key, value in op.options.data.items()}
+    try:
+        specs = list(parse_pipeline(op.pass_name.data))
+    except ArgSpecParseError:
+        specs = []
+    available = installed().all_passes
+    names = [_RENAMED.get(spec.name, spec.name) for spec in specs]
+    if not names or not all(name in available for name in names):
+        raise DefiniteFailure(error(op, f"unknown pass or pass pipeline: {op.pass_name.data}"))
+    passes: list[ModulePass] = []
+    for name, spec in zip(names, specs, strict=True):
+        ignored = _WITHOUT_EFFECT.get(name, ())
+        given = {key: v for key, v in (spec.parameters | options).items() if key not in ignored}
+        try:
+            passes.append(available[name]().from_spec(ArgSpec(name, given)))
+        except ValueError as failure:
+            message = f"failed to add pass or pass pipeline to pipeline: {spec.name}"
+            raise DefiniteFailure(error(op, message).note(op, str(failure))) from None
+    return passes
+
+
+def _option(op: ApplyRegisteredPassOp, value: Attribute, state: State) -> Iterator[ParameterType]:
+    for leaf in leaves(value):
+        match leaf:
+            case ParamOperandAttr():
+                for param in state.params(op.dynamic_options[leaf.index.value.data]):
+                    yield from _option(op, param, state)
+            case IntegerAttr():
+                yield bool(leaf.value.data) if leaf.get_type() == i1 else leaf.value.data
+            case FloatAttr():
+                yield leaf.value.data
+            case StringAttr():
+                yield leaf.data
+            case UnitAttr():
+                yield True
+            case _:
+                yield str(leaf)
