@@ -25,7 +25,7 @@ func.func @f(%arg: !m, %other: !m, %c: i1, %x: f32, %t: tensor<4xf32>) -> !m {
   func.call @keep(%kept) {id = "keep"} : (!m) -> ()
   func.call @external() {id = "call"} : () -> ()
   %zero = arith.constant 0 : index
-  %size = memref.dim %view, %zero {id = "dim"} : memref<?xf32>
+  %size = memref.dim {id = "dim"} %view, %zero : memref<?xf32>
   %value = memref.load %local[%zero] {id = "load"} : !m
   "memref.copy"(%local, %arg) {id = "copy"} : (!m, !m) -> ()
   linalg.fill {id = "fill"} ins(%x : f32) outs(%view : memref<?xf32>)

@@ -1,0 +1,49 @@
+"""`xdsl-ext check`: exit 0 if the results agree, 1 if they differ, 2 if it cannot tell."""
+
+import argparse
+import math
+from collections.abc import Sequence
+
+from xdsl_ext.cli.arguments import load, new_parser
+from xdsl_ext.cli.progress import status_line
+from xdsl_ext.equivalence.checker import check
+from xdsl_ext.equivalence.report import Verdict
+
+FAILURE = Verdict.UNKNOWN.value
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = new_parser(
+        "check",
+        "Run every public function before and after. "
+        "Exit 0 if the results agree, 1 if they differ, 2 if that cannot be told.",
+    )
+    other = parser.add_mutually_exclusive_group(required=True)
+    other.add_argument("-p", "--passes", metavar="PIPELINE", help="compare with what this makes")
+    other.add_argument("--against", metavar="OTHER", help="compare with this file")
+    parser.add_argument("--rtol", type=_tolerance, help="relative tolerance (default: by type)")
+    parser.add_argument(
+        "--atol", type=_tolerance, help="absolute tolerance (default: by magnitude)"
+    )
+    args = parser.parse_args(argv)
+    with status_line() as show:
+        report = check(
+            load(args.file, args),
+            args.passes,
+            against=None if args.against is None else load(args.against, args),
+            entry=args.entry,
+            seed=args.seed,
+            inputs=args.input,
+            sizes=args.sizes,
+            rtol=args.rtol,
+            atol=args.atol,
+            progress=show,
+        )
+    print(report)
+    return report.verdict.value
+
+
+def _tolerance(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a finite number of at least 0")
+    return float(text)

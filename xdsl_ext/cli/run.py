@@ -1,0 +1,85 @@
+"""`xdsl-ext run`: call a function and show its outputs."""
+
+import re
+from collections.abc import Sequence
+from io import BytesIO
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+
+from xdsl_ext.cli.arguments import load, new_parser
+from xdsl_ext.cli.output import write_file
+from xdsl_ext.cli.progress import status_line
+from xdsl_ext.diagnostics import DiagnosticError, error
+from xdsl_ext.driver.pipeline import run_passes
+from xdsl_ext.equivalence.comparison import is_float
+from xdsl_ext.equivalence.functions import Entry, select
+from xdsl_ext.equivalence.inputs import POSITIVE, Inputs
+from xdsl_ext.equivalence.observation import Outputs, observe
+from xdsl_ext.execution import Options
+from xdsl_ext.execution.arrays import Array, spell_shape
+
+FAILURE = 1
+
+_SHOWN_WHOLE = 64
+"""The largest number of elements that is printed in full."""
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = new_parser("run", "Run a function on NumPy arrays. Inputs not given are seeded.")
+    parser.add_argument("-p", "--passes", metavar="PIPELINE", default="", help="run these first")
+    parser.add_argument("-o", "--output-file", metavar="OUT.npz", help="save the outputs")
+    args = parser.parse_args(argv)
+    module = load(args.file, args)
+    name, entry = _entry(module, args.entry)
+    # Sizes are chosen on the program as written, so a pipeline does not change the inputs.
+    arguments = next(Inputs(args.input, args.sizes, args.seed).attempts(entry.op, POSITIVE))
+    if args.passes:
+        run_passes(module, args.passes)
+        name, entry = _entry(module, name)
+    with status_line() as show:
+        outputs = observe(entry, arguments, Options(poll=lambda: show(f"running @{name}")))
+    for label, output in outputs.items():
+        print(f"{label}: {_summary(output)}")
+    if args.output_file:
+        write_file(args.output_file, _archive(outputs))
+    return 0
+
+
+def _entry(module: ModuleOp, name: str | None) -> tuple[str, Entry]:
+    """The function named, or the only public one, or the one called `main` or `entry`."""
+    entries = select(module, name)
+    for candidate in entries if len(entries) == 1 else ("main", "entry"):
+        if candidate in entries:
+            return candidate, entries[candidate]
+    known = ", ".join(f"@{name}" for name in entries) or "none"
+    raise DiagnosticError(error(module, f"choose a function with --entry; public ones: {known}"))
+
+
+def _summary(array: Array) -> str:
+    if not array.ndim:
+        return f"{array[()]!s} ({array.dtype})"
+    heading = f"{spell_shape(array.shape)} {array.dtype}"
+    if array.size <= _SHOWN_WHOLE:
+        return f"{heading}\n{_portable(array)}"
+    numbers = _portable(array)[array == array]
+    parts = [f"{array.size - numbers.size:,} NaN"] if numbers.size < array.size else []
+    if numbers.size:
+        with np.errstate(all="ignore"):
+            mean = numbers.mean(dtype=np.float64)
+        parts[:0] = f"min {numbers.min()!s}", f"max {numbers.max()!s}", f"mean {mean:.6g}"
+    return ", ".join([heading, *parts])
+
+
+def _portable(array: Array) -> Array:
+    """The floats that NumPy itself lacks, such as bf16, widen exactly to f32."""
+    native = not is_float(array) or np.issubdtype(array.dtype, np.floating)
+    return array if native else array.astype(np.float32)
+
+
+def _archive(outputs: Outputs) -> bytes:
+    """An .npz file with the keys `result_0`, `argument_1` and `global_name`."""
+    archive = BytesIO()
+    arrays = {re.sub(" @?", "_", label, count=1): _portable(a) for label, a in outputs.items()}
+    np.savez(archive, allow_pickle=False, **arrays)
+    return archive.getvalue()
