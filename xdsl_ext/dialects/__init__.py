@@ -5,6 +5,7 @@ NAMES = (
     "arith",
     "bufferization",
     "cf",
+    "dlti",
     "func",
     "gpu",
     "index",

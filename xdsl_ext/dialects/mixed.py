@@ -34,7 +34,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.dialects.shapes import shape_of, verify_same_elements
 
 Mixed: TypeAlias = int | SSAValue
 Markers: TypeAlias = DenseArrayBase[IntegerType]
@@ -155,6 +155,7 @@ def verify_slice(op: SliceOp, whole: SSAValue, part: SSAValue) -> None:
     verify_list("offset", rank, op.static_offsets, op.offsets)
     verify_list("size", rank, op.static_sizes, op.sizes)
     verify_list("stride", rank, op.static_strides, op.strides)
+    verify_same_elements(whole, part)
     box = Slice.of(op)
     if dropped_dims(as_shape(box.sizes), shape_of(part)) is None:
         raise VerifyException(

@@ -64,10 +64,8 @@ class ParallelInsertSliceOp(IRDLOperation):
 
     name = "tensor.parallel_insert_slice"
 
-    ELEMENT: ClassVar = VarConstraint("ELEMENT", AnyAttr())
-
-    source = operand_def(TensorType.constr(ELEMENT))
-    dest = operand_def(TensorType.constr(ELEMENT))
+    source = operand_def(TensorType)
+    dest = operand_def(TensorType)
     offsets = var_operand_def(IndexType)
     sizes = var_operand_def(IndexType)
     strides = var_operand_def(IndexType)

@@ -47,6 +47,12 @@ func.func @branches(%c: i1, %x: i32) {
 
 // -----
 
+// CHECK: #dlti.dl_spec<i64 = dense<64> : vector<2xi64>, "dlti.endianness" = "little">
+module attributes {dlti.dl_spec = #dlti.dl_spec<#dlti.dl_entry<i64, dense<64> : vector<2xi64>>, "dlti.endianness" = "little">} {
+}
+
+// -----
+
 // CHECK-LABEL: builtin.module @model attributes {torch.debug_module_name = "Net"}
 // CHECK: ml_program.global private mutable @seed(dense<0> : tensor<i64>) : tensor<i64> {tag}
 // CHECK: ml_program.global_load @seed : tensor<i64>

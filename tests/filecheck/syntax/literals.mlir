@@ -5,7 +5,7 @@
 // CHECK: dense<0xff800000> : tensor<2xf32>
 // CHECK: dense<[0x7fc00000, 1.000000e+00]> : tensor<2xf32>
 // CHECK: dense<[0.000000e+00, -0.000000e+00]> : tensor<2xf16>
-// CHECK: dense<[0x4F000001, 2.000000e+00]> : vector<2xf32>
+// CHECK: dense<[2.1474839e+09, 2.000000e+00]> : vector<2xf32>
 func.func @floats() {
   %0 = arith.constant dense<0xFF800000> : tensor<2xf32>
   %1 = arith.constant dense<[0x7FC00000, 1.0]> : tensor<2xf32>
@@ -31,6 +31,13 @@ func.func @integers() {
   %4 = arith.constant dense<7> : tensor<2x1xindex>
   %5 = arith.constant 0xFFFFFFFFFFFFFFFF : i64
   %6 = arith.constant dense<"0x0100000002000000"> : tensor<2xi32>
+  return
+}
+
+// -----
+
+// CHECK: @names(%a: i1, %a_1: i1, %a_1_1: i1, %b_1: i1, %b: i1, %b_2: i1)
+func.func @names(%a: i1, %a_0: i1, %a_1_0: i1, %b_1_0: i1, %b: i1, %b_0: i1) {
   return
 }
 

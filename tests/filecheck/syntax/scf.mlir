@@ -18,7 +18,7 @@ func.func @loops(%n: index, %k: i32, %x: f32) {
 
 // CHECK-LABEL: @branches
 // CHECK: scf.if %c -> (index) {
-// CHECK: } {tag}
+// CHECK: }{tag}
 // CHECK: scf.index_switch %n {tag}
 func.func @branches(%c: i1, %n: index) {
   %r = scf.if %c -> index {

@@ -37,7 +37,8 @@ func.func @memory(%m: memref<?x?xf32>, %t: tensor<8xf32>, %n: index, %x: f32, %k
 // CHECK: vector.constant_mask [1, 3] : vector<2x4xi1>
 // CHECK: vector.transpose %v, [1, 0] : vector<2x4xf32> to vector<4x2xf32>
 // CHECK: vector.shape_cast %v {tag} : vector<2x4xf32> to vector<8xf32>
-func.func @shaping(%v: vector<2x4xf32>, %x: f32, %n: index) {
+func.func @shaping(%v: vector<2x4xf32>, %x: f32, %n: index, %m: memref<2x4xf32>) {
+  %view = vector.type_cast %m : memref<2x4xf32> to memref<vector<2x4xf32>>
   %0 = vector.vscale
   %1 = vector.step : vector<[4]xindex>
   %2 = vector.constant_mask [1, 3] : vector<2x4xi1>

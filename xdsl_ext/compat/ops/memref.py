@@ -7,7 +7,6 @@ from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     I64,
-    Builtin,
     DenseIntOrFPElementsAttr,
     DenseResourceAttr,
     IntegerAttr,
@@ -37,8 +36,15 @@ ANY_MEMREF = MemRefType | UnrankedMemRefType
 
 
 @amend(memref.LoadOp, memref.StoreOp)
-class Access:
+class Access(memref.LoadOp):
+    """xDSL's verifier raises a bare `Exception`."""
+
     alignment = opt_prop_def(IntegerAttr[I64])
+
+    def verify_(self) -> None:
+        assert isinstance(self.memref.type, MemRefType)
+        if len(self.indices) != self.memref.type.get_num_dims():
+            raise VerifyException("expected an index for each dimension")
 
 
 @amend(memref.AllocOp)
@@ -180,7 +186,7 @@ def _parse_initial_value(parser: Parser, type: MemRefType) -> Attribute:
     if parser.parse_optional_keyword("uninitialized"):
         return UnitAttr()
     if parser.parse_optional_keyword("dense_resource"):
-        resources = Builtin.get_interface(OpAsmDialectInterface)
+        resources = parser.ctx.get_dialect("builtin").get_interface(OpAsmDialectInterface)
         assert resources is not None
         with parser.in_angle_brackets():
             key = parser._parse_dialect_resource_handle("builtin", resources)  # pyright: ignore[reportPrivateUsage]

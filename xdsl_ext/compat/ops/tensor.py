@@ -21,6 +21,8 @@ from xdsl_ext.compat.amend import amend
 
 ANY_TENSOR = TensorType | UnrankedTensorType
 
+_verify_pad = tensor.PadOp.verify_
+
 
 @amend(tensor.EmptyOp)
 class Empty:
@@ -52,6 +54,15 @@ class Reshape(tensor.ReshapeOp):
 
     def verify_(self) -> None:
         verify_reshape(self.source, self.shape, self.result)
+
+
+@amend(tensor.PadOp)
+class Pad(tensor.PadOp):
+    """xDSL refuses to pad up to a static shape by amounts that are values."""
+
+    def verify_(self) -> None:
+        if DYNAMIC_INDEX in self.result.type.get_shape() or not (self.low or self.high):
+            _verify_pad(self)
 
 
 def verify_groups(

@@ -19,6 +19,7 @@ from xdsl_ext.dialects.vector.shaping import (
     ShapeCastOp,
     StepOp,
     TransposeOp,
+    TypeCastOp,
     VectorScaleOp,
 )
 
@@ -37,6 +38,7 @@ DIALECT = extend(
         ShapeCastOp,
         StepOp,
         TransposeOp,
+        TypeCastOp,
         VectorScaleOp,
         YieldOp,
     ],

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import (
     DenseArrayBase,
     IndexType,
     IntegerAttr,
+    MemRefType,
     VectorType,
     i1,
     i64,
@@ -149,6 +150,30 @@ class ShapeCastOp(IRDLOperation):
     def verify_(self) -> None:
         if prod(shape_of(self.source)) != prod(shape_of(self.result)):
             raise VerifyException("has different number of elements at source and result")
+
+
+@irdl_op_definition
+class TypeCastOp(IRDLOperation):
+    """A view of a whole memref as one vector."""
+
+    name = "vector.type_cast"
+
+    memref = operand_def(MemRefType)
+    result = result_def(MemRefType[VectorType])
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$memref attr-dict `:` type($memref) `to` type($result)"
+
+    def __init__(self, memref: SSAValue[MemRefType]):
+        vector = VectorType(memref.type.element_type, memref.type.shape)
+        result = MemRefType(vector, [], memory_space=memref.type.memory_space)
+        super().__init__(operands=[memref], result_types=[result])
+
+    def verify_(self) -> None:
+        vector = self.result.type.element_type
+        if shape_of(self.memref) != shape_of(self.result) + vector.get_shape():
+            raise VerifyException("expects concatenated result and operand shapes to be equal")
 
 
 @irdl_op_definition
