@@ -37,7 +37,6 @@ class Effect(NamedTuple):
 _SUPPLIED: dict[str, tuple[MemoryEffectKind, ...]] = {
     "affine.for": (),
     "affine.load": (READ,),
-    "affine.max": (),
     "affine.min": (),
     "affine.parallel": (),
     "affine.store": (WRITE,),
@@ -58,6 +57,7 @@ _SUPPLIED: dict[str, tuple[MemoryEffectKind, ...]] = {
     "memref.copy": (READ, WRITE),
     "ml_program.global_load_const": (),
     "scf.execute_region": (),
+    "tensor.parallel_insert_slice": (),
     "tensor.yield": (),
     "vector.bitcast": (),
     "vector.create_mask": (),
@@ -91,6 +91,7 @@ def is_dead(op: Operation) -> bool:
         all(result.first_use is None for result in op.results)
         and not op.has_trait(IsTerminator)
         and not op.has_trait(SymbolOpInterface)
+        and op.name != "tensor.parallel_insert_slice"  # it is part of a terminator
         and all(effect.kind in (READ, ALLOC) for effect in effects(op))
     )
 

@@ -6,6 +6,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.analysis.dominance import check_dominance
 from xdsl_ext.diagnostics import DiagnosticError, InvalidOp, name_of, op_error
+from xdsl_ext.dialects.invariants import check_invariants
 
 
 def verify(root: Operation) -> None:
@@ -15,6 +16,7 @@ def verify(root: Operation) -> None:
         try:
             _verify_blocks(op)
             op.verify(verify_nested_ops=False)
+            check_invariants(op)
         except DiagnosticError as failure:
             raise InvalidOp(failure.diagnostic) from None
         except VerifyException as failure:

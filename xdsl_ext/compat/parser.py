@@ -3,6 +3,9 @@ Gaps: xDSL's parser records no positions, and does not read the locations that M
 `--mlir-print-debuginfo`: aliases defined after their use, ranges and fused metadata.
 """
 
+# Three modules are imported for the gaps that they close.
+# pyright: reportUnusedImport=false
+
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -21,7 +24,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.utils.lexer import Position, Span
 
-from xdsl_ext.compat import affine_expr, literals  # noqa: F401  # pyright: ignore[reportUnusedImport]
+from xdsl_ext.compat import affine_expr, literals, value_names  # noqa: F401
 from xdsl_ext.diagnostics import Source
 
 

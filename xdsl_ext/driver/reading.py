@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
+from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp, UnregisteredOp
 from xdsl.ir import AttributeInvT, Operation, Region, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
@@ -103,6 +103,13 @@ class _Reader(ExactAffineMaps, LocatingParser):
         module = ModuleOp(ops)
         module.location = self.locate(0)
         return module
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        op_type = super()._get_op_by_name(name)
+        start = self.open_ops[-1]
+        if issubclass(op_type, UnregisteredOp) and self.lexer.input.content[start] != '"':
+            self.raise_error(f"custom op '{name}' is unknown", start)
+        return op_type
 
     def resolve_operand(
         self, operand: UnresolvedOperand, type: AttributeInvT
