@@ -39,11 +39,21 @@ def anywhere(mask: Numbers) -> bool:
     return mask.any() if is_array(mask) else mask
 
 
+def bits(x: Numbers) -> Numbers:
+    """The same memory as integers."""
+    return x.view(f"i{x.dtype.itemsize}")
+
+
 def where(mask: Numbers, a: Numbers, b: Numbers) -> Numbers:
-    """`np.where`, keeping scalars scalar."""
-    if is_array(mask) or is_array(a) or is_array(b):
+    """`np.where` between values of one dtype, keeping scalars scalar."""
+    if not (is_array(mask) or is_array(a) or is_array(b)):
+        return a if mask else b
+    if mask.size < 4096:
         return np.where(mask, a, b)
-    return a if mask else b
+    # `np.where` branches on each element, which takes ten times as long on a random mask.
+    changes = (bits(a) ^ bits(b)) * mask
+    changes ^= bits(b)
+    return changes.view(a.dtype)
 
 
 def converter(dtype: np.dtype[Any]) -> Function:

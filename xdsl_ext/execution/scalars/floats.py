@@ -14,13 +14,10 @@ from xdsl_ext.execution.scalars.encoding import (
     Function,
     Numbers,
     anywhere,
+    bits,
     is_array,
     where,
 )
-
-
-def _bits(x: Numbers) -> Numbers:
-    return x.view(f"i{x.dtype.itemsize}")
 
 
 @dataclass(frozen=True)
@@ -33,23 +30,30 @@ class Extremum:
     pick: np.ufunc
     sign: np.ufunc
     """The sign bit of the result, from those of the operands."""
+    limits: Function
+    """From one operand, the range to which that confines the other."""
+
+    def _pick(self, a: Numbers, b: Numbers, out: Numbers) -> Numbers:
+        if is_array(a) and not is_array(b) and a.size >= 4096 and a.itemsize >= 4:
+            return a.clip(*self.limits(b), out=out)  # only `clip` is vectorised for a scalar
+        return self.pick(a, b, out=out)
 
     def __call__(self, a: Numbers, b: Numbers, out: Numbers = None) -> Numbers:
         if not anywhere(a == b):
-            return self.pick(a, b, out=out)
-        signs = self.sign(_bits(a), _bits(b)).view(a.dtype)
-        return np.copysign(self.pick(a, b, out=out), signs, out=out)
+            return self._pick(a, b, out)
+        signs = self.sign(bits(a), bits(b)).view(a.dtype)
+        return np.copysign(self._pick(a, b, out), signs, out=out)
 
     def reduce(self, x: Numbers, axis: tuple[int, ...], **options: Any) -> Numbers:
         result = self.pick.reduce(x, axis, **options)
         if anywhere(result == 0):
-            signs = self.sign.reduce(_bits(x), axis).view(x.dtype)
+            signs = self.sign.reduce(bits(x), axis).view(x.dtype)
             return np.copysign(result, signs.reshape(result.shape))
         return result
 
 
-maximum = Extremum(np.maximum, np.bitwise_and)
-minimum = Extremum(np.minimum, np.bitwise_or)
+maximum = Extremum(np.maximum, np.bitwise_and, lambda low: (low, np.inf))
+minimum = Extremum(np.minimum, np.bitwise_or, lambda high: (-np.inf, high))
 
 
 def clamp(x: Numbers, low: Numbers, high: Numbers) -> Numbers:
@@ -82,8 +86,7 @@ def narrow(dtype: np.dtype[Any], moves: Function, x: Numbers) -> Numbers:
     """
     nearest = x.astype(dtype)
     limit = ml_dtypes.finfo(dtype).max
-    beyond = where(x > nearest, np.inf, -np.inf)
-    other = np.nextafter(nearest, dtype.type(beyond))
+    other = np.nextafter(nearest, np.copysign(np.inf, x - nearest).astype(dtype))
     other = where(np.isinf(nearest), np.copysign(limit, nearest), other)
     inexact = np.isfinite(x) & (x != nearest)
     return where(inexact & moves(*map(np.float64, (x, nearest, other))), other, nearest)
@@ -112,7 +115,7 @@ def _two_product(a: Numbers, b: Numbers) -> tuple[Numbers, Numbers]:
 def _odd_sum(a: Numbers, b: Numbers) -> Numbers:
     """A sum rounded to an odd last bit if inexact, which makes rounding twice safe."""
     total, error = _two_sum(a, b)
-    moves = (abs(error) > 0) & (_bits(total) & 1 == 0)
+    moves = (abs(error) > 0) & (bits(total) & 1 == 0)
     return where(moves, np.nextafter(total, np.copysign(np.inf, error)), total)
 
 

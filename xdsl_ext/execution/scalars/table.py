@@ -9,9 +9,11 @@ from typing import TypeAlias
 
 import ml_dtypes
 import numpy as np
+from xdsl.dialects.arith import CMPI_COMPARISON_OPERATIONS
 from xdsl.dialects.builtin import IntegerAttr, TensorType, VectorType
 from xdsl.ir import Operation
 
+from xdsl_ext.dialects import index
 from xdsl_ext.execution.dtypes import dtype_of, is_number
 from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.scalars import floats, integers
@@ -91,6 +93,17 @@ def _chosen(name: str, cases: Sequence[Meaning]) -> Meaning:
         return cases[choice.value.data if isinstance(choice, IntegerAttr) else 0](op)
 
     return meaning
+
+
+def _index_comparison(op: Operation) -> Function:
+    assert isinstance(op, index.CmpOp)
+    return _INTEGER_PREDICATES[CMPI_COMPARISON_OPERATIONS.index(op.pred.data)](op)
+
+
+def _constant(op: Operation) -> Function:
+    assert isinstance(op, index.ConstantOp | index.BoolConstantOp)
+    value = dtype_of(op.result.type).type(op.value.value.data)
+    return lambda: value
 
 
 def _select(op: Operation) -> Function:
@@ -236,7 +249,21 @@ _MATH: dict[str, Meaning] = {
     "sincos": _plain(lambda x: (np.sin(x), np.cos(x))),
 }
 
+_SIGNED_OR_NOT = ("min", "max", "div", "ceildiv", "rem", "shr")
+_INDEX: dict[str, Meaning] = {
+    **{name: _ARITH[f"{name}i"] for name in ("add", "sub", "mul", "and", "or", "xor", "shl")},
+    **{name + sign: _ARITH[f"{name}{sign}i"] for name in _SIGNED_OR_NOT for sign in "su"},
+    "floordivs": _ARITH["floordivsi"],
+    "casts": _ARITH["index_cast"],
+    "castu": _ARITH["index_castui"],
+    "cmp": _index_comparison,
+    "constant": _constant,
+    "bool.constant": _constant,
+    "sizeof": lambda op: lambda: np.int64(width_of(op.result_types[0])),
+}
+
 MEANINGS: dict[str, Meaning] = {
-    **{f"arith.{name}": meaning for name, meaning in _ARITH.items()},
-    **{f"math.{name}": meaning for name, meaning in _MATH.items()},
+    f"{dialect}.{name}": meaning
+    for dialect, table in (("arith", _ARITH), ("math", _MATH), ("index", _INDEX))
+    for name, meaning in table.items()
 }

@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 from math import prod
-from typing import Any
+from threading import get_ident
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,148 +23,142 @@ from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.scalars.ufuncs import as_ufunc
 from xdsl_ext.execution.structured.access import Loops, Shape, footprint, shape_along
 from xdsl_ext.execution.structured.folds import Fold
-from xdsl_ext.execution.structured.nest import Block, Nest
-from xdsl_ext.execution.structured.steps import Program, Slots, Step, dying, needed, program
+from xdsl_ext.execution.structured.nest import Nest
+from xdsl_ext.execution.structured.steps import Program, Slots, Step, dying, inputs, needed, program
 
-BLOCK = 2**16
-"""The iterations of a block: few enough for the cache, enough to hide Python's overhead."""
+BLOCK = 2**18
+"""The most iterations of a block: few enough for the cache, yet each step takes long enough to
+hide Python's overhead and to let another thread have the interpreter."""
 THREADED = 2**20
 """The iterations from which threads repay their start."""
 THREADS = min(4, os.cpu_count() or 1)
-"""More would only queue for the interpreter's lock."""
 
 _SHORT = 16
 """A reduction loop shorter than this is cheaper to repeat in Python than as an array axis."""
 _CACHE_LINE = 64
 
+_Kind: TypeAlias = tuple[Loops, np.dtype[Any]]
+"""What a buffer can hold."""
+
 
 def in_blocks(nest: Nest, folds: dict[int, Fold]) -> Program:
     """For a body whose every output is in `folds` or has no element written twice."""
-    shape_slot = nest.body.scratch
-    steps = _steps(nest, folds, shape_slot)
-    if nest.volume > BLOCK:
-        return _Blocked(nest, steps, shape_slot)
-    run = program(steps)
+    steps = _steps(nest, folds)
+    if nest.volume > BLOCK // 8:
+        return _Blocked(nest, steps)
+    run, block_shape = program(steps), nest.body.block_shape
 
     def at_once(slots: Slots) -> None:
-        slots[shape_slot] = nest.extents
+        slots[block_shape] = nest.extents
         run(slots)
 
     return at_once
 
 
-def _steps(nest: Nest, folds: dict[int, Fold], shape_slot: int) -> list[Step]:
-    body = nest.body
-    folding: list[Step] = []
-    storing: list[Step] = []
-    for n, store in zip(nest.outputs, body.stores):
-        if fold := folds.get(n):
-            arguments = (fold.target, fold.term, shape_slot)
-            folding.append(store._replace(function=fold, arguments=arguments))
-        else:
-            storing.append(store)
-    steps = needed(body.steps + folding + storing, ())
-    if len(body.stores) == len(storing) == 1 and len(steps) > 1 and body.is_viewed(nest.outputs[0]):
-        last, (target, value) = steps[-2], storing[0].arguments
+def _steps(nest: Nest, folds: dict[int, Fold]) -> list[Step]:
+    """The body and what updates the outputs. A last ufunc writes straight to a sole output."""
+    body, stores = nest.body, dict(zip(nest.outputs, nest.body.stores))
+    folding = [
+        stores.pop(n)._replace(function=fold, arguments=(fold.target, fold.term, body.block_shape))
+        for n, fold in folds.items()
+    ]
+    steps = needed([*body.steps, *folding, *stores.values()], ())
+    if not folds and len(stores) == 1 and len(steps) > 1 and body.is_viewed(nest.outputs[0]):
+        last, (target, value) = steps[-2], steps[-1].arguments
         ufunc = as_ufunc(last.function)
         if ufunc and last.result == value and nest.varies(value) == nest.loops:
-            steps[-2:] = [last._replace(function=ufunc, has_effect=True, out=target)]
+            steps[-2:] = [last._replace(function=ufunc, out=target)]
     return steps
 
 
 class _Blocked:
-    def __init__(self, nest: Nest, steps: Sequence[Step], shape_slot: int):
-        self._nest, self._shape_slot = nest, shape_slot
+    def __init__(self, nest: Nest, steps: Sequence[Step]):
+        self._nest, largest = nest, max(map(prod, nest.shapes))
         self._layout = nest.memory_order(range(len(nest.shapes)))
-        self._sizes = self._block_sizes()
         self._order = sorted(self._layout, key=lambda loop: loop not in nest.independent)
+        room = BLOCK if nest.volume <= largest else max(BLOCK // 8, min(BLOCK, largest // 4))
+        self._sizes = self._block_sizes(room)
+        self._shares = self._split()
 
-        small = max(BLOCK, max(map(prod, nest.shapes)) // 8)
         hoisted = {
             step.result
-            for step in steps
-            if not step.has_effect and footprint(nest.varies(step.result), nest.extents) <= small
-            if nest.varies(step.result) != nest.loops and step.op.name != "scf.if"
+            for step in nest.body.steps
+            if (loops := nest.varies(step.result)) != nest.loops
+            and footprint(loops, nest.extents) <= max(room, largest // 8)
         }
         inner = [step for step in steps if step.result not in hoisted]
-        inputs = {
-            slot for step in inner for slot in (*step.arguments, step.out) if slot is not None
-        }
-        inputs -= {step.result for step in inner}
-        self._before = program([step for step in steps if step.result in hoisted], inputs)
-        self._cut = [slot for slot in inputs if nest.varies(slot)]
-        self._buffers: list[tuple[Loops, np.dtype[Any]]] = []
+        self._before = program([step for step in steps if step.result in hoisted], inputs(inner))
+        self._cut = [slot for slot in inputs(inner) if nest.varies(slot)]
+        self._kinds: list[_Kind] = []
         self._each = program(self._with_buffers(inner))
 
-    def _block_sizes(self) -> list[int]:
-        nest, room = self._nest, BLOCK
-        is_wide = footprint(nest.independent, nest.extents) >= BLOCK // _SHORT
+    def _block_sizes(self, room: int) -> list[int]:
+        """Fill a block from the loop that is innermost in memory outwards."""
+        nest = self._nest
+        is_wide = footprint(nest.independent, nest.extents) >= room // _SHORT
         sizes = [1] * len(nest.extents)
         for loop in reversed(self._layout):
             extent = nest.extents[loop]
             if not (is_wide and extent < _SHORT and loop not in nest.independent):
-                count = -(-extent // room)
-                sizes[loop] = -(-extent // count)
-                room = room // extent if count == 1 else 1
+                sizes[loop] = _parts(extent, _parts(extent, room))
+                room = max(1, room // extent)
         return sizes
+
+    def _split(self) -> list[tuple[int, int]]:
+        """Ranges of blocks for threads to take. Blocks that write the same elements share one."""
+        nest = self._nest
+        counts = [*map(_parts, nest.extents, self._sizes)]
+        groups = footprint(nest.independent, counts)
+        shares = min(groups, 4 * THREADS) if THREADS > 1 and nest.volume >= THREADED else 1
+        return [*pairwise(groups * n // shares * prod(counts) // groups for n in range(shares + 1))]
 
     def _with_buffers(self, steps: Sequence[Step]) -> list[Step]:
         """Give each ufunc a buffer to write to, the most recently freed one if any fits."""
-        body, first = self._nest.body, len(self._nest.body.varies)
-        free = defaultdict[tuple[Loops, np.dtype[Any]], list[int]](list)
+        nest, first = self._nest, len(self._nest.body.varies)
+        free = defaultdict[_Kind, list[int]](list)
         held: dict[int, int] = {}
         assigned: list[Step] = []
         for step, dead in zip(steps, dying(steps)):
-            for buffer in (held.pop(slot) for slot in dead if slot in held):
-                free[self._buffers[buffer]].append(buffer)
+            for buffer in [held.pop(slot) for slot in dead if slot in held]:
+                free[self._kinds[buffer]].append(buffer)
             if step.out is None and (ufunc := as_ufunc(step.function)):
-                kind = self._nest.varies(step.result), dtype_of(body.types[step.result])
+                kind = nest.varies(step.result), dtype_of(nest.body.types[step.result])
                 if not free[kind]:
-                    free[kind].append(len(self._buffers))
-                    self._buffers.append(kind)
+                    free[kind].append(len(self._kinds))
+                    self._kinds.append(kind)
                 held[step.result] = free[kind].pop()
                 step = step._replace(function=ufunc, out=first + held[step.result])
             assigned.append(step)
         return assigned
 
     def _buffer(self, loops: Loops, dtype: np.dtype[Any], block: Shape) -> Array:
-        """An array laid out like the operands, and aligned as vector instructions like it."""
+        """An array laid out like the operands, and aligned for vector instructions."""
         shape = shape_along(loops, block)
         memory = np.empty(prod(shape) * dtype.itemsize + _CACHE_LINE, np.uint8)
         start = -memory.ctypes.data % _CACHE_LINE
         array = np.ndarray([shape[loop] for loop in self._layout], dtype, memory, start)
         return array.transpose(np.argsort(self._layout))
 
-    def _run(self, whole: Slots, blocks: Iterable[Block]) -> None:
-        frames: dict[Shape, Slots] = {}
-        with np.errstate(all="ignore"):
-            # NumPy copies broadcast operands to fill its buffer, unless a row does so already.
+    def _run(self, whole: Slots, frames: dict[Any, Slots], share: tuple[int, int]) -> None:
+        with np.errstate(all="ignore"):  # a new thread starts with NumPy's defaults
+            # NumPy copies a broadcast operand to fill its buffer, unless one row fills it.
             np.setbufsize(1024)
-            for block in blocks:
+            for block in islice(self._nest.blocks(self._sizes, self._order), *share):
                 shape = tuple([part.stop - part.start for part in block])
-                if shape not in frames:
-                    frames[shape] = whole + [self._buffer(*kind, shape) for kind in self._buffers]
-                    frames[shape][self._shape_slot] = shape
-                self._nest.cut(whole, self._cut, block, frames[shape])
-                self._each(frames[shape])
+                if (key := (get_ident(), shape)) not in frames:
+                    frames[key] = whole + [self._buffer(*kind, shape) for kind in self._kinds]
+                    frames[key][self._nest.body.block_shape] = shape
+                self._nest.cut(whole, self._cut, block, frames[key])
+                self._each(frames[key])
 
     def __call__(self, slots: Slots) -> None:
-        nest = self._nest
         self._before(slots)
-        counts = [-(-extent // size) for extent, size in zip(nest.extents, self._sizes)]
-        separate = footprint(nest.independent, counts)
-        threads = min(THREADS, separate) if nest.volume >= THREADED else 1
-        if threads == 1:
-            return self._run(slots, nest.blocks(self._sizes, self._order))
+        run = partial(self._run, slots, {})
+        if len(self._shares) == 1:
+            return run(*self._shares)
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(run, self._shares))
 
-        def work(thread: int) -> None:
-            """Blocks that write the same elements are neighbours, and stay with one thread."""
-            ends = (
-                separate * n // threads * (prod(counts) // separate) for n in (thread, thread + 1)
-            )
-            self._run(slots, islice(nest.blocks(self._sizes, self._order), *ends))
 
-        with ThreadPoolExecutor(threads - 1) as pool:
-            others = pool.map(work, range(1, threads))
-            work(0)
-            list(others)
+def _parts(total: int, each: int) -> int:
+    return -(-total // each)

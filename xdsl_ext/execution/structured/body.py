@@ -52,7 +52,7 @@ def _store(view: Array, value: Numbers) -> None:
 
 
 class Body:
-    """The first slots hold the values of `reads`; `views` and `indices` name the other inputs."""
+    """The first slots hold the values of `reads`; other inputs have tables of their own."""
 
     def __init__(self, model: Structured, stage_op: StageOp):
         self.model, self._stage_op = model, stage_op
@@ -62,6 +62,7 @@ class Body:
         self.varies: list[Loops] = [Loops()] * len(self.reads)
         """For each slot, the loops along which its value may change."""
         self.types: dict[int, Attribute] = {}
+        self.constants: dict[int, Numbers] = {}
         self.views: dict[int, int] = {}
         """For a slot, the operand whose view in the nest it holds."""
         self.indices: dict[int, int] = {}
@@ -78,8 +79,8 @@ class Body:
         self.targets: list[int] = []
         """For each output, the slot of the new array's view, or if it has none of that array."""
         self.stores = [self._store(n, y) for n, y in enumerate(self.yields, len(model.inputs))]
-        self.scratch = self.new_slot()
-        """A slot for the use of whatever runs the steps."""
+        self.block_shape = self._new_slot()
+        """The slot for the extents of the iterations that run together."""
         self.steps = needed(self._steps, [slot for s in self.stores for slot in s.arguments])
         self.used = {slot for step in self.steps + self.stores for slot in step.arguments}
         self.views = {slot: n for slot, n in self.views.items() if slot in self.used}
@@ -89,10 +90,7 @@ class Body:
         """Whether the operand is reached through a view, rather than by computed indices."""
         return self.accesses[operand].is_linear and is_number(self.model.body.args[operand].type)
 
-    def is_read(self, operand: int) -> bool:
-        return self.elements[operand] in self.used
-
-    def new_slot(self, varies: Iterable[int] = ()) -> int:
+    def _new_slot(self, varies: Iterable[int] = ()) -> int:
         self.varies.append(Loops(varies))
         return len(self.varies) - 1
 
@@ -103,7 +101,7 @@ class Body:
         op: Operation | None = None,
         has_effect: bool = False,
     ) -> int:
-        result = self.new_slot(loop for slot in arguments for loop in self.varies[slot])
+        result = self._new_slot(loop for slot in arguments for loop in self.varies[slot])
         self._steps.append(Step(op or self.model.op, function, (*arguments,), result, has_effect))
         return result
 
@@ -114,13 +112,11 @@ class Body:
 
     def _index(self, loop: int) -> int:
         if loop not in self.indices:
-            self.indices[loop] = self.new_slot([loop])
+            self.indices[loop] = self._new_slot([loop])
         return self.indices[loop]
 
-    def _slot(self, value: SSAValue) -> int:
-        if isinstance(value.owner, linalg.ops.IndexOp):
-            return self._index(value.owner.dim.value.data)
-        return self._slots[value]
+    def _slots_of(self, values: Iterable[SSAValue]) -> list[int]:
+        return [self._slots[value] for value in values]
 
     def _subscripts(self, operand: int) -> list[int]:
         slots: list[int] = []
@@ -134,27 +130,33 @@ class Body:
             return self._define(argument, operand)
         if not self.is_viewed(operand):
             return self._define(argument, self._add(_load, [operand, *self._subscripts(operand)]))
-        slot = self.new_slot(self.accesses[operand].loops)
+        slot = self._new_slot(self.accesses[operand].loops)
         self.views[slot] = operand
         return self._define(argument, slot)
 
     def _store(self, operand: int, value: int) -> Step:
         viewed = self.is_viewed(operand)
-        self.targets.append(target := self.new_slot(self.accesses[operand].loops if viewed else ()))
+        self.targets.append(
+            target := self._new_slot(self.accesses[operand].loops if viewed else ())
+        )
         arguments = (target, value) if viewed else (target, value, *self._subscripts(operand))
-        return Step(self.model.op, _store if viewed else _scatter, arguments, self.new_slot(), True)
+        return Step(
+            self.model.op, _store if viewed else _scatter, arguments, self._new_slot(), True
+        )
 
     def _block(self, block: Block) -> list[int]:
         """Add the steps of a block; give the slots that it yields."""
         *ops, terminator = block.ops
         for op in ops:
-            if not isinstance(op, linalg.ops.IndexOp):
-                for result, slot in zip(op.results, self._op(op)):
-                    self._define(result, slot)
-        return [*map(self._slot, terminator.operands)]
+            for result, slot in zip(op.results, self._op(op)):
+                self._define(result, slot)
+        return self._slots_of(terminator.operands)
 
     def _op(self, op: Operation) -> list[int]:
-        operands = [*map(self._slot, op.operands)]
+        """Add the steps of an op; give the slots of its results."""
+        operands = self._slots_of(op.operands)
+        if isinstance(op, linalg.ops.IndexOp):
+            return [self._index(op.dim.value.data)]
         if isinstance(op, scf.IfOp) and all(map(is_number, op.result_types)):
             return self._spread(op, self._if(op, operands[0]))
         if op.name in ("tensor.extract", "memref.load"):
@@ -163,13 +165,17 @@ class Body:
             slot = self._add(function, operands, op)
             return self._spread(op, slot) if len(op.results) > 1 else [slot]
         reads, run = self._stage_op(op)
-        arguments = [*map(self._slot, reads)]
+        arguments = self._slots_of(reads)
         if op.name == "cf.assert":
             self._add(lambda condition: run(condition.all()), arguments, op, True)
             return []
         if op.name in ("affine.apply", "affine.min", "affine.max"):  # these take arrays too
             return [self._add(lambda *values: run(*values)[0].copy(), arguments, op)]
         has_effect = not is_side_effect_free(op)
+        if not (arguments or has_effect) and all(map(is_number, op.result_types)):
+            constants = {self._new_slot(): value for value in run()}
+            self.constants.update(constants)
+            return list(constants)
         self.one_at_a_time |= has_effect or any(self.varies[slot] for slot in arguments)
         return self._spread(op, self._add(run, arguments, op, has_effect))
 
@@ -177,15 +183,14 @@ class Body:
         return [self._add(operator.itemgetter(n), [results]) for n in range(len(op.results))]
 
     def _if(self, op: scf.IfOp, condition: int) -> int:
-        outer, first_inner = self._steps, len(self.varies)
+        outer = self._steps
         branches: list[Branch] = []
         for region in op.regions:
             self._steps = []
             yields = self._block(region.block) if region.blocks else []
             branches.append(Branch(needed(self._steps, yields), yields))
         self._steps = outer
-        used = {slot for branch in branches for slot in branch.slots}
-        reads = [slot for slot in used if slot < first_inner or slot in self.indices.values()]
+        reads = [*{slot for branch in branches for slot in branch.inputs}]
         varying = [slot for slot in reads if self.varies[slot]]
         function = branching(branches, reads, varying, op.result_types)
         has_effect = any(step.has_effect for branch in branches for step in branch.steps)

@@ -10,7 +10,7 @@ from xdsl.ir import Attribute
 
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.scalars.encoding import Function, Numbers, is_array
-from xdsl_ext.execution.structured.steps import Step, program
+from xdsl_ext.execution.structured.steps import Step, inputs, program
 
 
 class Branch(NamedTuple):
@@ -18,10 +18,8 @@ class Branch(NamedTuple):
     yields: list[int]
 
     @property
-    def slots(self) -> list[int]:
-        return [
-            slot for step in self.steps for slot in (*step.arguments, step.result)
-        ] + self.yields
+    def inputs(self) -> set[int]:
+        return inputs(self.steps) | {*self.yields} - {step.result for step in self.steps}
 
 
 def branching(
@@ -35,25 +33,27 @@ def branching(
     A branch sees only the iterations that take it, since the others may fault there.
     """
     programs = [program(branch.steps, branch.yields) for branch in branches]
-    size = 1 + max((slot for branch in branches for slot in branch.slots), default=0)
+    results = [step.result for branch in branches for step in branch.steps]
+    size = 1 + max([*reads, *results], default=0)
     dtypes = [dtype_of(type) for type in types]
 
-    def run(which: int, inputs: dict[int, Any]) -> list[Numbers]:
-        slots = [*map(inputs.get, range(size))]
+    def run(which: int, given: dict[int, Any]) -> list[Numbers]:
+        slots = [*map(given.get, range(size))]
         programs[which](slots)
         return [slots[slot] for slot in branches[which].yields]
 
     def choose(condition: Numbers, *values: Any) -> list[Numbers]:
-        inputs = dict(zip(reads, values))
-        if not is_array(condition):
-            return [x.copy() if is_array(x) else x for x in run(0 if condition else 1, inputs)]
-        condition, *spread = np.broadcast_arrays(condition, *map(inputs.__getitem__, varying))
-        results = [np.empty(condition.shape, dtype) for dtype in dtypes]
+        given = dict(zip(reads, values))
+        lanes = [condition, *(given[slot] for slot in varying)]
+        if not any(map(is_array, lanes)):
+            return run(0 if condition else 1, given)
+        condition, *spread = np.broadcast_arrays(*lanes)
+        merged = [np.empty(condition.shape, dtype) for dtype in dtypes]
         for which, taken in enumerate((condition, ~condition)):
             if taken.any():
-                inputs.update((slot, x[taken]) for slot, x in zip(varying, spread))
-                for result, part in zip(results, run(which, inputs)):
-                    result[taken] = part
-        return results
+                given.update((slot, x[taken]) for slot, x in zip(varying, spread))
+                for whole, part in zip(merged, run(which, given)):
+                    whole[taken] = part
+        return merged
 
     return choose

@@ -13,30 +13,27 @@ from xdsl_ext.execution.structured.access import Loops, footprint
 from xdsl_ext.execution.structured.folds import Fold
 from xdsl_ext.execution.structured.matmul import BLAS_TYPES, matmul
 from xdsl_ext.execution.structured.nest import Block, Nest
-from xdsl_ext.execution.structured.steps import Program, Slots, needed, program
+from xdsl_ext.execution.structured.steps import Program, Slots, inputs, needed, program
 
-PANEL = 2**18
-"""The elements to which a factor that must be computed or unfolded is cut, in a small op."""
+PANEL = 2**21
+"""The bytes to which a factor that must be computed or unfolded is cut, unless the operands are
+much smaller or larger."""
+_CONVERTED_ITEM = 32
+"""The bytes that an element takes in all its forms, if BLAS does not know its type."""
 
 
 def as_contraction(nest: Nest, fold: Fold) -> Program | None:
-    """The program for an op with one output, if that is a sum of products which BLAS suits."""
-    body = nest.body
-    term = next((step for step in body.steps if step.result == fold.term), None)
+    """The program for an op with one output, if that is a sum of products which suits BLAS."""
+    steps = nest.body.steps
+    term = next((step for step in steps if step.result == fold.term), None)
     if not term or (fold.combine, term.function) != (operator.add, operator.mul):
         return None
-    if any(step.has_effect for step in body.steps) or nest.varies(fold.term) != nest.loops:
+    if any(step.has_effect for step in steps) or nest.varies(fold.term) != nest.loops:
         return None
-    left, right = (_Factor(nest, slot) for slot in term.arguments)
-    if not nest.loops - nest.independent <= left.loops & right.loops:
-        return None
-    if not (left.loops and right.loops):
-        return None
-    # Unfolding or converting a factor pays only if each element is then used several times.
-    reused = left.loops - right.loops and right.loops - left.loops
-    if not reused and not (left.is_matrix and right.is_matrix):
-        return None
-    return _Contraction(nest, fold.target, left, right)
+    x, y = (_Factor(nest, slot) for slot in term.arguments)
+    if nest.loops - nest.independent <= x.loops & y.loops and _pays(nest, x, y):
+        return _Contraction(nest, fold.target, x, y)
+    return None
 
 
 class _Factor:
@@ -44,96 +41,133 @@ class _Factor:
 
     def __init__(self, nest: Nest, slot: int):
         body, steps = nest.body, needed(nest.body.steps, [slot])
-        self.slot, self.loops = slot, nest.varies(slot)
-        self.compute = program(steps, [slot])
-        inputs = {slot, *(s for step in steps for s in step.arguments)}
-        self.inputs = [s for s in inputs - {step.result for step in steps} if nest.varies(s)]
-        operands = [body.views[s] for s in inputs if s in body.views]
+        sources = inputs(steps) if steps else {slot}
+        operands = [body.views[source] for source in sources if source in body.views]
+        self._nest, self._slot, self._compute = nest, slot, program(steps, [slot])
+        self._sources = [source for source in sources if nest.varies(source)]
+        self.loops = nest.varies(slot)
+        self.size = footprint(self.loops, nest.extents)
         self.order = [loop for loop in nest.memory_order(operands) if loop in self.loops]
-        self.is_matrix = (
-            slot in body.views
-            and footprint(self.loops, nest.extents) <= prod(nest.shapes[body.views[slot]])
-            and dtype_of(body.types[slot]) in BLAS_TYPES
-        )
-        """Whether BLAS can take it for no more memory than the operand has."""
+        self.is_unfolded = all(self.size > prod(nest.shapes[n]) for n in operands)
+        """Whether it has more elements than what it is made from, as a window does."""
+        self.is_matrix = not (steps or self.is_unfolded) and _is_native(nest, slot)
+        """Whether it is an operand that BLAS can take."""
+
+    def part(self, block: Block) -> Block:
+        return self._nest.part(self._slot, block)
+
+    def evaluate(self, whole: Slots, block: Block | None) -> Array:
+        slots = whole.copy()
+        if block:
+            self._nest.cut(whole, self._sources, block, slots)
+        self._compute(slots)
+        return slots[self._slot]
+
+
+def _is_native(nest: Nest, slot: int) -> bool:
+    return dtype_of(nest.body.types[slot]) in BLAS_TYPES
+
+
+def _pays(nest: Nest, x: _Factor, y: _Factor) -> bool:
+    """The less each element of a factor is used, the less work it may take to lay it out."""
+    if x.loops - y.loops and y.loops - x.loops:
+        return True
+    innermost = max(x, y, key=lambda factor: factor.size).order[-1]
+    if x.is_unfolded or y.is_unfolded or innermost in x.loops & y.loops & nest.independent:
+        return False
+    return x.loops != y.loops or (x.is_matrix and y.is_matrix)
+
+
+class _Matrices:
+    """Takes a value, which has an axis for each loop, for a batch of matrices."""
+
+    def __init__(self, rank: int, batch: list[int], rows: list[int], columns: list[int]):
+        self.batch, self.sides = batch, (rows, columns)
+        self.loops = batch + rows + columns
+        self.axes = [axis for axis in range(rank) if axis not in self.loops] + self.loops
+
+    def of(self, array: Array) -> Array:
+        size = array.shape.__getitem__
+        shape = (*map(size, self.batch), prod(map(size, self.sides[0])), -1)
+        return array.transpose(self.axes).reshape(shape)
 
 
 class _Contraction:
-    """Groups the loops as `out[batch, rows, columns] += x[batch, rows, k] * y[batch, k, columns]`."""
+    """Groups the loops as `out[batch, i, j] += x[batch, i, k] * y[batch, k, j]`."""
 
     def __init__(self, nest: Nest, target: int, x: _Factor, y: _Factor):
-        (output,) = nest.outputs
+        (output,), rank = nest.outputs, len(nest.extents)
         kept = [loop for loop in nest.memory_order([output]) if loop in nest.independent]
         if kept and kept[-1] not in y.loops:
             x, y = y, x
-        self._nest, self._target, self._old = nest, target, nest.body.elements[output]
-        self._batch = [loop for loop in kept if loop in x.loops & y.loops]
-        self._rows = [loop for loop in kept if loop not in y.loops]
-        self._columns = [loop for loop in kept if loop not in x.loops]
-        larger = max(x, y, key=lambda factor: footprint(factor.loops, nest.extents))
-        self._summed = [loop for loop in larger.order if loop not in nest.independent]
-        self._x, self._y = x, y
-        self._is_native = dtype_of(nest.body.types[self._old]) in BLAS_TYPES
-        self._sizes = self._block_sizes()
-        single = [loop for loop in range(len(nest.extents)) if loop not in nest.loops]
-        self._order = single + self._batch + self._rows + self._columns + self._summed
+        batch = [loop for loop in kept if loop in x.loops & y.loops]
+        i = [loop for loop in kept if loop not in y.loops]
+        j = [loop for loop in kept if loop not in x.loops]
+        k = [loop for loop in max(x, y, key=lambda f: f.size).order if loop not in kept]
 
-    def _block_sizes(self) -> list[int]:
-        """Halve loops until whatever has to be made is small beside the operands."""
-        nest, sizes = self._nest, list(self._nest.extents)
-        operands = zip(nest.shapes, nest.body.model.operands)
-        limit = max(PANEL, sum(prod(s) * dtype_of(v.type).itemsize for s, v in operands) // 32)
-        made = [
-            (self._x.is_matrix, self._rows, self._summed),
-            (self._y.is_matrix, self._columns, self._summed),
-            (self._is_native, self._rows, self._columns),
+        self._target, self._old = target, nest.body.elements[output]
+        self._is_native = _is_native(nest, self._old)
+        self._out = _Matrices(rank, batch, i, j)
+        self._factors: list[tuple[_Factor, _Matrices, bool]] = []
+        for factor, sides in ((x, [i, k]), (y, [k, j])):
+            flipped = factor.order[-1] in sides[0]  # a copy is fastest along the operand's rows
+            layout = _Matrices(rank, batch, *(sides[::-1] if flipped else sides))
+            self._factors.append((factor, layout, flipped))
+
+        made = [layout for factor, layout, _ in self._factors if not factor.is_matrix]
+        if self._is_native:
+            sizes = _block_sizes(nest, made, dtype_of(nest.body.types[self._old]).itemsize)
+        else:
+            sizes = _block_sizes(nest, [*made, self._out], _CONVERTED_ITEM)
+        order = [loop for loop in range(rank) if loop not in nest.loops] + batch + i + j + k
+        self._is_whole = tuple(sizes) == nest.extents
+        self._blocks = [
+            (
+                block,
+                [x.part(block), y.part(block)],
+                nest.part(target, block),
+                not any(block[loop].start for loop in k),
+            )
+            for block in nest.blocks(sizes, order)
         ]
-        for is_free, *sides in made:
-            while not is_free and footprint(Loops(sum(sides, self._batch)), sizes) > limit:
-                longer = max(sides, key=lambda side: footprint(Loops(side), sizes))
-                loop = next(loop for loop in self._batch + longer if sizes[loop] > 1)
-                sizes[loop] = -(-sizes[loop] // 2)
-        return sizes
-
-    def _grouped(self, array: Array, *groups: list[int]) -> Array:
-        """The array with its axes in the order of the batch and then of `groups`."""
-        axes = sum(groups, self._batch)
-        return array.transpose([axis for axis in range(array.ndim) if axis not in axes] + axes)
-
-    def _matrix(self, array: Array, rows: list[int], columns: list[int]) -> Array:
-        shape = [prod([array.shape[loop] for loop in group]) for group in (rows, columns)]
-        batch = [array.shape[loop] for loop in self._batch]
-        return self._grouped(array, rows, columns).reshape(batch + shape)
-
-    def _factor(
-        self, factor: _Factor, whole: Slots, block: Block, rows: list[int], columns: list[int]
-    ) -> Array:
-        slots = whole.copy()
-        self._nest.cut(whole, factor.inputs, block, slots)
-        factor.compute(slots)
-        if factor.order[-1] in rows:  # a copy is fastest along the operand's own rows
-            return self._matrix(slots[factor.slot], columns, rows).swapaxes(-1, -2)
-        return self._matrix(slots[factor.slot], rows, columns)
 
     def __call__(self, slots: Slots) -> None:
-        nest, x, y = self._nest, self._x, self._y
-        old: Array = slots[self._old]
-        from_zero = not any(s for s, n in zip(old.strides, old.shape) if n > 1) and not old.flat[0]
-        from_zero &= not old.flags.writeable
-        sides = [(x, self._rows, self._summed), (y, self._summed, self._columns)]
-        parts: list[Block] = [(), ()]
-        matrices: list[Array] = [old, old]
-        for block in nest.blocks(self._sizes, self._order):
-            for side, (factor, rows, columns) in enumerate(sides):
-                if (part := nest.part(factor.slot, block)) != parts[side]:
-                    parts[side] = part
-                    matrices[side] = self._factor(factor, slots, block, rows, columns)
-            part = nest.part(self._target, block)
-            is_first = not any(block[loop].start for loop in self._summed)
-            target = self._grouped(slots[self._target][part], self._rows, self._columns)
-            a, b = matrices
-            if is_first and from_zero and self._is_native and target.flags.c_contiguous:
-                matmul(a, b, target.reshape(*a.shape[:-1], -1))
+        targets: Array = slots[self._target]
+        old: Array = slots[self._old].reshape(targets.shape)
+        may_overwrite = self._is_native and _is_splat_zero(old)
+        matrices: dict[int, Array] = {}
+        last: list[Block] = [(), ()]
+        for block, parts, part, is_first in self._blocks:
+            for side, (factor, layout, flipped) in enumerate(self._factors):
+                if parts[side] != last[side]:
+                    matrices.pop(side, None)  # so that its memory serves again
+                    matrices[side] = layout.of(
+                        factor.evaluate(slots, None if self._is_whole else block)
+                    )
+                    if flipped:
+                        matrices[side] = matrices[side].mT
+            last, target = parts, targets[part].transpose(self._out.axes)
+            if is_first and may_overwrite and target.flags.c_contiguous:
+                matmul(matrices[0], matrices[1], self._out.of(targets[part]))
             else:
-                start = self._grouped(old[part], self._rows, self._columns) if is_first else target
-                np.add(start, matmul(a, b).reshape(target.shape), out=target, casting="unsafe")
+                start = old[part].transpose(self._out.axes) if is_first else target
+                product = matmul(matrices[0], matrices[1]).reshape(target.shape)
+                np.add(start, product, out=target, casting="unsafe")
+
+
+def _is_splat_zero(array: Array) -> bool:
+    return not any(array.strides) and not array.flat[0]
+
+
+def _block_sizes(nest: Nest, made: list[_Matrices], itemsize: int) -> list[int]:
+    """Halve loops until each matrix that has to be made is small beside the operands."""
+    operands = zip(nest.shapes, nest.body.model.body.args)
+    memory = sum(prod(shape) * dtype_of(element.type).itemsize for shape, element in operands)
+    limit = max(PANEL // 8, min(PANEL, memory // 2), memory // 8) // itemsize or 1
+    sizes = list(nest.extents)
+    for matrices in made:
+        while footprint(Loops(matrices.loops), sizes) > limit:
+            longer = max(matrices.sides, key=lambda side: footprint(Loops(side), sizes))
+            loop = next(loop for loop in matrices.batch + longer if sizes[loop] > 1)
+            sizes[loop] = -(-sizes[loop] // 2)
+    return sizes

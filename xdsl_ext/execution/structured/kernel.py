@@ -44,7 +44,7 @@ class _Plan:
         self._body = body = nest.body
         types = [value.type for value in body.reads]
         self._tensors = [n for n in nest.outputs if isinstance(types[n], TensorType)]
-        self._padding = [None] * (len(body.varies) - len(body.reads))
+        self._padding = [*map(body.constants.get, range(len(body.reads), len(body.varies)))]
         self._overwritten: dict[int, list[int]] = {}
         """For each output that needs no copy of its old value, the operands it may replace."""
         if not nest.volume:
@@ -101,7 +101,8 @@ class _Plan:
         return [values[n] if n in spare else values[n].copy() for n in self._tensors]
 
     def _fill(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
-        return [splat(values[y], values[n].shape) for n, y in zip(self._tensors, self._body.yields)]
+        slots, filled = [*values, *self._padding], zip(self._tensors, self._body.yields)
+        return [splat(slots[element], values[n].shape) for n, element in filled]
 
     def _compute(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
         body, viewers = self._body, self._viewers
@@ -131,9 +132,9 @@ class _Plan:
         self, output: int, values: Sequence[Any], spare: Container[int], taken: dict[int, Array]
     ) -> Array:
         for n in self._overwritten.get(output, (output,)):
-            if n in spare and values[n].flags.writeable:
-                if not any(values[n] is other for other in taken.values()):
-                    return values[n]
+            is_free = n in spare and values[n].flags.writeable
+            if is_free and not any(values[n] is other for other in taken.values()):
+                return values[n]
         old = values[output]
         return (
             np.empty(old.shape, old.dtype)

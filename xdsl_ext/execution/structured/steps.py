@@ -37,6 +37,12 @@ def needed(steps: Sequence[Step], wanted: Iterable[int]) -> list[Step]:
     return kept[::-1]
 
 
+def inputs(steps: Sequence[Step]) -> set[int]:
+    """The slots that the steps use and do not set."""
+    used = {slot for step in steps for slot in (*step.arguments, step.out) if slot is not None}
+    return used - {step.result for step in steps}
+
+
 def dying(steps: Sequence[Step], wanted: Collection[int] = ()) -> list[list[int]]:
     """For each step, the results of steps that are of no use after it."""
     last = {slot: n for n, step in enumerate(steps) for slot in (*step.arguments, step.result)}
@@ -49,11 +55,11 @@ def dying(steps: Sequence[Step], wanted: Collection[int] = ()) -> list[list[int]
 
 def program(steps: Sequence[Step], wanted: Collection[int] = ()) -> Program:
     """Run the steps in turn. Of their results only the wanted ones stay in the slots."""
-    rows = [(*step, dead) for step, dead in zip(steps, dying(steps, wanted))]
+    rows = list(zip(steps, dying(steps, wanted)))
 
     def run(slots: Slots) -> None:
         fetch = slots.__getitem__
-        for op, function, arguments, result, _, out, dead in rows:
+        for (op, function, arguments, result, _, out), dead in rows:
             try:
                 if out is None:
                     slots[result] = function(*map(fetch, arguments))
