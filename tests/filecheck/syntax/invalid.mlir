@@ -523,3 +523,13 @@ func.func @f(%x: f32, %v: vector<4xf32>) {
 
 // expected-error @below {{custom op 'vector.scan' is unknown}}
 vector.scan
+
+// -----
+
+// expected-error @below {{uses a value that is defined inside it}}
+scf.forall (%i) in (%i) {}
+
+// -----
+
+// expected-error @below {{an attribute dictionary for each argument}}
+"func.func"() <{sym_name = "f", function_type = (i32) -> (), arg_attrs = []}> ({}) : () -> ()

@@ -50,6 +50,10 @@ func.func @padding(%t: tensor<?x4xf32>, %n: index, %x: f32) {
   ^bb0(%i: index, %j: index):
     tensor.yield %x : f32
   } : tensor<?x4xf32> to tensor<8x6xf32>
+  %1 = tensor.pad %t low[1, %n] high[1, 0] {
+  ^bb0(%i: index, %j: index):
+    tensor.yield %x : f32
+  } {tag} : tensor<?x4xf32> to tensor<5x?xf32>
   return
 }
 

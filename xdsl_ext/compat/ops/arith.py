@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import (
     IntegerType,
     MemRefType,
     UnitAttr,
+    container_of,
     i1,
     i32,
 )
@@ -30,7 +31,7 @@ from xdsl_ext.compat.directives import TestedType, enum_case
 
 FASTMATH = "(`fastmath` `` $fastmath^)?"
 CAST = "attr-dict `:` type($input) `to` type($result)"
-INTEGERS = arith.container_of(IntegerType)
+INTEGERS = container_of(IntegerType)
 INDICES = arith.signlessIntegerLike | MemRefType.constr(IntegerType | IndexType)
 
 _ROUNDING = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")

@@ -58,10 +58,16 @@ class Reshape(tensor.ReshapeOp):
 
 @amend(tensor.PadOp)
 class Pad(tensor.PadOp):
-    """xDSL refuses to pad up to a static shape by amounts that are values."""
+    """xDSL refuses to pad up to a static size from a dynamic one, or by a dynamic amount."""
 
     def verify_(self) -> None:
-        if DYNAMIC_INDEX in self.result.type.get_shape() or not (self.low or self.high):
+        assert isinstance(self.source.type, TensorType)
+        shapes = self.source.type.get_shape(), self.result.type.get_shape()
+        amounts = self.static_low.get_values(), self.static_high.get_values()
+        if not any(
+            after not in (before, DYNAMIC_INDEX) and DYNAMIC_INDEX in (before, low, high)
+            for before, after, low, high in zip(*shapes, *amounts)
+        ):
             _verify_pad(self)
 
 

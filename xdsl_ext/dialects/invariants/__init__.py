@@ -10,7 +10,7 @@ from importlib import import_module
 
 from xdsl.ir import Operation
 
-_DIALECTS = {"affine", "arith", "cf", "memref", "scf", "tensor"}
+_DIALECTS = {"affine", "arith", "cf", "func", "memref", "scf", "tensor"}
 
 
 def check_invariants(op: Operation) -> None:

@@ -1,7 +1,7 @@
 """Invariants of xDSL's `memref` ops."""
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, TensorType
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, DenseResourceAttr, TensorType
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
@@ -34,7 +34,9 @@ def check(op: Operation) -> None:
             verify_same_elements(op.src, op.result)
             verify_groups(op.src, op.result, op.reassociation)
             verify_list("size", len(shape_of(op.result)), op.static_output_shape, op.output_shape)
-        case memref.GlobalOp(initial_value=DenseIntOrFPElementsAttr() as value):
+        case memref.GlobalOp(
+            initial_value=DenseIntOrFPElementsAttr() | DenseResourceAttr() as value
+        ):
             if value.type != (expected := TensorType(op.type.element_type, op.type.shape)):
                 raise VerifyException(f"initial value expected to be of type '{expected}'")
         case memref.GetGlobalOp():

@@ -1,0 +1,16 @@
+"""Invariants of xDSL's `func` ops."""
+
+from xdsl.dialects import func
+from xdsl.ir import Operation
+from xdsl.utils.exceptions import VerifyException
+
+
+def check(op: Operation) -> None:
+    if not isinstance(op, func.FuncOp):
+        return
+    for what, attributes, types in (
+        ("argument", op.arg_attrs, op.function_type.inputs),
+        ("result", op.res_attrs, op.function_type.outputs),
+    ):
+        if attributes is not None and len(attributes) != len(types):
+            raise VerifyException(f"expects an attribute dictionary for each {what}")
