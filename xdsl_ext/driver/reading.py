@@ -7,7 +7,7 @@ from pathlib import Path
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp, UnregisteredOp
 from xdsl.ir import AttributeInvT, Operation, Region, SSAValue
-from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.parser import ForwardDeclaredValue, Parser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.lexer import Position
 from xdsl.utils.mlir_lexer import MLIRTokenKind
@@ -15,7 +15,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat.affine_expr import ExactAffineMaps
 from xdsl_ext.compat.parser import LocatingParser
-from xdsl_ext.diagnostics import DiagnosticError, error
+from xdsl_ext.diagnostics import DiagnosticError, error, op_error
 from xdsl_ext.driver.context import new_context
 
 MAX_BYTES = 256 * 2**20
@@ -103,6 +103,16 @@ class _Reader(ExactAffineMaps, LocatingParser):
         module = ModuleOp(ops)
         module.location = self.locate(0)
         return module
+
+    def parse_operation(self) -> Operation:
+        op = super().parse_operation()
+        for value in op.operands:
+            if isinstance(value, ForwardDeclaredValue) and not self._is_awaited(value):
+                raise SyntaxFailure(op_error(op, "uses a value that is defined inside it"))
+        return op
+
+    def _is_awaited(self, value: SSAValue) -> bool:
+        return any(value in group.values() for group in self.forward_ssa_references.values())
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         op_type = super()._get_op_by_name(name)
