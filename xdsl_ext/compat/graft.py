@@ -1,8 +1,7 @@
-"""Give one of xDSL's op classes a new definition.
+"""Gap: xDSL's linalg ops lack a common base that knows MLIR 22's syntax and rules.
 
-The gap: xDSL's interpreter looks an op up by its exact class and its passes build
-ops from their own classes, so a subclass registered in the dialect would leave two
-kinds of `linalg.matmul` in one module, only one of which xDSL could run.
+Its interpreter and passes go by exact class, so its classes stay the ones in use. Where `amend`
+copies members into such a class, `graft` gives it a new base, which `isinstance` and `super` see.
 """
 
 from collections.abc import Callable

@@ -7,15 +7,16 @@ from xdsl.irdl import irdl_op_definition
 
 from xdsl_ext.compat.graft import graft
 from xdsl_ext.dialects.linalg import named
-from xdsl_ext.dialects.linalg.contractions import MatmulOp
+from xdsl_ext.dialects.linalg.contractions import BatchReduceMatmulOp, MatmulOp
 from xdsl_ext.dialects.linalg.table import MATMULS, ROWS, WINDOWED
 
 _FAMILIES: dict[str, type[named.NamedOp]] = {
+    **dict.fromkeys(MATMULS, MatmulOp),
+    **dict.fromkeys(WINDOWED, named.WindowedOp),
+    "batch_reduce_matmul": BatchReduceMatmulOp,
     "copy": named.CopyOp,
     "fill": named.FillOp,
     "quantized_matmul": named.QuantizedMatmulOp,
-    **dict.fromkeys(MATMULS, MatmulOp),
-    **dict.fromkeys(WINDOWED, named.WindowedOp),
 }
 _STOCK = {op.name: op for op in Linalg.operations}
 

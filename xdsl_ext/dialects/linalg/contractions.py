@@ -15,22 +15,22 @@ from xdsl_ext.dialects.linalg.table import MATMULS
 class _Contraction(RemappedOp, ABC):
     cast = opt_prop_def(TypeFnAttr)
 
-    def loops_by_operand(self) -> list[set[int]]:
-        """The loops that index A, B and C, once each map is seen to be a selection."""
+    def _loops_by_operand(self) -> list[list[int]]:
+        """The loops that index A, B and C. Fails unless the maps do no more than select."""
         maps = self.given_maps()
         if len(maps) != 3:
             raise VerifyException(f"expected 3 indexing maps, got {len(maps)}")
-        loops = [
-            {index.position for index in m.results if isinstance(index, AffineDimExpr)}
-            for m in maps
-        ]
-        if any(len(used) != len(map.results) for used, map in zip(loops, maps)):
+        if any(len(set(_loops(map))) != len(map.results) for map in maps):
             raise VerifyException("provided affine_map is not a projected permutation")
-        return loops
+        return [_loops(map) for map in maps]
+
+
+def _loops(map: AffineMap) -> list[int]:
+    return [index.position for index in map.results if isinstance(index, AffineDimExpr)]
 
 
 class MatmulOp(_Contraction, ABC):
-    """A kind of matmul. Its maps may transpose an input or drop all loops but k."""
+    """A kind of matmul. An input may have its matrix transposed, or lack any loop but k."""
 
     def implied_maps(self) -> tuple[AffineMap, ...]:
         return self.formula(self.properties).loop_nest().maps
@@ -41,16 +41,28 @@ class MatmulOp(_Contraction, ABC):
         super().verify_()
 
     def _verify_given_maps(self) -> None:
-        *inputs, output = self.loops_by_operand()
-        *implied_inputs, implied_output = self.implied_maps()
-        k = implied_output.num_dims - 1
-        for used, implied in zip(inputs, implied_inputs):
-            if not used <= implied.used_dims():
+        *inputs, output = self._loops_by_operand()
+        *usual_inputs, usual_output = map(_loops, self.implied_maps())
+        k = max(usual_inputs[0])
+        for loops, usual in zip(inputs, usual_inputs):
+            if not set(loops) <= set(usual):
                 raise VerifyException("Unexpected dim expression in map result.")
-            if k not in used:
-                raise VerifyException(f"Invalid broadcast requested, should be (d{k}).")
-        if output != implied_output.used_dims():
+            if len(loops) == len(usual):
+                if loops[:-2] != usual[:-2]:
+                    raise VerifyException("Invalid batch dimension expression.")
+            elif k not in loops or loops != sorted(loops, key=usual.index):
+                raise VerifyException("Invalid broadcast requested.")
+        has_batch = len(usual_inputs[0]) > 2
+        if (output if has_batch else sorted(output)) != usual_output:
             raise VerifyException("Invalid output map result dimension.")
+
+
+class BatchReduceMatmulOp(MatmulOp, ABC):
+    """MLIR 22 keeps this op's `cast` but converts as signed whatever it says."""
+
+    @classmethod
+    def casts_unsigned(cls, properties: Properties) -> bool:
+        return False
 
 
 @irdl_op_definition
@@ -67,7 +79,7 @@ class ContractOp(_Contraction):
         return None
 
     def verify_(self) -> None:
-        a, b, c = self.loops_by_operand()
+        a, b, c = map(set, self._loops_by_operand())
         for loop in range(self.given_maps()[0].num_dims):
             if loop not in c | (a & b):
                 raise VerifyException(

@@ -33,7 +33,7 @@ from xdsl_ext.dialects.linalg.structured import LoopNest
 
 _ROW = re.compile(r"(.*?) (\S*)= (.*?)(?: over (.*?))?(?: \| (.*))?")
 _ACCESS = re.compile(r"(\w+)\[(.*?)\]")
-_OPERATORS = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul"}
+_OPERATORS: dict[type, str] = {ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul"}
 _ANY_RANK = ("...",)
 
 
@@ -71,7 +71,7 @@ class Formula:
     def num_windows(self) -> int:
         return sum("+" in index for index in self.indices[0])
 
-    @lru_cache(maxsize=1024)  # noqa: B019 (formulas are never freed anyway)
+    @lru_cache(maxsize=1024)  # noqa: B019 (`parse` keeps every formula alive anyway)
     def loop_nest(
         self,
         ranks: tuple[int, ...] = (),

@@ -40,7 +40,7 @@ from xdsl_ext.dialects.linalg.syntax import (
 )
 
 _ITERATORS: dict[Attribute, Attribute] = {
-    StringAttr(iterator.value): IteratorTypeAttr(iterator) for iterator in IteratorType
+    StringAttr(iterator): IteratorTypeAttr(iterator) for iterator in IteratorType
 }
 
 
@@ -104,7 +104,10 @@ class YieldOp(AbstractYieldOperation[Attribute]):
     traits = traits_def(IsTerminator())
 
     def verify_(self) -> None:
-        if not isinstance(self.parent_op(), StructuredOp | None):
+        parent = self.parent_op()
+        if parent is None or parent.name == "memref_stream.generic":  # xDSL's own dialect
+            return
+        if not isinstance(parent, StructuredOp):
             raise VerifyException("expected parent op with LinalgOp interface")
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Self
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DenseIntElementsAttr, TensorType, i64
@@ -89,12 +90,16 @@ class NamedOp(StructuredOp, NamedOperation, ABC):
         cls,
         inputs: Sequence[SSAValue],
         outputs: Sequence[SSAValue],
-        properties: Properties = {},
+        properties: Properties = MappingProxyType({}),
     ) -> Region:
         formula = cls.formula(properties)
         _verify_arity(formula, inputs, outputs)
         types = [element_type_of(operand) for operand in (*inputs, *outputs)]
-        return formula.body(types, unsigned=properties.get("cast") == _UNSIGNED)
+        return formula.body(types, unsigned=cls.casts_unsigned(properties))
+
+    @classmethod
+    def casts_unsigned(cls, properties: Properties) -> bool:
+        return properties.get("cast") == _UNSIGNED
 
     def get_outputs(self) -> Sequence[SSAValue]:
         return self.outputs
@@ -183,6 +188,9 @@ class WindowedOp(NamedOp, ABC):
                 )
             if min(scales.get_values()) < 1:
                 raise VerifyException(f"expected '{name}' to be positive")
+        memoized = self.attributes.get(_MEMOIZED_MAPS)
+        if memoized is not None and memoized != self.get_indexing_maps():
+            raise VerifyException(f"unexpected index map in '{_MEMOIZED_MAPS}'")
         super().verify_()
 
 

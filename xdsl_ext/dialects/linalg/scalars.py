@@ -118,8 +118,8 @@ def _conversion(source: Attribute, target: Attribute, unsigned: bool) -> Build |
     if isinstance(source, AnyFloat) and to_width:
         return arith.FPToUIOp if unsigned else arith.FPToSIOp
     if isinstance(source, AnyFloat) and isinstance(target, AnyFloat):
-        if source.bitwidth != target.bitwidth:
-            return arith.ExtFOp if source.bitwidth < target.bitwidth else arith.TruncFOp
+        growth = target.bitwidth - source.bitwidth
+        return arith.ExtFOp if growth > 0 else arith.TruncFOp if growth < 0 else None
     return None
 
 
