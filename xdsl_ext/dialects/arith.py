@@ -1,7 +1,7 @@
 """xDSL's `arith`, with the ops that it lacks."""
 
 from xdsl.dialects import arith
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def
 from xdsl.traits import Pure
 
@@ -16,6 +16,10 @@ class RemfOp(arith.FloatingPointLikeBinaryOperation):
     name = "arith.remf"
 
     traits = traits_def(Pure())
+
+
+# xDSL's tests of its own passes hold it as an unregistered op, and expect it back in that form.
+RemfOp.print = Operation.print
 
 
 @irdl_op_definition

@@ -8,7 +8,7 @@
 // CHECK: arith.extf %x fastmath<contract> : f32 to f64
 // CHECK: arith.truncf %x toward_zero fastmath<fast> : f32 to bf16
 // CHECK: arith.truncf %x : f32 to f16
-// CHECK: arith.remf %x, %x fastmath<nnan> : f32
+// CHECK: "arith.remf"(%x, %x) <{fastmath = #arith.fastmath<nnan>}>
 // CHECK: arith.index_castui %i : i32 to index
 func.func @flags(%i: i32, %x: f32) {
   %0 = arith.divsi %i, %i exact : i32

@@ -36,7 +36,7 @@ func.func @integers() {
 
 // -----
 
-// CHECK-LABEL: @names(%a: i1, %a_1: i1, %a_1_1: i1, %b_1: i1, %b: i1, %b_2: i1)
+// CHECK-LABEL: @names(%a: i1, %a_1: i1, %a_1_1: i1, %b: i1, %b_1: i1, %b_2: i1)
 func.func @names(%a: i1, %a_0: i1, %a_1_0: i1, %b_1_0: i1, %b: i1, %b_0: i1) {
   return
 }

@@ -118,7 +118,7 @@ BUILT = {
     ),
     "memref.distinct_objects %m, %sizes": lambda a: memref.DistinctObjectsOp([a.m, a.sizes]),
     "if (%c) retain (%sizes": lambda a: bufferization.DeallocOp([a.m], [a.c], [a.sizes]),
-    "arith.remf %x, %x": lambda a: RemfOp(a.x, a.x),
+    '"arith.remf"(%x, %x)': lambda a: RemfOp(a.x, a.x),
     "arith.index_castui %n : index to i32": lambda a: IndexCastUIOp(a.n, i32),
     "math.isnan %v": lambda a: math.IsNaNOp(a.v),
     "math.clampf %x to [%x, %x]": lambda a: math.ClampFOp(a.x, a.x, a.x),

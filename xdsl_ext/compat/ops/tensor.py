@@ -47,12 +47,14 @@ def verify_reshape(source: SSAValue, shape: SSAValue, result: SSAValue) -> None:
 
 @amend(tensor.ReshapeOp)
 class Reshape(tensor.ReshapeOp):
-    source = operand_def(ANY_TENSOR)
+    source = operand_def()
     result = result_def(ANY_TENSOR)  # pyright: ignore[reportIncompatibleVariableOverride]
 
     assembly_format = "$source `(` $shape `)` attr-dict `:` functional-type(operands, results)"
 
     def verify_(self) -> None:
+        if not isinstance(self.source.type, ANY_TENSOR):
+            raise VerifyException(f"{self.source.type} should be of base attribute tensor")
         verify_reshape(self.source, self.shape, self.result)
 
 
