@@ -21,6 +21,7 @@ FAMILIES = (
     "params",
     "debug",
     "cleanup",
+    "fusion",
     "passes",
     "pdl",
     "structured",

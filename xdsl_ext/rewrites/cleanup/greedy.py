@@ -63,11 +63,15 @@ def apply_greedily(
     rewriter: PatternRewriter,
     max_rounds: int | None = None,
     max_rewrites: int | None = None,
+    *,
+    bottom_up: bool = False,
 ) -> None:
     """Rewrite the ops inside `root`, at most `max_rewrites` times in each round."""
     for region in root.regions:
         driver = _Driver([Fold(), *patterns], rewriter, max_rounds, max_rewrites)
-        walker = PatternRewriteWalker(driver, listener=rewriter, post_walk_func=driver.end_round)
+        walker = PatternRewriteWalker(
+            driver, walk_reverse=bottom_up, listener=rewriter, post_walk_func=driver.end_round
+        )
         rewriter.has_done_action |= walker.rewrite_region(region)
 
 

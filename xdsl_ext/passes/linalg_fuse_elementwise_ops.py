@@ -1,0 +1,36 @@
+"""The `linalg-fuse-elementwise-ops` pass."""
+
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+
+from xdsl_ext.diagnostics import emit
+from xdsl_ext.passes.base import Pass
+from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
+from xdsl_ext.rewrites.elementwise.candidates import Options
+from xdsl_ext.rewrites.elementwise.patterns import all_patterns, fusion_patterns
+from xdsl_ext.rewrites.elementwise.remarks import explain
+
+
+@dataclass(frozen=True)
+class LinalgFuseElementwiseOps(Pass):
+    """Compute elementwise linalg ops on tensors inside the ops that read them."""
+
+    name = "linalg-fuse-elementwise-ops"
+
+    fuse_named: bool = False
+    multi_use: bool = False
+    remarks: bool = False
+
+    def run(self, ctx: Context, module: ModuleOp) -> None:
+        options = Options(self.fuse_named, self.multi_use)
+        rewriter = PatternRewriter(InsertPoint.at_end(module.body.block))
+        # Neighbours are fused first, because a reshape that moves may come between them.
+        for patterns in (fusion_patterns(options), all_patterns(options)):
+            apply_greedily(module, patterns, rewriter, bottom_up=True)
+        if self.remarks:
+            for remark in explain(module, options):
+                emit(remark)

@@ -1,0 +1,1 @@
+"""Fusion of elementwise linalg ops on tensors, and the rewrites that clear the way for it."""

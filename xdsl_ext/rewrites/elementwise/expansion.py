@@ -1,0 +1,163 @@
+"""Moving a reshape past a structured op, by splitting the op's loops as the reshape does.
+
+An `expand_shape` moves up to the operands of its producer, and a `collapse_shape` down to the
+results of its consumer. The ops that stood on either side are then neighbours, and can be fused.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from xdsl.dialects import tensor
+from xdsl.ir import Operation, OpResult
+from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
+from xdsl.pattern_rewriter import PatternRewriter
+
+from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.dialects.linalg import GenericOp, IndexOp
+from xdsl_ext.dialects.linalg.model import Structured, shape_of
+from xdsl_ext.rewrites.elementwise.access import Access, accesses
+from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
+from xdsl_ext.rewrites.elementwise.draft import Draft
+from xdsl_ext.rewrites.elementwise.gain import is_worth_generalizing
+from xdsl_ext.rewrites.elementwise.reshapes import (
+    Axis,
+    Reshape,
+    axes_of,
+    cast,
+    collapse,
+    expand,
+    grouped,
+    is_dense,
+    widths_of,
+)
+from xdsl_ext.rewrites.indices import Index, IndexBuilder
+from xdsl_ext.rewrites.position import is_visible
+from xdsl_ext.rewrites.refusal import Refusal
+
+
+@dataclass(frozen=True)
+class Expansion:
+    model: Structured
+    reshape: Reshape
+    position: int
+    """The operand whose value, or whose result, is reshaped."""
+    splits: dict[int, Sequence[Axis]]
+    """The loops that take the place of each loop that is split."""
+    before: Operation
+    """Where the new op goes."""
+
+    def apply(self, rewriter: PatternRewriter) -> None:
+        model, reshape = self.model, self.reshape
+        draft = Draft(model.op, rewriter)
+        builder = IndexBuilder.before(
+            draft.op if self.before is model.op else self.before, rewriter
+        )
+        widths = [self._width(AffineDimExpr(loop)) for loop in range(model.num_loops)]
+        loops = grouped(range(sum(widths)), widths)
+        for argument, (value, map) in draft.accesses.items():
+            if argument.index == self.position and isinstance(reshape, tensor.CollapseShapeOp):
+                value = reshape.src
+            else:
+                axes = self._axes(Access(value, map))
+                value = expand(builder, value, axes, self._widths(map))
+            draft.accesses[argument] = Access(value, _split_map(map, loops))
+        draft.iterators = tuple(kind for kind, new in zip(model.iterators, loops) for _ in new)
+        for op in [op for op in draft.body.ops if isinstance(op, IndexOp)]:
+            self._recompute(op, loops, builder)
+        results = draft.build(builder.point).results
+        collapsed = [
+            cast(builder, collapse(builder, result, self._widths(map)), shape_of(output))
+            for result, map, output in zip(results, model.output_maps, model.outputs)
+        ]
+        if isinstance(reshape, tensor.ExpandShapeOp):
+            expanded = results[self.position - len(model.inputs)]
+            rewriter.replace(reshape, (), [cast(builder, expanded, shape_of(reshape.result))])
+        rewriter.replace(draft.op, (), collapsed)
+
+    def _split(self, index: AffineExpr) -> Sequence[Axis]:
+        return self.splits.get(index.position, ()) if isinstance(index, AffineDimExpr) else ()
+
+    def _width(self, index: AffineExpr) -> int:
+        return len(self._split(index)) or 1
+
+    def _widths(self, map: AffineMap) -> list[int]:
+        return [self._width(index) for index in map.results]
+
+    def _axes(self, access: Access) -> list[Axis]:
+        dims = zip(access.map.results, axes_of(access.value))
+        return [part for index, axis in dims for part in self._split(index) or [axis]]
+
+    def _recompute(self, op: IndexOp, loops: Sequence[Sequence[int]], outer: IndexBuilder) -> None:
+        """Replace the index of an old loop by the row-major position in its new loops."""
+        loop = op.dim.value.data
+        inner = IndexBuilder.before(op, outer.rewriter)
+        index, *rest = (Index.of(inner.insert(IndexOp(new)).result) for new in loops[loop])
+        for part, (_, size) in zip(rest, self.splits.get(loop, ())[1:]):
+            index = index * (Index.of(outer.value(size)) if size.terms else size) + part
+        outer.rewriter.replace(op, (), [inner.value(index)])
+
+
+def _split_map(map: AffineMap, loops: Sequence[Sequence[int]]) -> AffineMap:
+    firsts = [AffineDimExpr(new[0]) for new in loops]
+    indices: list[AffineExpr] = []
+    for index in map.results:
+        if isinstance(index, AffineDimExpr):
+            indices += (AffineDimExpr(new) for new in loops[index.position])
+        else:
+            indices.append(index.replace_dims_and_symbols(firsts, ()))
+    return AffineMap(sum(len(new) for new in loops), 0, tuple(indices))
+
+
+def plan_expansion(reshape: Reshape, options: Options) -> Expansion:
+    """Plan to move an expansion above its producer, or a collapse below its consumer."""
+    is_expand = isinstance(reshape, tensor.ExpandShapeOp)
+    model, position = _producer(reshape) if is_expand else _consumer(reshape)
+    wide = reshape.result if is_expand else reshape.src
+    splits = _splits(model, position, reshape, grouped(axes_of(wide), widths_of(reshape)))
+    if not isinstance(model.op, GenericOp) and not is_worth_generalizing(model, options):
+        raise Refusal(reshape, f"moving the reshape past '{model.op.name}' would gain nothing")
+    before = model.op
+    if is_expand and not all(is_visible(size, before) for size in reshape.operands[1:]):
+        if reshape.parent is not model.op.parent or not is_pure(model.op):
+            raise Refusal(reshape, "the sizes of the reshape are not known at its producer")
+        before = reshape
+    return Expansion(model, reshape, position, splits, before)
+
+
+def _producer(reshape: Reshape) -> tuple[Structured, int]:
+    source = reshape.src
+    if not isinstance(source, OpResult) or (model := on_tensors(source.op)) is None:
+        raise Refusal(reshape, "the reshape does not follow a structured op")
+    others = (result for result in source.op.results if result is not source)
+    if not source.has_one_use() or any(result.first_use for result in others):
+        raise Refusal(reshape, "the producer of the reshape has other uses")
+    return model, len(model.inputs) + source.index
+
+
+def _consumer(reshape: Reshape) -> tuple[Structured, int]:
+    if (use := reshape.result.get_unique_use()) is None:
+        raise Refusal(reshape, "the reshape has other uses")
+    if (model := on_tensors(use.operation)) is None or use.index >= len(model.inputs):
+        raise Refusal(reshape, "the reshape is not an input of a structured op")
+    return model, use.index
+
+
+def _splits(
+    model: Structured, position: int, reshape: Reshape, groups: Sequence[Sequence[Axis]]
+) -> dict[int, Sequence[Axis]]:
+    indices = model.maps[position].results
+    splits: dict[int, Sequence[Axis]] = {}
+    for index, group in zip(indices, groups):
+        if len(group) > 1:
+            if not isinstance(index, AffineDimExpr) or indices.count(index) > 1:
+                raise Refusal(reshape, "a reshaped dimension does not have a loop of its own")
+            splits[index.position] = group
+    if not splits:
+        raise Refusal(reshape, "the reshape splits no dimension")
+    for value, map in accesses(model):
+        for index in map.results:
+            if not isinstance(index, AffineDimExpr) and index.used_dims() & splits.keys():
+                raise Refusal(reshape, f"a reshaped loop is part of the index '{index}'")
+        if map.used_dims() & splits.keys() and not is_dense(value):
+            raise Refusal(reshape, "a tensor with an encoding would have to be reshaped")
+    return splits

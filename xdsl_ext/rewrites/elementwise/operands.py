@@ -1,0 +1,121 @@
+"""Removing the operands and results that a generic op can do without."""
+
+from collections.abc import Hashable
+
+from xdsl.dialects import tensor
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.pattern_rewriter import PatternRewriter
+
+from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.dialects.linalg.model import Structured, shape_of
+from xdsl_ext.rewrites.elementwise.access import (
+    Access,
+    accesses,
+    needed_for_bounds,
+    output_accesses,
+    visits,
+)
+from xdsl_ext.rewrites.elementwise.draft import Draft
+from xdsl_ext.rewrites.elementwise.reshapes import cast, contents_of, empty_like, is_dense
+from xdsl_ext.rewrites.indices import IndexBuilder
+
+
+def erase_unnecessary_inputs(model: Structured, rewriter: PatternRewriter) -> None:
+    """Merge equal inputs, and remove those that neither the body reads nor a loop needs."""
+    operands = dict(zip(model.body.args, accesses(model)))
+    firsts: dict[Hashable, BlockArgument] = {}
+    removed: dict[BlockArgument, BlockArgument | None] = {}
+    for argument in model.body.args[: len(model.inputs)]:
+        value, map = operands[argument]
+        if argument.first_use is None:
+            removed[argument] = None
+        elif (first := firsts.setdefault((contents_of(value), map), argument)) is not argument:
+            removed[argument] = first
+    if not removed:
+        return
+    unread = {operands[argument]: argument for argument in removed if not removed[argument]}
+    kept = (access for argument, access in operands.items() if argument not in removed)
+    for access in needed_for_bounds(unread, kept):
+        del removed[unread[access]]
+    if removed:
+        draft = Draft(model.op, rewriter)
+        for argument in reversed(removed):
+            draft.remove(argument, removed[argument])
+        draft.commit()
+
+
+def erase_unused_results(model: Structured, rewriter: PatternRewriter) -> None:
+    """Turn the outputs of unused results into unread inputs, which may still bound a loop."""
+    outputs = model.body.args[len(model.inputs) :]
+    unused = {
+        outputs[result.index]: updates
+        for result in model.op.results
+        if result.first_use is None and (updates := _updates(model, result.index)) is not None
+    }
+    if not unused:
+        return
+    draft = Draft(model.op, rewriter)
+    for output, updates in unused.items():
+        draft.set_yield(output, output)
+        for op in reversed(updates):
+            rewriter.erase(op)
+        draft.add_input(draft.accesses[output], len(draft.inputs))
+        draft.remove(output)
+    draft.commit()
+
+
+def _updates(model: Structured, output: int) -> list[Operation] | None:
+    """The ops that depend on an output's old element; None if more than its new one needs them."""
+    values: set[SSAValue] = {model.body.args[len(model.inputs) + output]}
+    found: list[Operation] = []
+    for op in model.body.ops if model.reads(len(model.inputs) + output) else ():
+        if op is model.body.last_op:
+            others = model.yielded[:output] + model.yielded[output + 1 :]
+            return found if values.isdisjoint(others) else None
+        if any(operand in values for inner in op.walk() for operand in inner.operands):
+            if not is_pure(op):
+                return None
+            values.update(op.results)
+            found.append(op)
+    return found
+
+
+def forward_results(model: Structured, rewriter: PatternRewriter) -> None:
+    """Make the users of a result that copies an operand, or another result, use that."""
+    operands: dict[SSAValue, Access] = dict(zip(model.body.args, accesses(model)))
+    firsts: dict[Hashable, SSAValue] = {}
+    for result, yielded, output in zip(model.op.results, model.yielded, output_accesses(model)):
+        if result.first_use is None:
+            continue
+        if yielded is model.body.args[len(model.inputs) + result.index]:
+            source = output.value
+        elif not visits(model, output):
+            source = firsts.setdefault((yielded, output), result)
+        elif _is_copy(model, yielded, operands.get(yielded), output):
+            builder = IndexBuilder.before(model.op, rewriter)
+            source = cast(builder, operands[yielded].value, shape_of(result))
+        else:
+            source = firsts.setdefault((yielded, output.map, result.type), result)
+        rewriter.replace_all_uses_with(result, source)
+
+
+def _is_copy(model: Structured, yielded: SSAValue, source: Access | None, output: Access) -> bool:
+    return (
+        source is not None
+        and yielded in model.body.args[: len(model.inputs)]
+        and source.map == output.map
+        and is_dense(source.value)
+        and is_dense(output.value)
+        and visits(model, source) is not None
+    )
+
+
+def detach_unread_outputs(model: Structured, rewriter: PatternRewriter) -> None:
+    """Write into `tensor.empty` where every element is overwritten and none is read."""
+    for position, output in enumerate(output_accesses(model), len(model.inputs)):
+        if model.reads(position) or isinstance(output.value.owner, tensor.EmptyOp):
+            continue
+        if is_dense(output.value) and visits(model, output):
+            builder = IndexBuilder.before(model.op, rewriter)
+            model.op.operands[position] = empty_like(builder, output.value)
+            rewriter.notify_op_modified(model.op)

@@ -1,0 +1,129 @@
+"""Reading and building the ops that change a tensor's shape and keep its elements in order."""
+
+from collections.abc import Hashable, Sequence
+from itertools import accumulate, pairwise
+from math import prod
+from typing import NamedTuple, TypeVar
+
+from xdsl.dialects import tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntegerAttr, NoneAttr, TensorType, i64
+from xdsl.ir import SSAValue
+
+from xdsl_ext.dialects.linalg.model import shape_of
+from xdsl_ext.dialects.mixed import join, split
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, extent, read
+from xdsl_ext.rewrites.indices.algebra import Dim
+
+Reshape = tensor.ExpandShapeOp | tensor.CollapseShapeOp
+
+_T = TypeVar("_T")
+
+_LONGEST_CHAIN = 8
+"""Through how many reshapes and casts a tensor is followed."""
+
+
+class Axis(NamedTuple):
+    declared: int
+    """The size as the type has it, which may be dynamic where `size` is a constant."""
+    size: Index
+
+
+def axes_of(value: SSAValue) -> list[Axis]:
+    return [Axis(declared, size_of(value, axis)) for axis, declared in enumerate(shape_of(value))]
+
+
+def size_of(value: SSAValue, axis: int) -> Index:
+    """The size along an axis, traced through reshapes so that asking for it does not use them."""
+    size = extent(value, axis)
+    match size.atom:
+        case Dim(SSAValue(owner=tensor.ExpandShapeOp() as op), axis):
+            return read(join(op.static_output_shape, op.dynamic_output_shape)[axis])
+        case Dim(SSAValue(owner=tensor.CollapseShapeOp() as op), axis):
+            parts = grouped(range(len(shape_of(op.src))), widths_of(op))[axis]
+            return prod((extent(op.src, part) for part in parts), start=Index(1))
+        case _:
+            return size
+
+
+def widths_of(op: Reshape) -> list[int]:
+    """How many expanded dimensions each collapsed one stands for."""
+    return [len(group) for group in op.reassociation]
+
+
+def grouped(items: Sequence[_T], widths: Sequence[int]) -> list[Sequence[_T]]:
+    return [items[start:end] for start, end in pairwise(accumulate(widths, initial=0))]
+
+
+def is_dense(value: SSAValue) -> bool:
+    """Whether a value is a ranked tensor with no encoding."""
+    return isinstance(value.type, TensorType) and isinstance(value.type.encoding, NoneAttr)
+
+
+def views_of(value: SSAValue) -> list[SSAValue]:
+    """The value, what it is a reshape or a cast of, and so on."""
+    views = [value]
+    while len(views) < _LONGEST_CHAIN and isinstance(
+        op := views[-1].owner, Reshape | tensor.CastOp
+    ):
+        views.append(op.operands[0])
+    return views
+
+
+def contents_of(value: SSAValue) -> Hashable:
+    """A key that two reshapes of one tensor to one shape share."""
+    source = views_of(value)[-1]
+    return value if source is value else (source, *axes_of(value))
+
+
+def empty_like(builder: IndexBuilder, value: SSAValue) -> SSAValue:
+    sizes = [builder.value(size) for declared, size in axes_of(value) if declared == DYNAMIC_INDEX]
+    return builder.insert(tensor.EmptyOp(sizes, value.type)).tensor
+
+
+def cast(builder: IndexBuilder, value: SSAValue, shape: Sequence[int]) -> SSAValue:
+    if shape_of(value) == tuple(shape):
+        return value
+    return builder.insert(tensor.CastOp(value, _retyped(value, shape)), "cast").dest
+
+
+def expand(
+    builder: IndexBuilder, value: SSAValue, axes: Sequence[Axis], widths: Sequence[int]
+) -> SSAValue:
+    """Split the dimensions into groups of axes of these widths."""
+    if len(widths) == len(axes):
+        return value
+    shape = [axis.declared for axis in axes]
+    value = cast(builder, value, _collapsed(shape, widths))
+    static, dynamic = split(
+        [builder.value(size) if declared == DYNAMIC_INDEX else declared for declared, size in axes]
+    )
+    op = tensor.ExpandShapeOp(
+        value, dynamic, _reassociation(widths), static, _retyped(value, shape)
+    )
+    return builder.insert(op, "expanded").result
+
+
+def collapse(builder: IndexBuilder, value: SSAValue, widths: Sequence[int]) -> SSAValue:
+    """Merge the dimensions in groups of these widths."""
+    if len(widths) == len(shape_of(value)):
+        return value
+    op = tensor.CollapseShapeOp.build(
+        operands=[value],
+        result_types=[_retyped(value, _collapsed(shape_of(value), widths))],
+        properties={"reassociation": _reassociation(widths)},
+    )
+    return builder.insert(op, "collapsed").result
+
+
+def _collapsed(shape: Sequence[int], widths: Sequence[int]) -> list[int]:
+    return [DYNAMIC_INDEX if DYNAMIC_INDEX in g else prod(g) for g in grouped(shape, widths)]
+
+
+def _retyped(value: SSAValue, shape: Sequence[int]) -> TensorType:
+    type = SSAValue.get(value, type=TensorType).type
+    return TensorType(type.element_type, shape, type.encoding)
+
+
+def _reassociation(widths: Sequence[int]) -> ArrayAttr[ArrayAttr[IntegerAttr]]:
+    groups = grouped(range(sum(widths)), widths)
+    return ArrayAttr(ArrayAttr(IntegerAttr(axis, i64) for axis in group) for group in groups)

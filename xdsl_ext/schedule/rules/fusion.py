@@ -1,0 +1,21 @@
+"""The patterns behind the ops that fuse elementwise linalg ops."""
+
+from xdsl.pattern_rewriter import RewritePattern
+
+from xdsl_ext.dialects.transform.fusion import (
+    EraseUnnecessaryInputsPatternsOp,
+    FuseElementwiseOpsPatternsOp,
+)
+from xdsl_ext.rewrites.elementwise.candidates import Options
+from xdsl_ext.rewrites.elementwise.patterns import all_patterns, input_patterns
+from xdsl_ext.schedule.registry import pattern_set
+
+
+@pattern_set(EraseUnnecessaryInputsPatternsOp)
+def erase_unnecessary_inputs(op: EraseUnnecessaryInputsPatternsOp) -> list[RewritePattern]:
+    return input_patterns()
+
+
+@pattern_set(FuseElementwiseOpsPatternsOp)
+def fuse_elementwise_ops(op: FuseElementwiseOpsPatternsOp) -> list[RewritePattern]:
+    return all_patterns(Options(op.fuse_named is not None, op.multi_use is not None))
