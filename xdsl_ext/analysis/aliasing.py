@@ -7,8 +7,9 @@ with a global. `distinct_arguments=False` drops that assumption.
 
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from itertools import chain
 
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue, Use
 from xdsl.traits import IsTerminator
 
 from xdsl_ext.analysis.effects import ALLOC, READ, Effect, declared_effects, is_buffer
@@ -26,6 +27,13 @@ _VIEWS = {
     "memref.subview",
     "memref.transpose",
     "memref.view",
+}
+
+# These ops hand on a buffer under another type, or to a region.
+_DISGUISES = {
+    "builtin.unrealized_conversion_cast",
+    "memref.extract_aligned_pointer_as_index",
+    "scf.scope",
 }
 
 
@@ -56,38 +64,46 @@ def origin(buffer: SSAValue) -> Origin:
     return Origin.GLOBAL if owner.name == "memref.get_global" else Origin.UNKNOWN
 
 
-def leaks(buffer: SSAValue) -> Iterator[Operation]:
-    """The ops through which the memory of `buffer` may get a name that `base` cannot follow."""
+def uses(buffer: SSAValue) -> Iterator[Use]:
+    """The uses of the memory of `buffer` under any of its views, but for those that make a view."""
     views = [base(buffer)]
     while views:
         for use in views.pop().uses:
-            user = use.operation
-            if user.name in _VIEWS and use.index == 0:
-                views.append(user.results[0])
-            elif (
-                user.has_trait(IsTerminator)
-                or user.name in ("scf.scope", "memref.extract_aligned_pointer_as_index")
-                or (user.name.endswith(".store") and use.index == 0)
-                or any(map(is_buffer, user.results))
-                or declared_effects(user) is None
-            ):
-                yield user
+            if use.operation.name in _VIEWS and use.index == 0:
+                views.append(use.operation.results[0])
+            else:
+                yield use
+
+
+def leaks(buffer: SSAValue) -> Iterator[Operation]:
+    """The ops through which the memory of `buffer` may get a name that `base` cannot follow."""
+    for use in uses(buffer):
+        user = use.operation
+        blocks = (block for region in user.regions for block in region.blocks)
+        if (
+            user.has_trait(IsTerminator)
+            or user.name in _DISGUISES
+            or (user.name.endswith(".store") and use.index == 0)
+            or any(map(is_buffer, chain(user.results, *(block.args for block in blocks))))
+            or declared_effects(user) is None
+        ):
+            yield user
 
 
 def may_alias(a: SSAValue | None, b: SSAValue | None, *, distinct_arguments: bool = True) -> bool:
     """Whether two buffers may share memory. None is the outside world, as in an `Effect`."""
     if a is None or b is None:
         known = a or b
-        return known is None or _is_exposed(known, distinct_arguments)
+        return known is None or is_exposed(known, distinct_arguments)
     a, b = base(a), base(b)
     if a is b:
         return True
     origins = {origin(a), origin(b)}
     if Origin.ALLOCATION in origins:
         allocation = a if origin(a) is Origin.ALLOCATION else b
-        return Origin.UNKNOWN in origins and _is_exposed(allocation, distinct_arguments)
+        return Origin.UNKNOWN in origins and is_exposed(allocation, distinct_arguments)
     if origins == {Origin.GLOBAL}:
-        return _global_name(a) == _global_name(b)
+        return global_name(a) == global_name(b)
     return Origin.UNKNOWN in origins or not distinct_arguments
 
 
@@ -105,13 +121,14 @@ def conflict(
     return None
 
 
-def _is_exposed(buffer: SSAValue, distinct_arguments: bool) -> bool:
+def is_exposed(buffer: SSAValue, distinct_arguments: bool) -> bool:
     """Whether code that is not handed `buffer` may reach it while the function runs."""
     source = origin(buffer)
     private = source is Origin.ALLOCATION or (source is Origin.ARGUMENT and distinct_arguments)
     return not private or any(op.name != "func.return" for op in leaks(buffer))
 
 
-def _global_name(buffer: SSAValue) -> object:
+def global_name(buffer: SSAValue) -> object:
+    """The symbol that the result of a `memref.get_global` stands for."""
     assert isinstance(buffer, OpResult)
     return buffer.op.properties["name"]

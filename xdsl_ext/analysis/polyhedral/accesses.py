@@ -1,0 +1,183 @@
+"""The elements that an op touches, in the buffer that its operand is a view of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any, TypeAlias
+
+import islpy as isl
+from xdsl.dialects import affine, memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, VectorType
+from xdsl.ir import Operation, SSAValue
+from xdsl.utils.hints import isa
+
+from xdsl_ext.analysis.affine_values import is_counter, is_symbol
+from xdsl_ext.analysis.aliasing import Origin, base, origin
+from xdsl_ext.analysis.effects import READ, Effect
+from xdsl_ext.analysis.memory import Memory, Touch
+from xdsl_ext.analysis.polyhedral.indexing import Domain, Indexing, constant, parameter, position_of
+from xdsl_ext.analysis.polyhedral.sets import PARAM, parameters, universe
+from xdsl_ext.dialects.memref import TransposeOp
+from xdsl_ext.dialects.mixed import Mixed, Slice, dropped_dims
+
+AffineAccess: TypeAlias = (
+    affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp
+)
+Subscripts: TypeAlias = list[isl.PwAff]
+
+
+@dataclass(frozen=True)
+class Access:
+    op: Operation
+    touch: Touch
+    domain: Domain
+    subscripts: Subscripts | None
+    """None if the op may touch any element."""
+    elements: isl.Set
+    """What it touches, with the counters of the loops around it as parameters."""
+
+
+def read_access(effect: Effect, indexing: Indexing, memory: Memory) -> Access:
+    op, buffer = effect.op, effect.target
+    assert op.parent is not None
+    domain = indexing.domain(op.parent)
+    points, subscripts = domain.points, None
+    if isinstance(op, AffineAccess) and (found := _subscripts(op, indexing)) is not None:
+        lanes, subscripts = found
+        points = points.intersect(lanes)
+        buffer, subscripts = _through_views(op.memref, subscripts, indexing)
+    if buffer is not None and (
+        subscripts is None or indexing.is_inside(buffer) or _may_overlap_itself(buffer)
+    ):
+        buffer, subscripts = base(buffer), None
+    if buffer is not None and buffer is base(buffer):
+        buffer = memory.base(buffer)
+    elements = universe(len(_shape(buffer)) if subscripts is None else 0)
+    for subscript in subscripts or ():
+        elements = elements.flat_product(isl.Set.from_pw_aff(subscript))
+    elements = elements.intersect_params(points)
+    for name in elements.get_var_names(PARAM):
+        if name is not None and name.startswith("lane"):
+            elements = elements.project_out(PARAM, elements.find_dim_by_name(PARAM, name), 1)
+    return Access(op, Touch(buffer, effect.kind is not READ), domain, subscripts, elements)
+
+
+def _subscripts(op: AffineAccess, indexing: Indexing) -> tuple[isl.Set, Subscripts] | None:
+    """The ranges of a vector's lanes, and the subscripts in terms of those."""
+    results = indexing.results(op.map.data, op.indices)
+    subscripts = [result for result in results if result is not None]
+    if len(subscripts) < len(results):
+        return None
+    lanes, moved = universe(0).params(), (op.results or op.operands)[0].type
+    assert isa(op.memref.type, MemRefType) and op.parent is not None
+    if moved == op.memref.type.element_type:
+        return lanes, subscripts
+    if not isa(moved, VectorType) or moved.get_num_scalable_dims():
+        return None
+    if moved.get_num_dims() > len(subscripts):
+        return None
+    for axis, width in enumerate(moved.get_shape(), -moved.get_num_dims()):
+        lane = parameter(f"lane{axis}")
+        lanes = lanes.intersect(lane.ge_set(constant(0))).intersect(lane.lt_set(constant(width)))
+        subscripts[axis] = subscripts[axis].add(lane)
+        if len(subscripts) > 1 and (extent := _shape(op.memref)[axis]) != DYNAMIC_INDEX:
+            spills = subscripts[axis].ge_set(constant(extent)).intersect(lanes)
+            if not spills.is_disjoint(indexing.domain(op.parent).points):
+                return None  # It runs on into the next row.
+    return lanes, subscripts
+
+
+def _through_views(
+    buffer: SSAValue, subscripts: Subscripts, indexing: Indexing
+) -> tuple[SSAValue, Subscripts]:
+    """The same element in the furthest source to which the views are affine."""
+    while isinstance(view := buffer.owner, Operation) and view.name in _VIEWS:
+        if (in_source := _VIEWS[view.name](view, subscripts, indexing)) is None:
+            break
+        buffer, subscripts = view.operands[0], in_source
+    return buffer, subscripts
+
+
+def _same(view: Operation, subscripts: Subscripts, _: Indexing) -> Subscripts | None:
+    return subscripts if isa(view.operands[0].type, MemRefType) else None
+
+
+def _subview(
+    view: memref.SubviewOp, subscripts: Subscripts, indexing: Indexing
+) -> Subscripts | None:
+    window, remaining = Slice.of(view), iter(subscripts)
+    dropped = dropped_dims(view.static_sizes.get_values(), _shape(view.result)) or ()
+    found: Subscripts = []
+    for axis, (start, stride) in enumerate(zip(window.offsets, window.strides)):
+        if (offset := _offset(start, indexing)) is None or not isinstance(stride, int):
+            return None
+        found.append(
+            offset if axis in dropped else offset.add(next(remaining).mul(constant(stride)))
+        )
+    return found
+
+
+def _offset(offset: Mixed, indexing: Indexing) -> isl.PwAff | None:
+    """Only what affine ops can take as operands, since it may end up in a bound."""
+    if isinstance(offset, int):
+        return constant(offset)
+    if (function := indexing.value(offset)) is None:
+        return None
+    values = [indexing.values[position_of(name)] for name in parameters(function)]
+    return function if all(is_counter(value) or is_symbol(value) for value in values) else None
+
+
+def _reshape(view: Operation, subscripts: Subscripts, _: Indexing) -> Subscripts | None:
+    """Both sides number their elements alike, in row-major order."""
+    source, result = _shape(view.operands[0]), _shape(view.results[0])
+    if any(extent <= 0 for extent in (*source[1:], *result[1:])):
+        return None
+    position = constant(0)
+    for axis, subscript in enumerate(subscripts):
+        position = position.add(subscript.mul(constant(prod(result[axis + 1 :]))))
+    digits = [
+        position.div(constant(prod(source[axis + 1 :]))).floor() for axis in range(len(source))
+    ]
+    return [
+        digit.sub(digits[axis - 1].mul(constant(source[axis]))) if axis else digit
+        for axis, digit in enumerate(digits)
+    ]
+
+
+def _transpose(view: TransposeOp, subscripts: Subscripts, _: Indexing) -> Subscripts:
+    axes = view.permutation.data.eval(range(len(subscripts)), ())
+    return [subscripts[axes.index(axis)] for axis in range(len(subscripts))]
+
+
+# From the subscripts of an element in a view to those in its source; None if they are not affine.
+_VIEWS: dict[str, Callable[[Any, Subscripts, Indexing], Subscripts | None]] = {
+    "memref.assume_alignment": _same,
+    "memref.cast": _same,
+    "memref.collapse_shape": _reshape,
+    "memref.expand_shape": _reshape,
+    "memref.memory_space_cast": _same,
+    "memref.subview": _subview,
+    "memref.transpose": _transpose,
+}
+
+
+def _shape(buffer: SSAValue | None) -> Sequence[int]:
+    return buffer.type.get_shape() if buffer and isa(buffer.type, MemRefType) else ()
+
+
+def _may_overlap_itself(buffer: SSAValue) -> bool:
+    """Whether the layout may put two elements at one address, as a stride of 0 does."""
+    if not isa(buffer.type, MemRefType) or isinstance(buffer.type.layout, NoneAttr):
+        return False
+    strides = buffer.type.get_strides()
+    if strides is None:
+        return True
+    known = sorted((abs(s), n) for s, n in zip(strides, _shape(buffer)) if s is not None and n != 1)
+    span = 0
+    for stride, extent in known:
+        if stride <= span:
+            return True
+        span += stride * (max(extent, 2) - 1)
+    # What only a run can tell is trusted where the caller chose it.
+    is_partial = None in strides or DYNAMIC_INDEX in (extent for _, extent in known[:-1])
+    return is_partial and (buffer is not base(buffer) or origin(buffer) is not Origin.ARGUMENT)

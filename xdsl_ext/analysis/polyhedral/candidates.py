@@ -1,0 +1,77 @@
+"""The times worth trying for a nest under one more shared loop. None need be legal."""
+
+from collections.abc import Iterator
+
+import islpy as isl
+
+from xdsl_ext.analysis.polyhedral.group import Group, Member, Ties
+from xdsl_ext.analysis.polyhedral.sets import CONTEXT, OUT, SET, coordinate, union
+
+PIECES = 4
+"""How many pieces of the first use of an iteration are tried as a function for all of them."""
+
+
+def anchors(outer: Member) -> Iterator[Member]:
+    """The anchor lends one of its own loops, by preference the outermost."""
+    for dim in outer.free_dims or [0]:
+        yield outer.then(coordinate(outer.nest.domain, dim))
+
+
+def candidates(outer: Member, group: Group, ties: Ties) -> Iterator[Member]:
+    """Extensions of `outer`, which has one shared loop less than the group."""
+    if not ties.reuse:
+        return
+    uses = _at_last_level(outer, ties.dependences)
+    is_bound = not uses.is_empty()
+    if not is_bound:
+        uses = _at_last_level(outer, union(ties.reuse))
+    seen = set[str]()
+    for shape in _shapes(outer, uses):
+        for shift in _shifts(shape, outer, uses, group, is_bound):
+            if (key := str(level := shape.add_constant_val(shift))) not in seen:
+                seen.add(key)
+                yield outer.then(level)
+    if not ties.flow.is_empty():
+        yield _slices(outer, ties.flow)
+
+
+def _extended(outer: Member) -> isl.Map:
+    return outer.time.add_dims(OUT, 1)
+
+
+def _at_last_level(outer: Member, pairs: isl.Map) -> isl.Map:
+    """The last coordinates of those pairs that the outer loops do not keep apart."""
+    return pairs.intersect(_extended(outer)).project_out(OUT, 0, outer.depth)
+
+
+def _shapes(outer: Member, uses: isl.Map) -> Iterator[isl.Aff]:
+    """Each of its own loops, and whatever function gives the first use of an iteration."""
+    for dim in outer.free_dims or [0]:
+        yield coordinate(outer.nest.domain, dim)
+    first_use = uses.lexmin_pw_multi_aff().get_pw_aff(0).coalesce()
+    for _, piece in first_use.get_pieces()[:PIECES]:
+        yield piece.floor()
+
+
+def _shifts(
+    shape: isl.Aff, outer: Member, uses: isl.Map, group: Group, is_bound: bool
+) -> list[isl.Val]:
+    """Just in time for the first use, in line with the start of the shared loop, or none."""
+    times = isl.Map.from_aff(shape).intersect_domain(outer.time.domain())
+    latest = _least_gap(times.reverse().apply_range(uses))
+    counter = group.span.points.project_out(SET, 0, outer.depth)
+    aligned = _least_gap(isl.Map.from_domain_and_range(times.range().lexmin(), counter))
+    shifts = [shift for shift in (latest, aligned, isl.Val.zero(CONTEXT)) if shift.is_int()]
+    return [shift for shift in shifts if not (is_bound and shift.gt(latest))]
+
+
+def _least_gap(pairs: isl.Map) -> isl.Val:
+    return pairs.deltas().dim_min_val(0)
+
+
+def _slices(outer: Member, flow: isl.Map) -> Member:
+    """At each time, a convex set of iterations with all those whose results are read then."""
+    time = flow.intersect(_extended(outer)).coalesce()
+    if time.n_basic_map() > 1:
+        time = isl.Map.from_basic_map(time.simple_hull()).intersect(_extended(outer))
+    return Member(outer.nest, time)

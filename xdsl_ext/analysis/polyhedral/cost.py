@@ -1,0 +1,94 @@
+"""Which times are worth having, and which of them is best. No choice here can change a value."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+import islpy as isl
+
+from xdsl_ext.analysis.polyhedral.group import Group, Member, Ties
+from xdsl_ext.analysis.polyhedral.sets import SET, by_level, extents, integer, size
+
+FORWARDED = 2
+"""The ops that a recomputed temporary saves: its store and its load never reach memory."""
+FAR = 1 << 64
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """What a fusion may cost."""
+
+    extra_work: float
+    """Recomputation, as a fraction of the work of the nests."""
+    strides: bool
+    """Whether an interchange may take any innermost loop across rows."""
+
+
+class Objection(StrEnum):
+    APART = "the loops would hardly run side by side"
+    STRIDES = "the interchange that it needs would take the innermost loop across rows"
+    WORK = "it would recompute more than compute-tolerance allows"
+
+
+class Cost(NamedTuple):
+    """The least is the best."""
+
+    repeats: bool
+    adds_strides: bool
+    is_distant: bool
+    """Whether no buffer is reused within a few iterations."""
+    guards: int
+    extra_work: int
+    distance: int
+
+
+def added_strides(outer: Member, member: Member) -> int:
+    """How many more accesses leave their row in the innermost loop, once it is no longer shared."""
+    if not member.free_dims or not outer.free_dims:
+        return 0
+    return member.nest.strided(member.free_dims[-1]) - member.nest.strided(outer.free_dims[-1])
+
+
+def cost(
+    outer: Member, member: Member, group: Group, ties: Ties, tolerance: Tolerance
+) -> Cost | Objection:
+    """The price of extending `outer` to `member`, or why no price is low enough."""
+    times, span = member.time.range(), group.span.points
+    mine, theirs = _trips(times), _trips(span)
+    common = _trips(times.remove_divs().intersect(span.remove_divs()))
+    if 2 * common <= min(mine, theirs) or mine == 1 < theirs:
+        return Objection.APART
+    # A producer may stride, as the buffer that it writes then stays in the cache.
+    strides = added_strides(outer, member)
+    if strides > 0 and ties.flow.is_empty() and not tolerance.strides:
+        return Objection.STRIDES
+    extra = _extra_work(member)
+    work = group.work + member.nest.work * size(member.nest.domain)
+    if extra and group.extra_work + extra > tolerance.extra_work * work:
+        return Objection.WORK
+    distance = min(_distance(member, pairs) for pairs in ties.reuse)
+    guards = (not times.is_subset(span)) + (not span.is_subset(times))
+    is_distant = distance > 0 and 2 * distance >= theirs
+    return Cost(member.is_repeated, strides > 0, is_distant, guards, extra, distance)
+
+
+def _trips(times: isl.Set) -> int:
+    return extents(by_level(times))[0]
+
+
+def _extra_work(member: Member) -> int:
+    if not member.is_repeated:
+        return 0
+    nest = member.nest
+    each = max(0, nest.work - FORWARDED) if nest.is_scratch else nest.work
+    return max(0, member.runs * each - size(nest.domain) * nest.work)
+
+
+def _distance(member: Member, pairs: isl.Map) -> int:
+    """The most iterations of the last shared loop that lie between two uses of an element."""
+    last = member.depth - 1
+    if member.is_repeated:
+        return 0 if pairs.is_subset(member.time) else FAR
+    gaps = member.time.reverse().apply_range(pairs).deltas().project_out(SET, 0, last)
+    least, most = integer(gaps.dim_min_val(0)), integer(gaps.dim_max_val(0))
+    return FAR if least is None or most is None else max(-least, most)

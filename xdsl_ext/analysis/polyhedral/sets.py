@@ -1,0 +1,111 @@
+"""isl with a limit on its work, and the few measures of sets that it lacks."""
+
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from functools import reduce
+from math import prod
+from typing import TypeVar
+
+import islpy as isl
+
+CONTEXT = isl.Context()
+PARAM, IN, OUT, SET = isl.dim_type.param, isl.dim_type.in_, isl.dim_type.out, isl.dim_type.set
+
+OPERATIONS = 1_000_000
+"""How many of isl's elementary steps one question may take."""
+NOMINAL = 100
+"""The trip count that estimates assume where only a run can tell."""
+
+T = TypeVar("T", isl.Set, isl.Map)
+
+
+class Unsupported(Exception):
+    """The sets cannot express a nest, or affine ops cannot express the sets. It says why."""
+
+
+@contextmanager
+def bounded_work() -> Generator[None]:
+    """Raise `Unsupported` if isl takes too many steps in the `with` block."""
+    CONTEXT.reset_operations()
+    CONTEXT.set_max_operations(OPERATIONS)
+    try:
+        yield
+    except isl.Error:
+        if _has_steps_left():
+            raise
+        raise Unsupported("the integer sets are too complex to decide within the limit") from None
+    finally:
+        CONTEXT.set_max_operations(0)
+
+
+def _has_steps_left() -> bool:
+    try:
+        isl.Val.zero(CONTEXT)
+    except isl.Error:
+        return False
+    return True
+
+
+def universe(rank: int) -> isl.Set:
+    return isl.Set.universe(isl.Space.set_alloc(CONTEXT, 0, rank))
+
+
+def union(parts: Iterable[T]) -> T:
+    """The union of at least one part."""
+    return reduce(lambda a, b: a.union(b).coalesce(), parts)
+
+
+def nowhere(a: isl.Set, b: isl.Set) -> isl.Map:
+    """The empty relation between the spaces of two sets."""
+    return isl.Map.empty(isl.Map.from_domain_and_range(a, b).get_space())
+
+
+def coordinate(of: isl.Set, dim: int) -> isl.Aff:
+    return isl.Aff.var_on_domain(isl.LocalSpace.from_space(of.get_space()), SET, dim)
+
+
+def by_level(times: isl.Set) -> isl.Map:
+    """The last coordinate of each point, given those before it."""
+    return isl.Map.from_range(times).move_dims(IN, 0, OUT, 0, times.dim(SET) - 1)
+
+
+def parameters(of: isl.Aff | isl.PwAff) -> list[str]:
+    """The names of the parameters that a function depends on."""
+    names = of.get_space().get_var_dict(PARAM)
+    return [name for name, (_, at) in names.items() if of.involves_dims(PARAM, at, 1)]
+
+
+def integer(value: isl.Val) -> int | None:
+    """None for an infinity, and for the extreme of an empty set."""
+    return value.to_python() if value.is_int() else None
+
+
+def only_piece(function: isl.PwAff) -> isl.Aff | None:
+    pieces = function.coalesce().get_pieces()
+    return pieces[0][1] if len(pieces) == 1 else None
+
+
+def widths(differences: isl.Set) -> list[int | None]:
+    """For each dimension, one more than the largest difference when those before it are 0."""
+    found: list[int | None] = []
+    for dim in range(differences.dim(SET)):
+        largest = integer(differences.dim_max_val(dim))
+        found.append(None if largest is None else largest + 1)
+        differences = differences.fix_val(SET, dim, isl.Val.zero(CONTEXT))
+    return found
+
+
+def extents(relation: isl.Map) -> list[int]:
+    """About how many values each output takes, given the input and the outputs before it."""
+    if relation.is_empty():
+        return [0] * relation.dim(OUT)
+    differences = relation.reverse().apply_range(relation).deltas()
+    return [
+        NOMINAL if width is None else -(-width // differences.get_stride(dim).to_python())
+        for dim, width in enumerate(widths(differences))
+    ]
+
+
+def size(points: isl.Set) -> int:
+    """About how many points there are: those of a box around them."""
+    return prod(extents(isl.Map.from_range(points)))

@@ -1,0 +1,182 @@
+"""Builds a fused nest. The bodies of the old nests are moved into it, never copied."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import TypeAlias
+
+from xdsl.dialects import affine
+from xdsl.dialects.builtin import AffineSetAttr, IndexType
+from xdsl.ir import Block, Region, SSAValue
+from xdsl.ir.affine import AffineConstraintExpr, AffineConstraintKind, AffineExpr, AffineSet
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+
+from xdsl_ext.analysis.polyhedral.accesses import AffineAccess
+from xdsl_ext.analysis.polyhedral.scanning import Body, Bound, Guard, Loop, Step
+from xdsl_ext.rewrites.affine.maps import applied_map, set_subscripts, subscripts
+from xdsl_ext.rewrites.affine.planning import Plan
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
+from xdsl_ext.rewrites.indices.algebra import Kind, combine
+
+Values: TypeAlias = Sequence[SSAValue]
+
+
+@dataclass(frozen=True)
+class _Place:
+    """A point in the new nest, and what is known there."""
+
+    builder: IndexBuilder
+    dims: tuple[Index, ...]
+    symbols: Sequence[Index]
+
+    def index(self, expr: AffineExpr) -> Index:
+        return evaluate(expr, self.dims, self.symbols)
+
+    def inside(self, block: Block, *dims: Index) -> "_Place":
+        return _Place(self.builder.at(InsertPoint.at_end(block)), self.dims + dims, self.symbols)
+
+
+_Fill: TypeAlias = Callable[[_Place, Values], Values]
+"""Builds ops at a place: from the values carried so far to their next values."""
+
+
+def fuse(plan: Plan, rewriter: PatternRewriter) -> None:
+    layout = plan.layout
+    anchor = layout.bodies[-1]
+    inits = [init for body in layout.bodies for init in body.loops[0].inits]
+    place = _Place(IndexBuilder.before(anchor.op, rewriter), (), [*map(Index.of, layout.symbols)])
+    models = [_model(anchor, dim) for dim in range(len(layout.loops))]
+    results = iter(_descend(layout.loops, models, partial(_bodies, layout.bodies), place, inits))
+    for op in plan.displaced:
+        op.detach()
+        rewriter.insert(op, InsertPoint.before(anchor.op))
+    for body in layout.bodies:
+        rewriter.replace(body.op, (), [next(results) for _ in body.op.results])
+
+
+def _model(anchor: Body, dim: int) -> affine.ForOp | None:
+    """The old loop whose name and attributes a shared loop takes over."""
+    values = (step for step in anchor.steps if not isinstance(step, Guard))
+    same = (loop for loop, step in zip(anchor.loops, values) if step == AffineExpr.dimension(dim))
+    return next(same, None)
+
+
+def _bodies(bodies: Sequence[Body], place: _Place, carried: Values) -> Values:
+    """Neighbours with the same guard share it."""
+    inputs, outputs = iter(carried), list[SSAValue]()
+    for guard, run in groupby(bodies, _entry):
+        guarded = list(run)
+        own = [next(inputs) for body in guarded for _ in body.op.results]
+        outputs += _descend(guard, (), partial(_unguarded, guarded), place, own)
+    return outputs
+
+
+def _entry(body: Body) -> Sequence[Step]:
+    return body.steps[: isinstance(body.steps[0], Guard)]
+
+
+def _unguarded(bodies: Sequence[Body], place: _Place, carried: Values) -> Values:
+    inputs, outputs = iter(carried), list[SSAValue]()
+    for body in bodies:
+        steps, own = body.steps[len(_entry(body)) :], [next(inputs) for _ in body.op.results]
+        outputs += _descend(steps, body.loops, partial(_move_in, body), place, own)
+    return outputs
+
+
+def _descend(
+    steps: Sequence[Step],
+    models: Sequence[affine.ForOp | None],
+    fill: _Fill,
+    place: _Place,
+    carried: Values,
+) -> Values:
+    """Build the steps, each inside the last. There is a model for each that is not a guard."""
+    if not steps:
+        return fill(place, carried)
+    step = steps[0]
+    rest = partial(_descend, steps[1:], models[not isinstance(step, Guard) :], fill)
+    if isinstance(step, Guard):
+        return _guard(step, rest, place, carried)
+    if isinstance(step, Loop):
+        return _loop(step, models[0], rest, place, carried)
+    return rest(_Place(place.builder, (*place.dims, place.index(step)), place.symbols), carried)
+
+
+def _loop(
+    loop: Loop, model: affine.ForOp | None, fill: _Fill, place: _Place, carried: Values
+) -> Values:
+    def bound(alternatives: Bound, tightest: Kind, loosest: Kind) -> list[Index]:
+        options = [list(map(place.index, exprs)) for exprs in alternatives]
+        if len(options) == 1:
+            return options[0]
+        return [combine(loosest, *(combine(tightest, *option) for option in options))]
+
+    lower_operands, lower = applied_map(bound(loop.lower, "max", "min"), place.builder)
+    upper_operands, upper = applied_map(bound(loop.upper, "min", "max"), place.builder)
+    types = [value.type for value in carried]
+    block = Block(arg_types=[IndexType(), *types])
+    op = affine.ForOp.from_region(
+        lower_operands, upper_operands, carried, types, lower, upper, Region(block), loop.step
+    )
+    place.builder.insert(op)
+    counter, *arguments = block.args
+    if model is not None:
+        op.location, op.attributes = model.location, dict(model.attributes)
+        counter.name_hint = model.body.block.args[0].name_hint
+    inside = place.inside(block, Index.of(counter))
+    inside.builder.insert(affine.YieldOp.get(*fill(inside, arguments)))
+    return op.results
+
+
+def _guard(guard: Guard, fill: _Fill, place: _Place, carried: Values) -> Values:
+    tests = {AffineConstraintKind.ge: guard.nonnegative, AffineConstraintKind.eq: guard.zero}
+    kinds = [kind for kind, exprs in tests.items() for _ in exprs]
+    indices = [place.index(expr) for exprs in tests.values() for expr in exprs]
+    operands, map = applied_map(indices, place.builder)
+    constraints = tuple(
+        AffineConstraintExpr(kind, expr, AffineExpr.constant(0), canonicalize=False)
+        for kind, expr in zip(kinds, map.data.results)
+    )
+    then, otherwise = Block(), [Block([affine.YieldOp.get(*carried)])] if carried else []
+    condition = AffineSet(map.data.num_dims, map.data.num_symbols, constraints)
+    op = affine.IfOp.create(
+        operands=operands,
+        result_types=[value.type for value in carried],
+        properties={"condition": AffineSetAttr(condition)},
+        regions=[Region(then), Region(otherwise)],
+    )
+    place.builder.insert(op)
+    inside = place.inside(then)
+    inside.builder.insert(affine.YieldOp.get(*fill(inside, carried)))
+    return op.results
+
+
+def _move_in(body: Body, place: _Place, carried: Values) -> Values:
+    builder, block = place.builder, body.loops[-1].body.block
+    counters: dict[SSAValue, Index] = {
+        loop.body.block.args[0]: index
+        for loop, index in zip(body.loops, place.dims[-len(body.loops) :])
+    }
+    # Subscripts absorb a shift. Only other users need an `affine.apply`.
+    shifted = [
+        counter for counter, index in counters.items() if not isinstance(index.atom, SSAValue)
+    ]
+    for user in dict.fromkeys(use.operation for counter in shifted for use in counter.uses):
+        if isinstance(user, AffineAccess):
+            set_subscripts(user, [x.substitute(counters) for x in subscripts(user)], builder)
+    for old, new in zip(block.args[1:], carried):
+        new.name_hint = new.name_hint or old.name_hint
+        builder.rewriter.replace_all_uses_with(old, new)
+    for counter, index in counters.items():
+        if any(block.is_ancestor(use.operation) for use in counter.uses):
+            value = index.atom
+            if not isinstance(value, SSAValue):
+                value = builder.insert(affine.ApplyOp(*applied_map([index], builder))).result
+            builder.rewriter.replace_all_uses_with(counter, value)
+    *ops, terminator = block.ops
+    for op in ops:
+        op.detach()
+    builder.rewriter.insert(ops, builder.point)
+    return list(terminator.operands)

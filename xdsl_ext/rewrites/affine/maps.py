@@ -1,0 +1,43 @@
+"""Index expressions as the operands and maps of affine ops."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import AffineMapAttr
+from xdsl.ir import SSAValue
+from xdsl.ir.affine import AffineExpr
+
+from xdsl_ext.analysis.affine_values import is_symbol
+from xdsl_ext.analysis.polyhedral.accesses import AffineAccess
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
+
+
+def applied_map(
+    results: Sequence[Index], builder: IndexBuilder
+) -> tuple[list[SSAValue], AffineMapAttr]:
+    """Like `builder.map`, but whatever can be a symbol is one, as in IR written by hand."""
+    operands, attribute = builder.map(results)
+    map = attribute.data
+    dims = [value for value in operands[: map.num_dims] if not is_symbol(value)]
+    if len(dims) == map.num_dims:
+        return operands, attribute
+    symbols = [value for value in operands if value not in dims]
+    inputs = [
+        AffineExpr.dimension(dims.index(x)) if x in dims else AffineExpr.symbol(symbols.index(x))
+        for x in operands
+    ]
+    map = map.replace_dims_and_symbols(
+        inputs[: map.num_dims], inputs[map.num_dims :], len(dims), len(symbols)
+    )
+    return [*dims, *symbols], AffineMapAttr(map)
+
+
+def subscripts(access: AffineAccess) -> list[Index]:
+    map, inputs = access.map.data, [Index.of(value) for value in access.indices]
+    return [evaluate(x, inputs[: map.num_dims], inputs[map.num_dims :]) for x in map.results]
+
+
+def set_subscripts(access: AffineAccess, indices: Sequence[Index], builder: IndexBuilder) -> None:
+    kept = access.operands[: len(access.operands) - len(access.indices)]
+    operands, access.map = applied_map(indices, builder)
+    access.operands = [*kept, *operands]
+    builder.rewriter.notify_op_modified(access)

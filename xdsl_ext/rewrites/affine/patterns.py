@@ -1,0 +1,82 @@
+"""The patterns that fuse every nest of a module, and then shrink the temporaries between them."""
+
+from dataclasses import dataclass, field
+
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
+
+from xdsl_ext.analysis.affine_values import band
+from xdsl_ext.analysis.calls import Calls, function_of
+from xdsl_ext.analysis.effects import WRITE
+from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.polyhedral.search import Policy
+from xdsl_ext.rewrites.affine.generation import fuse
+from xdsl_ext.rewrites.affine.planning import Plan, plan_fusion
+from xdsl_ext.rewrites.affine.shrinking import plan_shrinking, shrink
+from xdsl_ext.rewrites.refusal import Refusal
+
+
+@dataclass(frozen=True)
+class FuseNests(RewritePattern):
+    """Fuse a nest with all those before it that can join. The loops inside meet it again."""
+
+    calls: Calls
+    policy: Policy
+    distinct_arguments: bool
+    refusals: dict[Operation, list[Refusal]] = field(default_factory=dict[Operation, list[Refusal]])
+    """From the latest attempt on each nest."""
+    written: dict[object, Memory] = field(default_factory=dict[object, Memory])
+    """The ops that define the buffers that fused nests write."""
+    _memories: dict[Operation | None, Memory] = field(
+        default_factory=dict[Operation | None, Memory]
+    )
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if not band(op):
+            return
+        memory = self._memory(function_of(op))
+        plan = plan_fusion(op, memory, self.policy)
+        if not isinstance(plan, Plan):
+            self.refusals[op] = plan
+            return
+        for body in plan.layout.bodies:
+            for effect in memory.effects(body.op):
+                if effect.kind is WRITE and effect.target is not None:
+                    self.written[effect.target.owner] = memory
+        fuse(plan, rewriter)
+
+    def _memory(self, function: Operation | None) -> Memory:
+        if function not in self._memories:
+            distinct = self.distinct_arguments and self.calls.has_distinct_arguments(function)
+            self._memories[function] = Memory(self.calls, distinct)
+        return self._memories[function]
+
+
+@dataclass(frozen=True)
+class ShrinkTemporaries(RewritePattern):
+    """This comes after all fusion, because reusing a cell adds dependences."""
+
+    allocations: dict[object, Memory]
+    order: dict[Operation, int]
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if (
+            isinstance(op, memref.AllocOp | memref.AllocaOp)
+            and (memory := self.allocations.get(op))
+            and memory.is_temporary(op.memref)
+            and (plan := plan_shrinking(op, memory, self.order))
+        ):
+            shrink(plan, rewriter)
+
+
+def fuse_loops(module: ModuleOp, policy: Policy, distinct_arguments: bool) -> list[Refusal]:
+    """Returns the reasons why the nests that remain were not fused, in program order."""
+    fusing = FuseNests(Calls(module), policy, distinct_arguments)
+    # In reverse, a consumer is matched before its producers, and a nest before the loops in it.
+    PatternRewriteWalker(fusing, walk_reverse=True).rewrite_module(module)
+    order = {op: position for position, op in enumerate(module.walk())}
+    shrinking = ShrinkTemporaries(fusing.written, order)
+    PatternRewriteWalker(shrinking, apply_recursively=False).rewrite_module(module)
+    return [refusal for op in order for refusal in fusing.refusals.get(op, ())]

@@ -1,0 +1,61 @@
+"""Why two loops were not fused, in words."""
+
+from collections.abc import Sequence
+
+from xdsl.ir import Operation, SSAValue
+
+from xdsl_ext.analysis.effects import declared_effects
+from xdsl_ext.analysis.polyhedral.accesses import Access
+from xdsl_ext.analysis.polyhedral.legality import Witness
+from xdsl_ext.analysis.polyhedral.search import Rejected
+from xdsl_ext.diagnostics import name_of
+from xdsl_ext.rewrites.refusal import Refusal
+
+
+def buffer_name(buffer: SSAValue | None) -> str:
+    if buffer is None:
+        return "global memory"
+    return f"%{buffer.name_hint}" if buffer.name_hint else f"a {buffer.type}"
+
+
+def explain(anchor: Operation, rejected: Rejected) -> Refusal:
+    if (witness := rejected.witness) is None:
+        return Refusal(anchor, str(rejected.reason))
+    refusal = Refusal(anchor, _describe(witness))
+    refusal.note(witness.first.op, "this must come first").note(witness.second.op, "and this after")
+    if rejected.reason:
+        refusal.note(anchor, f"another way to fuse is legal, but {rejected.reason}")
+    return refusal
+
+
+def _describe(witness: Witness) -> str:
+    first, second = witness.first, witness.second
+    name = buffer_name(first.touch.buffer)
+    if example := witness.example:
+        values = (f"{_symbol_name(value)} = {n}" for value, n in example.symbols.items())
+        given = f"with {', '.join(values)}, " if example.symbols else ""
+        return (
+            f"{given}iteration ({_list(example.second)}) {_verb(second)} "
+            f"{name}[{_list(example.element)}] before iteration ({_list(example.first)}) "
+            f"of the first loop {_verb(first)} it"
+        )
+    for access in (first, second):
+        if declared_effects(access.op) is None:
+            target = buffer_name(access.touch.buffer)
+            return f"'{name_of(access.op)}' may touch {target}, and so may the other loop"
+    if first.touch.buffer is not second.touch.buffer:
+        return f"{name} and {buffer_name(second.touch.buffer)} may share memory"
+    vague = first if first.subscripts is None else second
+    return f"'{name_of(vague.op)}' may touch any element of {name}"
+
+
+def _symbol_name(value: SSAValue) -> str:
+    return f"%{value.name_hint}" if value.name_hint else "a symbol"
+
+
+def _verb(access: Access) -> str:
+    return "writes" if access.touch.writes else "reads"
+
+
+def _list(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers))
