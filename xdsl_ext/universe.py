@@ -6,6 +6,7 @@ from typing import Any
 
 from xdsl.universe import Universe
 
+from xdsl_ext.compat import options  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.compat.universe import override_stock
 from xdsl_ext.dialects import NAMES
 

@@ -17,6 +17,7 @@ def verify(root: Operation) -> None:
             _verify_blocks(op)
             op.verify(verify_nested_ops=False)
             check_invariants(op)
+            _verify_marks(op)
         except DiagnosticError as failure:
             raise InvalidOp(failure.diagnostic) from None
         except VerifyException as failure:
@@ -32,3 +33,12 @@ def _verify_blocks(op: Operation) -> None:
     for region in op.regions:
         if any(block.is_empty for block in region.blocks) and not op.has_trait(NoTerminator):
             raise VerifyException("has an empty block: expect at least a terminator")
+
+
+def _verify_marks(op: Operation) -> None:
+    for name in op.attributes:
+        if name.startswith("transform."):
+            # Most files have no schedule, and should not wait for the dialect to load.
+            from xdsl_ext.dialects.transform.marks import verify_mark
+
+            verify_mark(op, name)

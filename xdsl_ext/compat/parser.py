@@ -3,7 +3,7 @@ Gaps: xDSL's parser records no positions, and does not read the locations that M
 `--mlir-print-debuginfo`: aliases defined after their use, ranges and fused metadata.
 """
 
-# Three modules are imported for the gaps that they close.
+# Some modules are imported for the gaps that they close.
 # pyright: reportUnusedImport=false
 
 import re
@@ -24,7 +24,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.utils.lexer import Position, Span
 
-from xdsl_ext.compat import affine_expr, literals, value_names  # noqa: F401
+from xdsl_ext.compat import affine_expr, literals, strings, value_names  # noqa: F401
 from xdsl_ext.diagnostics import Source
 
 

@@ -1,6 +1,6 @@
 """Pass pipelines, from their text to their effect on a module."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 
 from xdsl.context import Context
@@ -45,14 +45,16 @@ def apply_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
 
 
 def parse_passes(pipeline: str) -> Sequence[ModulePass]:
+    available = installed().all_passes
     try:
-        return [_make_pass(spec) for spec in parse_pipeline(pipeline)]
+        return [_make_pass(spec, available) for spec in parse_pipeline(pipeline)]
     except (ArgSpecParseError, ValueError) as failure:
         raise DiagnosticError(error(UNKNOWN_LOC, str(failure).rstrip())) from None
 
 
-def _make_pass(spec: ArgSpec) -> ModulePass:
-    available = installed().all_passes
+def _make_pass(
+    spec: ArgSpec, available: Mapping[str, Callable[[], type[ModulePass]]]
+) -> ModulePass:
     if spec.name not in available:
         similar = get_close_matches(spec.name, available, n=1)
         hint = f"; did you mean '{similar[0]}'?" if similar else ""

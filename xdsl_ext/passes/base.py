@@ -1,14 +1,20 @@
 """What every pass of this package guarantees."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.utils.arg_spec import ArgSpec
 
 from xdsl_ext.analysis.dominance import check_dominance
 from xdsl_ext.compat.snapshot import restoring
+
+# The ways in which MLIR lets a flag be set, where xDSL knows only `=true` and `=false`.
+_FLAGS = {(): True, (1,): True, ("True",): True, ("TRUE",): True}
+_FLAGS |= {(0,): False, ("False",): False, ("FALSE",): False}
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,14 @@ class Pass(ModulePass):
 
     @abstractmethod
     def run(self, ctx: Context, module: ModuleOp) -> None: ...
+
+    @classmethod
+    def from_spec(cls, spec: ArgSpec) -> Self:
+        options = dict(spec.normalize_parameter_names().parameters)
+        for flag in (field.name for field in fields(cls) if field.type is bool):
+            if flag in options and options[flag] in _FLAGS:
+                options[flag] = (_FLAGS[options[flag]],)
+        return super().from_spec(ArgSpec(spec.name, options))
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         with restoring(op):

@@ -9,6 +9,7 @@ from xdsl.utils.exceptions import PassFailedException
 
 import xdsl_ext
 from xdsl_ext.driver.context import installed
+from xdsl_ext.driver.pipeline import parse_passes
 from xdsl_ext.passes.base import Pass
 
 TEXT = """
@@ -89,3 +90,14 @@ def test_parse_names_the_file_and_honours_allow_unregistered():
     ):
         xdsl_ext.parse(text, name="demo.mlir")
     assert len(xdsl_ext.parse(text, allow_unregistered=True).ops) == 1
+
+
+def test_options_are_read_as_mlir_writes_them():
+    schedule, fusion = parse_passes(
+        "transform-interpreter{debug-bind-trailing-args=linalg.matmul,func.func transform-library-paths=../lib/a-1.mlir},"
+        "affine-loop-fusion{maximal remarks=1 assume-distinct-arguments=0 compute-tolerance=0.5}"
+    )
+    assert schedule.debug_bind_trailing_args == ("linalg.matmul", "func.func")
+    assert schedule.transform_library_paths == ("../lib/a-1.mlir",)
+    assert (fusion.maximal, fusion.remarks, fusion.assume_distinct_arguments) == (True, True, False)
+    assert fusion.compute_tolerance == 0.5
