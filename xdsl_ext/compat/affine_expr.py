@@ -2,7 +2,7 @@
 
 xDSL raises `NotImplementedError` on a product, quotient or remainder whose right side is a symbol,
 and its parser multiplies out sums, so that MLIR takes the printed map for another than was read.
-Importing this module closes the first gap; `ExactAffineMaps` closes the second.
+Importing this module closes the first gap; `ExactAffineParser` closes the second.
 """
 
 # pyright: reportPrivateUsage=false
@@ -17,10 +17,7 @@ from xdsl.ir.affine import (
     AffineConstraintExpr,
     AffineConstraintKind,
     AffineExpr,
-    AffineMap,
-    AffineSet,
 )
-from xdsl.parser import AttrParser
 from xdsl.parser.affine_parser import AffineParser
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRToken
@@ -110,13 +107,3 @@ class ExactAffineParser(AffineParser):
             lhs, rhs = rhs, lhs
         kind = AffineConstraintKind.eq if relation == "=" else AffineConstraintKind.ge
         return AffineConstraintExpr(kind, lhs + scaled(rhs, -1), AffineExpr.constant(0))
-
-
-class ExactAffineMaps(AttrParser):
-    """A mixin for a parser that keeps `affine_map` and `affine_set` attributes as written."""
-
-    def parse_affine_map(self) -> AffineMap:
-        return ExactAffineParser(self._parser_state).parse_affine_map()
-
-    def parse_affine_set(self) -> AffineSet:
-        return ExactAffineParser(self._parser_state).parse_affine_set()

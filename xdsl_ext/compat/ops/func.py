@@ -12,6 +12,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from xdsl_ext.compat.amend import amend
+from xdsl_ext.compat.exact import ExactParser
 from xdsl_ext.compat.syntax import rereading
 
 _parse_func = func.FuncOp.parse
@@ -63,7 +64,7 @@ class Func(func.FuncOp):
     def parse(cls, parser: Parser) -> func.FuncOp:
         start = parser.pos
         op = _parse_func(parser)
-        if op.is_declaration:
+        if op.is_declaration and isinstance(parser, ExactParser):
             with rereading(parser, start):
                 attributes = _parse_declared_attributes(parser)
             if any(entry.data for entry in attributes):
