@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl_ext.execution.arrays import out_of_bounds
 from xdsl_ext.execution.formulas import Formula
 from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.ownership import MEMREFS
 from xdsl_ext.execution.staging import Staged, Stager, together
 
 LOADS = ("affine.load", "memref.load", "tensor.extract")
@@ -26,7 +27,7 @@ class Access:
     @classmethod
     def of(cls, op: Operation) -> Self:
         """For an op whose operands are the value that it stores, if any, an array and indices."""
-        stores = op.name not in LOADS and not op.name.endswith("load")
+        stores = not isinstance(op.operands[0].type, MEMREFS) and op.name != "tensor.extract"
         array, *indices = op.operands[stores:]
         if op.dialect_name() == "affine":
             subscripts = Formula.each(cast(affine.LoadOp, op).map.data, indices)

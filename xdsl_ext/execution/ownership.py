@@ -25,7 +25,14 @@ _RUN_ONCE = frozenset(
 """The ops in which a value from outside can meet its last use."""
 
 _UPDATES = frozenset(
-    {"affine.for", "scf.for", "scf.forall", "tensor.insert", "tensor.insert_slice"}
+    {
+        "affine.for",
+        "scf.for",
+        "scf.forall",
+        "tensor.insert",
+        "tensor.insert_slice",
+        "vector.transfer_write",
+    }
 )
 
 

@@ -1,10 +1,12 @@
 """The ops between tensors and memrefs. A tensor is a value, so it never follows a buffer."""
 
+import numpy as np
 from xdsl.dialects import bufferization
 from xdsl.ir import Operation
 
+from xdsl_ext.dialects.bufferization import DeallocOp
 from xdsl_ext.execution.arrays import Array, overwrite, splat
-from xdsl_ext.execution.buffers import with_layout
+from xdsl_ext.execution.buffers import allocation, with_layout
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import stage_shape
@@ -35,5 +37,20 @@ def materialize(op: bufferization.MaterializeInDestinationOp, stager: Stager) ->
             races.write(op, target)
         overwrite(target, source(frame))
         return target if op.results else None
+
+    return run
+
+
+@rule("bufferization.dealloc", variadic=True)
+def dealloc(op: DeallocOp, stager: Stager) -> Staged:
+    """Free what is owned and not retained; say of each retained buffer whether it is owned."""
+    buffers, conditions, retained = map(stager.read_all, (op.memrefs, op.conditions, op.retained))
+
+    def run(frame: Frame) -> list[np.bool_]:
+        owned = {id(allocation(b)): b for b, owns in zip(buffers(frame), conditions(frame)) if owns}
+        kept = [id(allocation(buffer)) for buffer in retained(frame)]
+        for key in owned.keys() - kept:
+            stager.machine.free(op, owned[key], frame)
+        return [np.bool_(key in owned) for key in kept]
 
     return run

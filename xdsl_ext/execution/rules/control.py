@@ -21,6 +21,7 @@ YIELDS = (
     "affine.yield",
     "func.return",
     "memref.alloca_scope.return",
+    "memref.atomic_yield",
     "scf.reduce",
     "scf.reduce.return",
     "scf.yield",

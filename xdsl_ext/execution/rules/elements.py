@@ -1,10 +1,15 @@
 """Reading and writing one element of a tensor or a memref."""
 
-from xdsl.dialects import tensor
+from collections.abc import Callable
+from typing import Any
+
+from xdsl.dialects import memref, tensor
 from xdsl.ir import Operation
 
+from xdsl_ext.compat.atomic_kind import AtomicKind
 from xdsl_ext.execution.accesses import LOADS, STORES, Access
 from xdsl_ext.execution.arrays import Array
+from xdsl_ext.execution.combining import combiner
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.staging import Staged, Stager, rule
 
@@ -41,3 +46,35 @@ def insert(op: tensor.InsertOp, stager: Stager) -> Staged:
         return result
 
     return run
+
+
+@rule("memref.atomic_rmw")
+def atomic_rmw(op: memref.AtomicRMWOp, stager: Stager) -> Staged:
+    combine, value = (
+        combiner(AtomicKind(op.kind.value.data).name, op.value.type),
+        stager.read(op.value),
+    )
+    return _exchange(Access.of(op), lambda frame, old: combine(old, value(frame)), stager)
+
+
+@rule("memref.generic_atomic_rmw")
+def generic_atomic_rmw(op: Operation, stager: Stager) -> Staged:
+    body = stager.region(op.regions[0])
+    return _exchange(Access.of(op), lambda frame, old: body(frame, [old])[0], stager)
+
+
+def _exchange(access: Access, update: Callable[[Frame, Any], Any], stager: Stager) -> Staged:
+    """Give the old value of an element, and replace it. That is no race."""
+    array, index = stager.read(access.array), access.stage_index(stager)
+
+    def run(frame: Frame) -> Any:
+        old = array(frame)[position := index(frame)]
+        array(frame)[position] = update(frame, old)
+        return old
+
+    return run
+
+
+@rule("affine.prefetch", "bufferization.dealloc_tensor", "memref.prefetch")
+def hint(op: Operation, stager: Stager) -> Staged:
+    return lambda _: None

@@ -1,9 +1,11 @@
 """The globals of `memref` and `ml_program`. They keep their contents from call to call."""
 
+from functools import partial
+
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation
 
-from xdsl_ext.execution.arrays import Array
+from xdsl_ext.execution.arrays import Array, overwrite
 from xdsl_ext.execution.staging import Staged, Stager, rule
 from xdsl_ext.execution.symbols import contents, lookup
 
@@ -18,3 +20,14 @@ def _contents(op: Operation, stager: Stager) -> Array:
 def get_global(op: Operation, stager: Stager) -> Staged:
     array = _contents(op, stager)
     return lambda _: array
+
+
+@rule("ml_program.global_load")
+def global_load(op: Operation, stager: Stager) -> Staged:
+    array = _contents(op, stager)
+    return lambda _: array.copy()
+
+
+@rule("ml_program.global_store")
+def global_store(op: Operation, stager: Stager) -> Staged:
+    return stager.apply(partial(overwrite, _contents(op, stager)), *op.operands)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects import memref
 from xdsl.ir import Operation
+from xdsl.ir.affine import AffineDimExpr
 
+from xdsl_ext.dialects.memref import TransposeOp
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.execution.arrays import Array, overwrite
 from xdsl_ext.execution.buffers import byte_offset, strided, with_layout
@@ -76,5 +78,31 @@ def view(op: memref.ViewOp, stager: Stager) -> Staged:
         if not 0 <= start <= stop <= data.size:
             raise Fault(f"reaches bytes {start} to {stop - 1} of a buffer of {data.size}")
         return data[start:stop].view(dtype).reshape(shape)
+
+    return run
+
+
+@rule("memref.transpose")
+def transpose(op: TransposeOp, stager: Stager) -> Staged:
+    axes = [cast(AffineDimExpr, expr).position for expr in op.permutation.data.results]
+    return stager.apply(lambda array: array.transpose(axes), op.source)
+
+
+@rule("memref.distinct_objects", variadic=True)
+def distinct_objects(op: Operation, stager: Stager) -> Staged:
+    return stager.read_all(op.operands)
+
+
+@rule("memref.realloc")
+def realloc(op: Operation, stager: Stager) -> Staged:
+    source, machine = stager.read(op.operands[0]), stager.machine
+    shape = stage_shape(op.results[0].type, op.operands[1:], stager)
+
+    def run(frame: Frame) -> Array:
+        old = source(frame)
+        new = machine.uninitialised(shape(frame), old.dtype)
+        new[: old.size] = old[: new.size]
+        machine.free(op, old, frame)
+        return new
 
     return run

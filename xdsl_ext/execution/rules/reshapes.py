@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
+from operator import attrgetter
 
 import numpy as np
 from xdsl.dialects import tensor
@@ -75,3 +76,9 @@ def expand_shape(op: tensor.ExpandShapeOp, stager: Stager) -> Staged:
 @rule("memref.reshape", "tensor.reshape")
 def reshape(op: Operation, stager: Stager) -> Staged:
     return stager.apply(lambda array, shape: _reshaped(op, array, shape.tolist()), *op.operands)
+
+
+@rule("shape.shape_of", "shape.to_extent_tensor")
+def extents(op: Operation, stager: Stager) -> Staged:
+    part = attrgetter("shape") if op.name == "shape.shape_of" else np.asarray
+    return stager.apply(lambda array: np.array(part(array), np.int64), *op.operands)

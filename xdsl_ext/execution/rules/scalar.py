@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import VectorType
+from xdsl.dialects.builtin import ShapedType, VectorType
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import InterpretationError
 
-from xdsl_ext.execution.arrays import Array, spell_shape
+from xdsl_ext.execution.arrays import Array, spell_shape, splat
+from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.errors import Fault, Unsupported
 from xdsl_ext.execution.literals import literal
 from xdsl_ext.execution.machine import Frame
@@ -21,6 +22,14 @@ from xdsl_ext.execution.staging import ANY_OTHER, Staged, Stager, captured, rule
 @rule("arith.constant")
 def constant(op: arith.ConstantOp, stager: Stager) -> Staged:
     value = literal(op.value)
+    return lambda _: value
+
+
+@rule("ub.poison")
+def poison(op: Operation, stager: Stager) -> Staged:
+    type = op.results[0].type
+    element = stager.machine.garbage(dtype_of(type))
+    value = splat(element, type.get_shape()) if isinstance(type, ShapedType) else element
     return lambda _: value
 
 

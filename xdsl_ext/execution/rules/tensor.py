@@ -5,7 +5,16 @@ from xdsl.dialects import tensor
 from xdsl.ir import Operation
 
 from xdsl_ext.dialects.mixed import join
-from xdsl_ext.execution.arrays import Array, allocate, check_allocation, overwrite, splat
+from xdsl_ext.dialects.tensor import GatherOp, ScatterOp
+from xdsl_ext.execution.arrays import (
+    Array,
+    allocate,
+    check_allocation,
+    check_indices,
+    gather,
+    overwrite,
+    splat,
+)
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.machine import Frame
@@ -101,6 +110,44 @@ def generate(op: Operation, stager: Stager) -> Staged:
         result = allocate(shape(frame), dtype)
         for index in np.ndindex(result.shape):
             (result[index],) = body(frame, np.array(index, np.int64))
+        return result
+
+    return run
+
+
+@rule("tensor.bitcast")
+def bitcast(op: Operation, stager: Stager) -> Staged:
+    dtype = dtype_of(op.results[0].type)
+    return stager.apply(lambda array: array.view(dtype), *op.operands)
+
+
+@rule("tensor.gather")
+def tensor_gather(op: GatherOp, stager: Stager) -> Staged:
+    dims, type = op.gather_dims.get_values(), op.results[0].type
+
+    def run(source: Array, indices: Array) -> Array:
+        slices = gather(np.moveaxis(source, dims, range(len(dims))), np.unstack(indices, axis=-1))
+        if slices.ndim < len(shape_of(type)):
+            slices = np.expand_dims(slices, [indices.ndim - 1 + dim for dim in dims])
+        return np.array(slices)
+
+    return stager.apply(run, *op.operands)
+
+
+@rule("tensor.scatter")
+def tensor_scatter(op: ScatterOp, stager: Stager) -> Staged:
+    source, dest, indices = (
+        stager.read(op.source),
+        stager.take(op, op.dest),
+        stager.read(op.indices),
+    )
+    dims = op.scatter_dims.get_values()
+
+    def run(frame: Frame) -> Array:
+        result, position = dest(frame), np.unstack(indices(frame), axis=-1)
+        target = np.moveaxis(result, dims, range(len(dims)))
+        check_indices(target, position)
+        target[position] = source(frame).reshape(position[0].shape + target.shape[len(dims) :])
         return result
 
     return run
