@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.errors import Unsupported
 
 _FLOATS: dict[str, Any] = {
     "f16": np.float16,
@@ -52,7 +52,7 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
         return np.dtype(f"{kind}{size}")
     if element.name in _FLOATS:
         return np.dtype(_FLOATS[element.name])
-    raise Fault(f"uses the type {element}, which cannot be executed")
+    raise Unsupported(f"uses the type {element}, which cannot be executed")
 
 
 def is_number(type: Attribute) -> bool:

@@ -40,7 +40,7 @@ def _reading(op: Operation, read: Reading, formula: Function) -> Function:
     readers = [read(type) for type in op.operand_types]
     if all(reader is unchanged for reader in readers):
         return formula
-    return lambda *values: formula(*map(operator.call, readers, values))
+    return lambda *values: formula(*[read(x) for read, x in zip(readers, values)])
 
 
 def _row(read: Reading, formula: Function) -> Meaning:
@@ -50,7 +50,7 @@ def _row(read: Reading, formula: Function) -> Meaning:
         compute = _reading(op, read, formula)
         stores = [storing(type) for type in op.result_types]
         if len(stores) > 1:
-            return lambda *values: tuple(map(operator.call, stores, compute(*values)))
+            return lambda *values: tuple(store(x) for store, x in zip(stores, compute(*values)))
         (type,), (store,) = op.result_types, stores
         dtype = dtype_of(type)
         with np.errstate(all="ignore"):

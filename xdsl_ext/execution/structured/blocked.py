@@ -10,6 +10,7 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from itertools import islice, pairwise
 from math import prod
@@ -140,16 +141,13 @@ class _Blocked:
         return array.transpose(np.argsort(self._layout))
 
     def _run(self, whole: Slots, frames: dict[Any, Slots], share: tuple[int, int]) -> None:
-        with np.errstate(all="ignore"):  # a new thread starts with NumPy's defaults
-            # NumPy copies a broadcast operand to fill its buffer, unless one row fills it.
-            np.setbufsize(1024)
-            for block in islice(self._nest.blocks(self._sizes, self._order), *share):
-                shape = tuple([part.stop - part.start for part in block])
-                if (key := (get_ident(), shape)) not in frames:
-                    frames[key] = whole + [self._buffer(*kind, shape) for kind in self._kinds]
-                    frames[key][self._nest.body.block_shape] = shape
-                self._nest.cut(whole, self._cut, block, frames[key])
-                self._each(frames[key])
+        for block in islice(self._nest.blocks(self._sizes, self._order), *share):
+            shape = tuple([part.stop - part.start for part in block])
+            if (key := (get_ident(), shape)) not in frames:
+                frames[key] = whole + [self._buffer(*kind, shape) for kind in self._kinds]
+                frames[key][self._nest.body.block_shape] = shape
+            self._nest.cut(whole, self._cut, block, frames[key])
+            self._each(frames[key])
 
     def __call__(self, slots: Slots) -> None:
         self._before(slots)
@@ -157,7 +155,9 @@ class _Blocked:
         if len(self._shares) == 1:
             return run(*self._shares)
         with ThreadPoolExecutor(THREADS) as pool:
-            list(pool.map(run, self._shares))
+            # NumPy keeps its settings in the context, which a thread does not inherit.
+            for job in [pool.submit(copy_context().run, run, share) for share in self._shares]:
+                job.result()
 
 
 def _parts(total: int, each: int) -> int:

@@ -57,7 +57,7 @@ class Body:
     def __init__(self, model: Structured, stage_op: StageOp):
         self.model, self._stage_op = model, stage_op
         self.accesses = [Access(map) for map in model.maps]
-        outside = [v for v in captured(model.op) if not model.op.is_ancestor(v.owner)]
+        outside = captured(model.op)
         self.reads = (*model.operands, *outside)
         self.varies: list[Loops] = [Loops()] * len(self.reads)
         """For each slot, the loops along which its value may change."""

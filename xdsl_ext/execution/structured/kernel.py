@@ -44,7 +44,7 @@ class _Plan:
         self._body = body = nest.body
         types = [value.type for value in body.reads]
         self._tensors = [n for n in nest.outputs if isinstance(types[n], TensorType)]
-        self._padding = [*map(body.constants.get, range(len(body.reads), len(body.varies)))]
+        self._padding: Slots = [*map(body.constants.get, range(len(body.reads), len(body.varies)))]
         self._overwritten: dict[int, list[int]] = {}
         """For each output that needs no copy of its old value, the operands it may replace."""
         if not nest.volume:
@@ -161,6 +161,6 @@ class _Plan:
 def _overlap(a: Array, b: Array) -> bool:
     """Exact for tiles of one buffer; true where the answer would take long."""
     try:
-        return np.shares_memory(a, b, max_work=1000)
+        return np.shares_memory(a, b, max_work=1000)  # pyright: ignore[reportArgumentType]
     except np.exceptions.TooHardError:
         return True

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import operator
+from functools import reduce
+
 import numpy as np
 
 from xdsl_ext.execution.arrays import Array
@@ -41,10 +44,10 @@ def _integer_matmul(a: Array, b: Array) -> Array:
     """Exact up to wrapping, from digits so short that no sum of their products is rounded."""
     bits = (_EXACT_BITS - a.shape[-1].bit_length()) // 2
     a_digits, b_digits = _digits(a, bits), _digits(b, bits)
-    first, *others = (
+    products = (
         matmul(x, y).astype(np.int64) << shift
         for i, x in enumerate(a_digits)
         for j, y in enumerate(b_digits)
         if (shift := (i + j) * bits) < 8 * a.itemsize
     )
-    return sum(others, first)
+    return reduce(operator.iadd, products)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
 
-from xdsl_ext.diagnostics import op_error
-from xdsl_ext.execution.errors import ExecutionError, Fault
+from xdsl_ext.execution.errors import Fault, located
 from xdsl_ext.execution.scalars.encoding import Function
 
 Slots: TypeAlias = list[Any]
@@ -66,7 +65,7 @@ def program(steps: Sequence[Step], wanted: Collection[int] = ()) -> Program:
                 else:
                     slots[result] = function(*map(fetch, arguments), out=slots[out])
             except Fault as fault:
-                raise ExecutionError(op_error(op, str(fault))) from fault
+                raise located(op, fault) from fault
             for slot in dead:
                 slots[slot] = None
 
