@@ -6,7 +6,7 @@ from xdsl.ir import Operation
 
 from xdsl_ext.diagnostics import error
 from xdsl_ext.schedule.failures import SilenceableFailure
-from xdsl_ext.schedule.registry import _check_innermost_first as check_innermost_first
+from xdsl_ext.schedule.registry import check_innermost_first
 from xdsl_ext.schedule.state import State
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TypeAlias, cast
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerAttr, i64
-from xdsl.dialects.utils import DynamicIndexList
+from xdsl.dialects.builtin import DYNAMIC_INDEX, DenseArrayBase, IntegerAttr, i64
+from xdsl.dialects.utils import parse_dynamic_index_list_without_types, print_dynamic_index_list
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.irdl.declarative_assembly_format import (
@@ -42,11 +42,12 @@ def verify_listed(what: str, static: Markers | None, dynamic: Sequence[SSAValue]
 @dataclass(frozen=True)
 class _Clause:
     keyword: str
-    entries: DynamicIndexList
+    dynamic: VariadicOperandVariable
+    static: AttributeVariable
     packed: OptionalOperandVariable | None = None
 
     def clear(self, state: ParsingState) -> None:
-        self.entries.dynamic_position.set_empty(state)
+        self.dynamic.set_empty(state)
         if self.packed:
             self.packed.set_empty(state)
 
@@ -54,18 +55,22 @@ class _Clause:
         if self.packed and parser.parse_optional_punctuation("*"):
             with parser.in_parens():
                 self.packed.set(state, parser.parse_unresolved_operand())
-            self.entries.static_position.set(state, _EMPTY)
+            self.static.set(state, _EMPTY)
         else:
-            self.entries.parse(parser, state)
+            handles, static = parse_dynamic_index_list_without_types(parser, DYNAMIC_INDEX)
+            self.dynamic.set(state, handles)
+            self.static.set(state, DenseArrayBase.from_list(i64, static))
 
     def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
         if self.packed and (handle := self.packed.get(op)):
             printer.print_string(f" {self.keyword} *")
             with printer.in_parens():
                 printer.print_operand(handle)
-        elif self.entries.static_position.get(op):
-            printer.print_string(f" {self.keyword}")
-            self.entries.print(printer, state, op)
+        elif static := cast(Markers | None, self.static.get(op)):
+            printer.print_string(f" {self.keyword} ")
+            print_dynamic_index_list(
+                printer, DYNAMIC_INDEX, self.dynamic.get(op), static.get_values()
+            )
 
 
 class _Clauses(CustomDirective):
@@ -97,11 +102,9 @@ class ThreadsOrSizes(_Clauses):
     packed_sizes: OptionalOperandVariable
 
     def clauses(self) -> Sequence[_Clause]:
-        threads = DynamicIndexList(self.threads, self.static_threads)
-        sizes = DynamicIndexList(self.sizes, self.static_sizes)
         return (
-            _Clause("num_threads", threads, self.packed_threads),
-            _Clause("tile_sizes", sizes, self.packed_sizes),
+            _Clause("num_threads", self.threads, self.static_threads, self.packed_threads),
+            _Clause("tile_sizes", self.sizes, self.static_sizes, self.packed_sizes),
         )
 
 
@@ -114,8 +117,8 @@ class SizesAndInterchange(_Clauses):
 
     def clauses(self) -> Sequence[_Clause]:
         return (
-            _Clause("tile_sizes", DynamicIndexList(self.sizes, self.static_sizes)),
-            _Clause("interchange", DynamicIndexList(self.interchange, self.static_interchange)),
+            _Clause("tile_sizes", self.sizes, self.static_sizes),
+            _Clause("interchange", self.interchange, self.static_interchange),
         )
 
 

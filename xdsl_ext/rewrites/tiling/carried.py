@@ -4,12 +4,13 @@ If no two iterations share an element, then what an iteration reads from the car
 is still the initial value. A producer may then be computed in the box, and into the box.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import tensor
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
+from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.rewrites.loops.model import Loop
@@ -22,15 +23,27 @@ class Carried:
     """A tensor of which each iteration reads and writes only a box of its own."""
 
     nest: Sequence[Loop]
-    position: int
-    """Which result of the outermost loop it becomes."""
+    operand: int
+    """Which operand of the outermost loop it starts from."""
     argument: BlockArgument
     """What stands for it in the innermost loop."""
     box: Box
     reads: Sequence[tensor.ExtractSliceOp]
 
+    @property
+    def init(self) -> SSAValue:
+        return self.nest[0].op.operands[self.operand]
 
-def carried_by(loop: Loop, position: int) -> Carried | None:
+
+def carried_from(op: Operation, inits: Collection[SSAValue]) -> list[Carried]:
+    """The tensors that `op`, if it is a loop, starts from one of `inits` and updates box by box."""
+    if (loop := Loop.of(op)) is None:
+        return []
+    found = (_carried(loop, position) for position, init in enumerate(loop.inits) if init in inits)
+    return list(filter(None, found))
+
+
+def _carried(loop: Loop, position: int) -> Carried | None:
     """None if the iterations may see each other's writes."""
     nest, argument = [loop], loop.carried[position]
     while inner := _handed_down(nest[-1], argument):
@@ -46,9 +59,10 @@ def carried_by(loop: Loop, position: int) -> Carried | None:
                 return None
         case _:
             return None
-    box = box_of(write)
-    if all(box_of(read) == box for read in reads) and is_disjoint(box, nest):
-        return Carried(nest, position, argument, box, reads)
+    box, lists = box_of(write), Slice.of(write)
+    reads_its_box = all(Slice.of(read) == lists or box_of(read) == box for read in reads)
+    if reads_its_box and is_disjoint(box, nest):
+        return Carried(nest, loop.first_init + position, argument, box, reads)
     return None
 
 

@@ -1,6 +1,6 @@
 """Computing a producer inside a loop, one tile for each slice that the loop takes of it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
@@ -19,7 +19,7 @@ from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.model import Loop
 from xdsl_ext.rewrites.position import follows, outside_uses
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.carried import Carried, carried_by
+from xdsl_ext.rewrites.tiling.carried import carried_from
 from xdsl_ext.rewrites.tiling.kinds import as_tileable
 from xdsl_ext.rewrites.tiling.partition import covers, is_disjoint
 from xdsl_ext.rewrites.tiling.slices import box_of
@@ -88,22 +88,20 @@ def fuse_tiles(
     producer: Tileable, container: Operation, rewriter: PatternRewriter
 ) -> list[Operation]:
     """Replace by tiles the slices of a producer's results in `container`; return the tiles."""
-    loop, tiles = Loop.of(container), list[Operation]()
+    destinations, tiles = producer.destinations, list[Operation]()
+    all_carried = carried_from(container, [*producer.op.results, *destinations])
     for result in producer.op.results:
-        if producer.destinations:
-            destination = producer.destinations[result.index]
-            rewriter.replace_uses_with_if(result, destination, _asks_for_size)
         slices = slices_in(container, result, rewriter)
-        for carried in _carried_from(loop, result):
+        for carried in (carried for carried in all_carried if carried.init is result):
             slices += carried.reads
             extents = producer.result_extents(result.index)
-            if producer.destinations and covers(carried.box, extents, carried.nest):
+            if destinations and covers(carried.box, extents, carried.nest):
                 # Every element is computed in its box, so the loop can start from the destination.
-                first = carried.nest[0].first_init
-                container.operands[first + carried.position] = producer.destinations[result.index]
+                container.operands[carried.operand] = destinations[result.index]
                 rewriter.notify_op_modified(container)
-        owned = [list(_carried_from(loop, value)) for value in producer.destinations]
-        tiles += [tile_at_slice(producer, result.index, op, owned, rewriter) for op in slices]
+        if destinations:
+            rewriter.replace_uses_with_if(result, destinations[result.index], _asks_for_size)
+        tiles += [tile_at_slice(producer, result.index, op, all_carried, rewriter) for op in slices]
     return tiles
 
 
@@ -138,13 +136,6 @@ def _uses_in(container: Operation, producer: Operation) -> list[Use]:
     return [u for u in uses if u.operation is not container and container.is_ancestor(u.operation)]
 
 
-def _carried_from(loop: Loop | None, init: SSAValue) -> Iterator[Carried]:
-    """The tensors that start as `init` and that the loop updates box by box."""
-    if loop is not None:
-        positions = (position for position, value in enumerate(loop.inits) if value is init)
-        yield from filter(None, (carried_by(loop, position) for position in positions))
-
-
 def _check_initializes(producer: Operation, container: Operation) -> None:
     """Refuse a producer that is not used inside `container`, unless its boxes are read there."""
     loop = Loop.of(container)
@@ -152,7 +143,7 @@ def _check_initializes(producer: Operation, container: Operation) -> None:
         refusal = Refusal(producer, "could not find next producer to fuse into container")
     elif as_tileable(producer) is None:
         refusal = Refusal(producer, "the loop starts from the producer, which cannot be tiled")
-    elif not any(c.reads for result in producer.results for c in _carried_from(loop, result)):
+    elif not any(carried.reads for carried in carried_from(container, producer.results)):
         reason = (
             "the loop starts from the producer, and its iterations do not each update a slice of "
             "their own, so a fused producer could overwrite their work"

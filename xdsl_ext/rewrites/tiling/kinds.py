@@ -3,6 +3,7 @@
 from xdsl.dialects import tensor
 from xdsl.ir import Operation
 
+from xdsl_ext.dialects.linalg import SoftmaxOp
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.tiling.pad import TileablePad
 from xdsl_ext.rewrites.tiling.softmax import TileableSoftmax
@@ -16,4 +17,4 @@ def as_tileable(op: Operation) -> Tileable | None:
         return TileableStructured(model)
     if isinstance(op, tensor.PadOp):
         return TileablePad(op)
-    return TileableSoftmax(op) if op.name == "linalg.softmax" else None
+    return TileableSoftmax(op) if isinstance(op, SoftmaxOp) else None

@@ -1,7 +1,6 @@
 """Tiles of `tensor.pad`: the part of the source under the tile, padded to the tile's size."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from xdsl.dialects import tensor
 from xdsl.dialects.builtin import TensorType
@@ -16,18 +15,12 @@ from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, shift
 
 class TileablePad(Tileable):
     def __init__(self, op: tensor.PadOp) -> None:
-        self.op = self.pad = op
+        self.pad = op
         self.low = [read(entry) for entry in join(op.static_low, op.low)]
         self.high = [read(entry) for entry in join(op.static_high, op.high)]
-
-    @cached_property
-    def extents(self) -> Sequence[Index]:
-        axes = zip(extents(self.pad.result), self.low, extents(self.pad.source), self.high)
-        return [low + size + high if total.terms else total for total, low, size, high in axes]
-
-    @property
-    def destinations(self) -> Sequence[SSAValue]:
-        return ()
+        axes = zip(extents(op.result), self.low, extents(op.source), self.high)
+        sizes = [low + size + high if total.terms else total for total, low, size, high in axes]
+        super().__init__(op, sizes, ())
 
     def result_extents(self, result: int) -> Sequence[Index]:
         return self.extents

@@ -53,7 +53,7 @@ def covers(box: Box, extents: Sequence[Index], nest: Sequence[Loop]) -> bool:
                     and at_most(extent, sweep.end)
                     and at_most(combine("min", sweep.pitch, extent - span.offset), span.size)
                 )
-        once = {
+        once: dict[SSAValue, Index] = {
             variable: range.lower
             for loop in nest
             for variable, range in zip(loop.variables, loop.ranges, strict=True)

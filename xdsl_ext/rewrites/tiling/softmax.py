@@ -1,37 +1,26 @@
 """Tiles of `linalg.softmax`: any set of whole rows."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
-from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.aliasing import may_alias
 from xdsl_ext.analysis.effects import is_buffer
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, extents
+from xdsl_ext.dialects.linalg import SoftmaxOp
+from xdsl_ext.rewrites.indices import IndexBuilder, extents
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.slices import take
 from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable, recreate
 
 
 class TileableSoftmax(Tileable):
-    def __init__(self, op: Operation) -> None:
-        self.op = op
-        self.input, self.output = op.operands
-
-    @cached_property
-    def extents(self) -> Sequence[Index]:
-        return extents(self.output)
-
-    @property
-    def destinations(self) -> Sequence[SSAValue]:
-        return [self.output] if self.op.results else []
+    def __init__(self, op: SoftmaxOp) -> None:
+        super().__init__(op, extents(op.output), [op.output] if op.results else [])
+        self.input, self.output, self.dimension = op.input, op.output, op.dimension.value.data
 
     @property
     def indivisible(self) -> Sequence[int]:
-        dimension = self.op.properties["dimension"]
-        assert isinstance(dimension, IntegerAttr)
-        return [dimension.value.data]
+        return [self.dimension]
 
     def check(self, cutting: Cutting) -> None:
         super().check(cutting)

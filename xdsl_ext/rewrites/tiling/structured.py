@@ -1,7 +1,7 @@
 """Tiles of a structured op: the same op on a window of each operand."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 from xdsl.dialects import memref, tensor
 from xdsl.dialects.linalg.ops import IndexOp
@@ -21,28 +21,26 @@ from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable, recreate,
 from xdsl_ext.rewrites.tiling.windows import has_window, window
 
 
+def _loop_extents(model: Structured) -> list[Index]:
+    """Static sizes win, then those of the outputs: by them, tiles are shown to cover a result."""
+    sizes: dict[int, Index] = {}
+    for operand, map in zip(model.operands, model.maps, strict=True):
+        for axis, index in enumerate(map.results if shape_of(operand) else ()):
+            if isinstance(index, AffineDimExpr):
+                known = sizes.get(index.position)
+                sizes[index.position] = (
+                    known if known and not known.terms else extent(operand, axis)
+                )
+    return [sizes[loop] for loop in range(model.num_loops)]
+
+
 class TileableStructured(Tileable):
     def __init__(self, model: Structured) -> None:
-        self.op, self.model = model.op, model
-        outputs = range(len(model.inputs), len(model.operands))
-        self._tied = [position for position in outputs if not is_buffer(model.operands[position])]
+        self.model, operands = model, model.operands
+        outputs = range(len(model.inputs), len(operands))
+        self._tied = [position for position in outputs if not is_buffer(operands[position])]
         """The position of each result's destination among the operands."""
-
-    @cached_property
-    def extents(self) -> Sequence[Index]:
-        # Static sizes win, then those of the outputs: tiles are proved to cover a result by them.
-        sizes: dict[int, Index] = {}
-        for operand, map in zip(self.model.operands, self.model.maps, strict=True):
-            for axis, index in enumerate(map.results if shape_of(operand) else ()):
-                if isinstance(index, AffineDimExpr) and (
-                    index.position not in sizes or sizes[index.position].terms
-                ):
-                    sizes[index.position] = extent(operand, axis)
-        return [sizes[loop] for loop in range(self.model.num_loops)]
-
-    @property
-    def destinations(self) -> Sequence[SSAValue]:
-        return [self.model.operands[position] for position in self._tied]
+        super().__init__(model.op, _loop_extents(model), [operands[tied] for tied in self._tied])
 
     @property
     def dependent(self) -> Sequence[int]:

@@ -1,12 +1,12 @@
 """Replacing an op by loops over its tiles."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from xdsl.dialects import scf, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, Attribute, IndexType
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IndexType
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -21,7 +21,7 @@ from xdsl_ext.rewrites.position import is_visible
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.kinds import as_tileable
 from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Span, build_slice, put
-from xdsl_ext.rewrites.tiling.tileable import Cutting, Tileable
+from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,6 @@ class _Cut:
 
     def span(self, start: Index) -> Span:
         """The tile at `start`. A thread that is left no work gets an empty one at the end."""
-        if self.count == ONE:
-            return Span(ZERO, self.extent)
         if self.uniform is not None:
             return Span(start, self.size)
         if self.count != self.extent.ceildiv(self.size):
@@ -183,6 +181,11 @@ def _empty_results(builder: IndexBuilder, tileable: Tileable) -> list[SSAValue]:
     return empties
 
 
+def _tile(cuts: Sequence[_Cut], starts: Iterable[Index]) -> Tile:
+    pairs = zip(cuts, starts, strict=True)
+    return {cut.loop: cut.span(start) for cut, start in pairs if cut.count != ONE}
+
+
 def _in_for_nest(
     builder: IndexBuilder, tileable: Tileable, cuts: Sequence[_Cut], carried: Sequence[SSAValue]
 ) -> Tiled:
@@ -196,7 +199,7 @@ def _in_for_nest(
         loops.append(builder.insert(scf.ForOp(lower, upper, step, carried, body)))
         builder, carried = builder.at(InsertPoint.at_end(body)), body.args[1:]
     starts = (Index.of(loop.body.block.args[0]) for loop in loops)
-    tile = {cut.loop: cut.span(start) for cut, start in zip(cuts, starts, strict=True)}
+    tile = _tile(cuts, starts)
     op = tileable.build(builder, tile, carried)
     results = [
         put(builder, part, whole, tileable.written(part.index, tile))
@@ -220,7 +223,7 @@ def _in_forall(
     builder.insert(loop).terminator.location = builder.location
     builder = builder.at(InsertPoint.before(loop.terminator))
     threads = zip(cuts, loop.induction_variables, strict=True)
-    tile = {cut.loop: cut.span(Index.of(thread) * cut.size) for cut, thread in threads}
+    tile = _tile(cuts, (Index.of(thread) * cut.size for cut, thread in threads))
     op = tileable.build(builder, tile, loop.output_arguments)
     inserts = builder.at(InsertPoint.at_end(loop.terminator.region.block))
     for part, whole in zip(op.results, loop.output_arguments, strict=True):

@@ -1,6 +1,7 @@
 """Replacing one slice of an op's result by the tile of the op that computes it."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from xdsl.dialects import tensor
 from xdsl.ir import Operation, SSAValue
@@ -19,13 +20,13 @@ def tile_at_slice(
     producer: Tileable,
     result: int,
     part: tensor.ExtractSliceOp,
-    owned: Sequence[Sequence[Carried]],
+    owned: Sequence[Carried],
     rewriter: PatternRewriter,
 ) -> Operation:
     """Compute the least box of a result that holds the slice `part`, and take the slice from it.
 
-    `owned` lists, for each destination, the carried tensors that start from it. The tile is
-    computed in one of those where the iteration owns just the box that the tile writes.
+    If one of the `owned` tensors starts from a destination, and the iteration owns just the box
+    that the tile writes, then the tile is computed in place there.
     """
     builder = IndexBuilder(rewriter, InsertPoint.before(part), producer.op.location)
     wanted = box_of(part)
@@ -37,11 +38,10 @@ def tile_at_slice(
             span = Span(ZERO, span.size, span.stride)
         within.append(span)
     destinations = list(producer.destinations)
-    for position, candidates in enumerate(owned):
-        for carried in candidates:
-            is_inside = carried.argument.block.is_ancestor(part)
-            if is_inside and carried.box == producer.written(position, tile):
-                destinations[position] = carried.argument
+    for (position, destination), carried in product(enumerate(producer.destinations), owned):
+        is_usable = carried.init is destination and carried.argument.block.is_ancestor(part)
+        if is_usable and carried.box == producer.written(position, tile):
+            destinations[position] = carried.argument
     op = producer.build(builder, tile, destinations)
     value = op.results[result]
     if producer.written(result, tile) != wanted or len(shape_of(part.result)) != len(wanted):

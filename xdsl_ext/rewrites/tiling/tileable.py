@@ -27,6 +27,7 @@ class Cutting:
     """Whether the tiles may run at the same time."""
 
 
+@dataclass
 class Tileable(ABC):
     """An op as a nest of loops, any box of which can be computed on its own.
 
@@ -34,16 +35,10 @@ class Tileable(ABC):
     """
 
     op: Operation
-
-    @property
-    @abstractmethod
-    def extents(self) -> Sequence[Index]:
-        """The trip count of each loop."""
-
-    @property
-    @abstractmethod
-    def destinations(self) -> Sequence[SSAValue]:
-        """The tensor from which each result starts. Empty if the op takes none."""
+    extents: Sequence[Index]
+    """The trip count of each loop."""
+    destinations: Sequence[SSAValue]
+    """The tensor from which each result starts. Empty if the op takes none."""
 
     @abstractmethod
     def build(

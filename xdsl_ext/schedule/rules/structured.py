@@ -77,7 +77,8 @@ def fuse(op: ops.FuseOp, state: State) -> Results:
     for each in tiled:
         if each.loops:
             fuse_greedily(each.loops[0], state.rewriter, through_views=bool(op.apply_cleanup))
-    return _handles(op, tiled)
+    # A target without loops may have been fused into another, and erased.
+    return _handles(op, [each for each in tiled if each.op.parent is not None])
 
 
 @rule(ops.FuseIntoContainingOp)

@@ -1,0 +1,76 @@
+"""Random index expressions: what is folded, proved and built agrees with Python's integers."""
+
+import operator
+import random
+from itertools import product
+
+import numpy as np
+import pytest
+from xdsl.pattern_rewriter import PatternRewriter
+
+import xdsl_ext
+from tests.helpers import seeds
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, at_most, maximum, minimum, read
+
+PROGRAM = """
+func.func @f(%a: memref<?xi8>, %out: memref<9x9xindex>) {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %c9 = arith.constant 9 : index
+  %n = memref.dim %a, %c0 : memref<?xi8>
+  scf.for %i = %c2 to %c9 step %c2 {
+    scf.forall (%j) in (%n) {
+      %sum = arith.addi %i, %j : index
+      memref.store %sum, %out[%i, %j] : memref<9x9xindex>
+    }
+  }
+  return
+}"""
+POINTS = [(n, i, j) for n, i in product(range(6), range(2, 9, 2)) for j in range(n)]
+BINARY = [(operator.add,) * 2, (operator.sub,) * 2, (minimum, min), (maximum, max)]
+BY_CONSTANT = [(operator.mul,) * 2, (operator.floordiv,) * 2, (operator.mod,) * 2]
+BY_CONSTANT.append((Index.ceildiv, lambda a, b: -(-a // b)))
+
+
+def expression(rng, leaves, depth=3):
+    """An index, and its value at each point."""
+    if depth == 0:
+        k, which = rng.randint(-3, 9), rng.randrange(4)
+        if which == 3:
+            return Index(k), [k] * len(POINTS)
+        return leaves[which], [point[which] for point in POINTS]
+    left, values = expression(rng, leaves, depth - 1)
+    if rng.random() < 0.4:
+        (symbolic, concrete), k = rng.choice(BY_CONSTANT), rng.randint(1, 4)
+        return symbolic(left, k), [concrete(value, k) for value in values]
+    right, others = expression(rng, leaves, rng.randrange(depth))
+    symbolic, concrete = rng.choice(BINARY)
+    return symbolic(left, right), list(map(concrete, values, others))
+
+
+def parts():
+    module = xdsl_ext.parse(PROGRAM)
+    ops = {op.name: op for op in module.walk()}
+    leaves = [read(value) for value in (ops["memref.dim"].result, *ops["arith.addi"].operands)]
+    return module, ops["memref.store"], leaves
+
+
+def test_what_is_proved_is_true():
+    leaves, proved = parts()[2], 0
+    for rng in map(random.Random, seeds(300)):
+        (a, small), (b, large) = expression(rng, leaves), expression(rng, leaves)
+        if at_most(a, b):
+            assert all(map(operator.le, small, large)), (a, b)
+            proved += 1
+    assert proved
+
+
+@pytest.mark.parametrize("seed", seeds(20))
+def test_what_is_built_has_the_value(seed):
+    module, store, leaves = parts()
+    index, values = expression(random.Random(seed), leaves)
+    store.operands[0] = IndexBuilder.before(store, PatternRewriter(store)).value(index)
+    out, function = np.zeros((6, 9, 9), np.int64), xdsl_ext.function(module, "f")
+    for n in range(6):
+        function(np.zeros(n, np.int8), out[n])
+    assert [out[point] for point in POINTS] == values

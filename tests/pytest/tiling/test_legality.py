@@ -1,0 +1,248 @@
+"""Each condition for tiling and fusion, on a program that meets it and on one that does not."""
+
+import numpy as np
+import pytest
+
+import xdsl_ext
+from tests import oracle
+from tests.helpers import assert_keeps_values
+from tests.pytest.tiling.schedules import attempt, schedule, spelled_out
+
+T = "tensor<6x6xi32>"
+M = "memref<6x6xi32>"
+V = "tensor<6xi32>"
+
+
+def tile(*sizes, kind="for"):
+    loops = 1 if kind == "forall" else sum(map(bool, sizes))
+    return (
+        f"%tile, %loop:{loops} = transform.structured.tile_using_{kind} %op "
+        f"tile_sizes {list(sizes)} : (H) -> (H{', H' * loops})\n"
+    )
+
+
+def fuse(loop="%loop#0"):
+    return f"transform.structured.fuse_into_containing_op %producer into {loop} : (H, H) -> (H, H)"
+
+
+def generic(ins, outs, maps, body, tag="op"):
+    maps = ", ".join(f"affine_map<(i, j) -> ({map})>" for map in maps)
+    type = outs.split(" : ")[1]
+    return f"""
+    linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel"], {tag}}}
+        ins({ins}) outs({outs}) {{
+    ^bb0(%x: i32, %old: i32):
+      {body}
+      linalg.yield %new : i32
+    }} {f"-> {type}" if "tensor" in type else ""}"""
+
+
+def on_tensors(map, type, body):
+    op = generic(f"%a : {T}", f"%b : {type}", ["i, j", map], body)
+    return f"func.func @f(%a: {T}, %b: {type}) -> {type} {{ %r = {op} return %r : {type} }}"
+
+
+def on_memrefs(ins, outs, maps, body, prefix="", before=""):
+    op = generic(ins, outs, maps, body)
+    return f"{prefix} func.func @f(%a: {M}, %b: {M}) {{ {before} {op} return }}"
+
+
+def quarters(second):
+    view = "memref<3x3xi32, strided<[6, 1], offset: {}>>"
+    types = view.format(0), view.format(7 * second)
+    before = f"""
+    %p = memref.subview %a[0, 0] [3, 3] [1, 1] : {M} to {types[0]}
+    %q = memref.subview %a[{second}, {second}] [3, 3] [1, 1] : {M} to {types[1]}"""
+    return on_memrefs(f"%p : {types[0]}", f"%q : {types[1]}", ["i, j"] * 2, ADD, before=before)
+
+
+def filled_loop(upper, offset, size):
+    """A loop that doubles slices of a filled tensor."""
+    part = f"tensor<{size}xi32>"
+    return f"""
+    func.func @f(%a: {V}, %k: i32) -> {V} {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %n = arith.constant {upper} : index
+      %f = linalg.fill {{producer}} ins(%k : i32) outs(%a : {V}) -> {V}
+      %r = scf.for %i = %c0 to %n step %c1 iter_args(%o = %f) -> ({V}) {{
+        %at = affine.apply affine_map<(i) -> ({offset})>(%i)
+        %s = tensor.extract_slice %o[%at] [{size}] [1] : {V} to {part}
+        %d = arith.addi %s, %s : {part}
+        %next = tensor.insert_slice %d into %o[%at] [{size}] [1] : {part} into {V}
+        scf.yield %next : {V}
+      }} {{around}}
+      return %r : {V}
+    }}"""
+
+
+def returned_after(upper):
+    first = generic(f"%a : {T}", f"%a : {T}", ["i, j"] * 2, ADD, "producer")
+    return f"""
+    func.func @f(%a: {T}, %b: {T}) -> ({T}, {T}) {{
+      %p = {first}
+      %r = scf.forall (%i) in ({upper}) shared_outs(%o = %b) -> ({T}) {{
+        %row = tensor.extract_slice %p[%i, 0] [1, 6] [1, 1] : {T} to {V}
+        scf.forall.in_parallel {{
+          tensor.parallel_insert_slice %row into %o[0, %i] [6, 1] [1, 1] : {V} into {T}
+        }}
+      }} {{around}}
+      return %p, %r : {T}, {T}
+    }}"""
+
+
+ADD = "%new = arith.addi %old, %x : i32"
+HORNER = "%twice = arith.addi %old, %old : i32 %new = arith.addi %twice, %x : i32"
+MIXED = "%sum = arith.addi %old, %x : i32 %new = arith.muli %sum, %x : i32"
+STORE = f"%c0 = arith.constant 0 : index memref.store %x, %a[%c0, %c0] : {M} {ADD}"
+LOAD = f"""%c0 = arith.constant 0 : index
+    %first = memref.load {{}}[%c0, %c0] : {M} %new = arith.addi %first, %x : i32"""
+CALL = "%new = func.call @g(%x) : (i32) -> i32"
+CALLEE = "func.func private @g(%x: i32) -> i32 { return %x : i32 }"
+VARIABLE = 'memref.global "private" @state : memref<i32> = dense<0>'
+SAME = ["i, j", "i, j"]
+A, B = f"%a : {M}", f"%b : {M}"
+SCALAR = "tensor<i32>"
+SWAP = "transform.structured.interchange %op iterator_interchange = [1, 0] : (H) -> H"
+SPLIT = "transform.structured.split %op after 2 {{dimension = {}}} : H"
+
+LEGAL = {
+    "a sum in any order": (on_tensors("", SCALAR, ADD), tile(4, 4)),
+    "a recurrence in its order": (on_tensors("", SCALAR, HORNER), tile(1, 4)),
+    "a recurrence along one loop": (on_tensors("i", V, HORNER), tile(4, 4)),
+    "a recurrence split outermost": (on_tensors("", SCALAR, HORNER), SPLIT.format(0)),
+    "a sum interchanged": (on_tensors("", SCALAR, ADD), SWAP),
+    "overlapping writes that add": (on_tensors("i + j", "tensor<11xi32>", ADD), tile(4, 4)),
+    "a reversed output": (on_tensors("5 - i, j", T, ADD), tile(3, 4)),
+    "in place": (on_memrefs(A, A, SAME, ADD), tile(4, 4, kind="forall")),
+    "transposed in place, by rows": (on_memrefs(A, A, ["j, i", "i, j"], ADD), tile(4)),
+    "views that lie apart": (quarters(3), tile(2, 2)),
+    "a store in the body, by rows": (on_memrefs(A, B, SAME, STORE), tile(4)),
+    "a load of an input": (on_memrefs(A, B, SAME, LOAD.format("%a")), tile(4, 4)),
+    "a call that can reach nothing": (on_memrefs(A, B, SAME, CALL, CALLEE), tile(4, 4)),
+    "a fill under slices that cover it": (filled_loop(3, "i * 2", 2), fuse("%around")),
+    "a fill under slices with gaps": (filled_loop(2, "i * 3", 2), fuse("%around")),
+    "a fill under slices that stop early": (filled_loop(2, "i * 2", 2), fuse("%around")),
+    "a fill under slices that start late": (filled_loop(2, "i * 2 + 2", 2), fuse("%around")),
+    "a fill under a loop that never runs": (filled_loop(0, "i * 2", 2), fuse("%around")),
+    "a later user of a whole producer": (returned_after(6), fuse("%around")),
+    "a later user of a partly fused producer": (returned_after(5), fuse("%around")),
+}
+
+ILLEGAL = {
+    "a recurrence out of order": (on_tensors("", SCALAR, HORNER), tile(4, 4)),
+    "a recurrence split innermost": (on_tensors("", SCALAR, HORNER), SPLIT.format(1)),
+    "a recurrence interchanged": (on_tensors("", SCALAR, HORNER), SWAP),
+    "updates of two kinds": (on_tensors("", SCALAR, MIXED), tile(0, 4)),
+    "the last write wins": (
+        on_tensors("i + j", "tensor<11xi32>", "%new = arith.addi %x, %x : i32"),
+        tile(0, 4),
+    ),
+    "an output with a remainder": (on_tensors("i mod 4, j", T, ADD), tile(3)),
+    "a reversed output in uneven tiles": (on_tensors("5 - i, j", T, ADD), tile(4)),
+    "transposed in place": (on_memrefs(A, A, ["j, i", "i, j"], ADD), tile(0, 4)),
+    "transposed in place by threads": (
+        on_memrefs(A, A, ["j, i", "i, j"], ADD),
+        tile(4, kind="forall"),
+    ),
+    "views that overlap": (quarters(1), tile(2, 2)),
+    "a store in the body": (on_memrefs(A, B, SAME, STORE), tile(4, 4)),
+    "a load of the output": (on_memrefs(A, B, SAME, LOAD.format("%b")), tile(4, 4)),
+    "a call that can reach a global": (on_memrefs(A, B, SAME, CALL, CALLEE + VARIABLE), tile(4, 4)),
+    "a negative size": (on_tensors("i, j", T, ADD), tile(-1)),
+    "a size that comes later": (
+        on_tensors("i, j", T, ADD).replace("return", '"test.n"() {n} : () -> index return'),
+        "transform.structured.tile_using_for %op tile_sizes [%n] : (H, H) -> (H, H)",
+    ),
+    "one bad target among good ones": (
+        on_tensors("", SCALAR, ADD) + on_tensors("", SCALAR, HORNER).replace("@f", "@g"),
+        tile(4, 4),
+    ),
+    "a fill under slices that overlap": (filled_loop(3, "i", 2), fuse("%around")),
+    "a fill under one slice again and again": (filled_loop(3, "0", 2), fuse("%around")),
+    "a producer with effects": (
+        returned_after(6)
+        .replace(ADD, f"memref.store %x, %m[] : memref<i32> {ADD}")
+        .replace("@f(", "@f(%m: memref<i32>, "),
+        fuse("%around"),
+    ),
+    "one unused producer among used ones": (
+        returned_after(6).replace("return", "%c = arith.constant {producer} 0 : i32 return"),
+        fuse("%around"),
+    ),
+}
+
+
+@pytest.mark.parametrize(("program", "steps"), LEGAL.values(), ids=LEGAL)
+def test_keeps_the_values(program, steps):
+    text = program + schedule(spelled_out(steps))
+    after = assert_keeps_values(text, "transform-interpreter", exact=True)
+    assert str(after) != str(xdsl_ext.parse(text))
+
+
+@pytest.mark.parametrize(("program", "steps"), ILLEGAL.values(), ids=ILLEGAL)
+def test_is_refused_with_the_payload_untouched(program, steps):
+    module = xdsl_ext.parse(program, allow_unregistered=True)
+    before = str(module)
+    assert attempt(module, steps) == (False, [])
+    assert str(module) == before
+
+
+DYNAMIC = """
+func.func @f(%image: tensor<?xf32>, %filter: tensor<?xf32>, %out: tensor<?xf32>) -> tensor<?xf32> {
+  %one = arith.constant 1.0 : f32
+  %f = linalg.fill ins(%one : f32) outs(%out : tensor<?xf32>) -> tensor<?xf32>
+  %e = linalg.abs ins(%image : tensor<?xf32>) outs(%image : tensor<?xf32>) -> tensor<?xf32>
+  %c = linalg.conv_1d {producer} ins(%e, %filter : tensor<?xf32>, tensor<?xf32>)
+      outs(%f : tensor<?xf32>) -> tensor<?xf32>
+  %r = linalg.exp {op} ins(%c : tensor<?xf32>) outs(%out : tensor<?xf32>) -> tensor<?xf32>
+  return %r : tensor<?xf32>
+}"""
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "transform.structured.fuse %op tile_sizes [4] : (H) -> (H, H)",
+        "%tile, %loop = transform.structured.tile_using_forall %op num_threads [4] : (H) -> (H, H)\n"
+        + fuse("%loop"),
+        "transform.structured.split %producer after 3 {dimension = 0} : H",
+    ],
+)
+def test_slices_stay_in_bounds_when_tiles_are_empty(steps):
+    before, after = xdsl_ext.parse(DYNAMIC), xdsl_ext.parse(DYNAMIC)
+    assert attempt(after, steps) == (True, [])
+    for outputs, taps in [(0, 1), (0, 3), (1, 2), (5, 3), (9, 1), (2, 0)]:
+        sizes = max(outputs + taps - 1, 0) * bool(outputs), taps, outputs
+        arrays = [np.linspace(-1, 1, size, dtype=np.float32) for size in sizes]
+        want, got = (xdsl_ext.function(module, "f")(*arrays) for module in (before, after))
+        assert oracle.difference([want], [got]) is None
+
+
+SOFTMAX = """
+func.func @f(%a: tensor<6x?xf32>) -> tensor<6x?xf32> {
+  %s = linalg.softmax {producer} dimension(1) ins(%a : tensor<6x?xf32>) outs(%a : tensor<6x?xf32>)
+      -> tensor<6x?xf32>
+  %r = linalg.exp {op} ins(%s : tensor<6x?xf32>) outs(%a : tensor<6x?xf32>) -> tensor<6x?xf32>
+  return %r : tensor<6x?xf32>
+}"""
+
+
+@pytest.mark.parametrize("steps", [tile(4, 5) + fuse(), tile(4, 5).replace("%op", "%producer")])
+def test_softmax_is_computed_on_whole_rows(steps):
+    after = assert_keeps_values(SOFTMAX + schedule(spelled_out(steps)), "transform-interpreter")
+    (softmax,) = (op for op in after.walk() if op.name == "linalg.softmax")
+    assert softmax.parent_op().name == "scf.for"
+
+
+def test_copies_of_a_producer_do_not_double_with_each_op():
+    adds = "".join(
+        f"%v{n + 1} = linalg.add {'{op}' * (n == 29)} ins(%v{n}, %v{n} : {V}, {V})"
+        f" outs(%v0 : {V}) -> {V}\n"
+        for n in range(30)
+    )
+    program = f"func.func @f(%v0: {V}) -> {V} {{ {adds} return %v30 : {V} }}"
+    steps = "transform.structured.fuse %op tile_sizes [4] : (H) -> (H, H)"
+    after = assert_keeps_values(program + schedule(spelled_out(steps)), "transform-interpreter")
+    parents = [op.parent_op().name for op in after.walk() if op.name == "linalg.add"]
+    assert set(parents) == {"scf.for"} and len(parents) <= 30 * 8
