@@ -57,17 +57,16 @@ def _find_entry(module: ModuleOp, name: str, library: Library) -> NamedSequenceO
 
 def _find_tagged(module: ModuleOp, tag: str) -> Operation:
     wanted = StringAttr(tag)
-    match [op for op in module.walk(region_first=True) if op.attributes.get(TARGET_TAG) == wanted]:
-        case []:
-            found = error(
-                module, f"could not find the operation with {TARGET_TAG}={wanted} attribute"
-            )
-        case [tagged]:
-            return tagged
-        case [first, second, *_]:
-            found = error(second, f"repeated operation with the target tag '{tag}'")
-            found = found.note(first, "previously seen operation")
-    raise DefiniteFailure(found)
+    tagged = [
+        op for op in module.walk(region_first=True) if op.attributes.get(TARGET_TAG) == wanted
+    ]
+    if not tagged:
+        message = f"could not find the operation with {TARGET_TAG}={wanted} attribute"
+        raise DefiniteFailure(error(module, message))
+    if len(tagged) > 1:
+        found = error(tagged[1], f"repeated operation with the target tag '{tag}'")
+        raise DefiniteFailure(found.note(tagged[0], "previously seen operation"))
+    return tagged[0]
 
 
 def _bind(root: Operation, binding: str) -> Payload:

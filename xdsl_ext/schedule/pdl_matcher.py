@@ -58,7 +58,8 @@ class _Matcher(PDLMatcher):
                 fits = self._is_result(op.parent_, (found,), op.index.value.data)
             case pdl.ResultsOp():
                 values = found if isinstance(variable.type, pdl.RangeType) else (found,)
-                fits = self._is_result(op.parent_, values, op.index and op.index.value.data)
+                index = None if op.index is None else op.index.value.data
+                fits = self._is_result(op.parent_, values, index)
             case _:
                 fits = False
         return fits and self._bind(variable, found)
@@ -80,12 +81,13 @@ def compile_pattern(pattern: pdl.PatternOp) -> Callable[[Operation], bool]:
         raise DefiniteFailure(
             error(pattern, "expected the pattern to name its root in 'pdl.rewrite'")
         )
-    reached = {described}
+    reached: set[Operation] = {described}
     for op in reversed(pattern.body.block.ops):
         if op in reached:
             reached.update(value.owner for value in op.operands if isinstance(value, OpResult))
-        elif isinstance(op, pdl.ApplyNativeConstraintOp):
+    for op in pattern.body.ops:
+        if isinstance(op, pdl.ApplyNativeConstraintOp):
             raise DefiniteFailure(error(op, "native PDL constraints are not supported"))
-        elif isinstance(op, pdl.OperationOp):
+        if isinstance(op, pdl.OperationOp) and op not in reached:
             raise DefiniteFailure(error(op, "PDL patterns with several roots are not supported"))
     return lambda candidate: _Matcher().match_operation(root, described, candidate)

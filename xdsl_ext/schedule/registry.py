@@ -116,6 +116,3 @@ def check_innermost_first(op: Operation, targets: Sequence[Operation]) -> None:
             found = error(op, message).note(ancestor, "ancestor payload op")
             raise DefiniteFailure(found.note(target, "descendant payload op"))
         earlier.add(target)
-
-
-_check_innermost_first = check_innermost_first

@@ -10,7 +10,7 @@ from xdsl_ext.schedule.handles import Payload
 MAX_HANDLE_SIZE = 1_000_000
 
 
-_ENTRIES = {
+_ENTRIES: dict[Kind, tuple[type, str]] = {
     Kind.OP: (Operation, "payload op"),
     Kind.VALUE: (SSAValue, "payload value"),
     Kind.PARAM: (Attribute, "parameter"),
@@ -31,8 +31,6 @@ def check_payload(handle: SSAValue, payload: Payload) -> None:
     for entry in payload:
         if not isinstance(entry, expected):
             message = f"wrong kind of value provided: expected a {noun}"
-            if entry is None:
-                message = f"attempting to assign a null {noun} to this transform value"
             raise DefiniteFailure(error(handle, message))
         if message := misfit(handle.type, entry):
             found = error(handle, message)

@@ -1,5 +1,6 @@
-"""MLIR's transform dialect: the ops in which schedules are written."""
+"""MLIR's transform dialect. The names here are what a package needs to define a transform op."""
 
+from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
 
@@ -7,7 +8,30 @@ from xdsl.dialects.transform import Transform
 from xdsl.ir import Dialect
 
 from xdsl_ext.compat.dialect import extend
-from xdsl_ext.dialects.transform.base import ATTRIBUTES, OPS
+from xdsl_ext.dialects.transform.base import (
+    ATTRIBUTES,
+    OPS,
+    ChangesPayload,
+    Consumes,
+    Matcher,
+    TransformOp,
+    transform_op,
+)
+from xdsl_ext.dialects.transform.cleanup import PatternsOp
+from xdsl_ext.dialects.transform.types import AnyHandle, OpHandle, Param, ValueHandle
+
+__all__ = [
+    "AnyHandle",
+    "ChangesPayload",
+    "Consumes",
+    "Matcher",
+    "OpHandle",
+    "Param",
+    "PatternsOp",
+    "TransformOp",
+    "ValueHandle",
+    "transform_op",
+]
 
 FAMILIES = (
     "sequences",
@@ -31,12 +55,17 @@ FAMILIES = (
 """The modules of this package that define ops."""
 
 
-def __getattr__(name: str) -> Dialect:
-    """`DIALECT`, made on demand because the packages that add ops to it import this one."""
-    if name != "DIALECT":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+@cache
+def _load_ops() -> None:
     for family in FAMILIES:
         import_module(f"{__name__}.{family}")
     for extension in entry_points(group="xdsl_ext.transform"):
         extension.load()
+
+
+def __getattr__(name: str) -> Dialect:
+    """`DIALECT`, made on demand because the packages that add ops to it import this one."""
+    if name != "DIALECT":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    _load_ops()
     return extend(Transform, OPS.values(), ATTRIBUTES)

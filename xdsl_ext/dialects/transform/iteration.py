@@ -17,7 +17,7 @@ from xdsl_ext.dialects.transform.types import AnyHandle
 class ForeachOp(TransformOp):
     """Runs its body once for each position in its operands, on the entries at that position.
 
-    Consumes the operands that its body consumes. Each result lists what all iterations yield. An
+    Consumes the operands that its body consumes, and returns what all iterations yield, joined. An
     entry that an earlier iteration erased is skipped. Fails silenceably if the operands differ in
     length, unless `with_zip_shortest` is given, and stops at the first failure of its body.
     """

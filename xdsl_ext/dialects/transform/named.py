@@ -191,7 +191,7 @@ class NamedSequenceOp(transform.NamedSequenceOp):
 
     def _verify_no_recursion(self) -> None:
         callers: dict[NamedSequenceOp, NamedSequenceOp] = {}
-        pending = [self]
+        pending: list[NamedSequenceOp] = [self]
         while pending and self not in callers:
             caller = pending.pop()
             for callee in caller._included():
@@ -199,9 +199,9 @@ class NamedSequenceOp(transform.NamedSequenceOp):
                     callers[callee] = caller
                     pending.append(callee)
         if self in callers:
-            found, caller = error(self, "recursion not allowed in named sequences"), self
-            while (caller := callers[caller]) is not self:
-                found = found.note(caller, "operation on recursion stack")
+            found = error(caller := callers[self], "recursion not allowed in named sequences")
+            while caller is not self:
+                found = found.note(caller := callers[caller], "operation on recursion stack")
             raise InvalidOp(found)
 
     def _included(self) -> Iterator["NamedSequenceOp"]:

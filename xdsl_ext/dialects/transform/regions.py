@@ -1,4 +1,4 @@
-"""Transform ops whose regions hold transform ops: the terminator, and what they all check."""
+"""The terminator of regions of transform ops, and what the ops that own such regions share."""
 
 from collections.abc import Collection, Sequence
 

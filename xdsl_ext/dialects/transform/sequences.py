@@ -42,7 +42,7 @@ from xdsl_ext.dialects.transform.base import (
     consumes,
     transform_op,
 )
-from xdsl_ext.dialects.transform.marks import CONSUMED
+from xdsl_ext.dialects.transform.marks import CONSUMED, READONLY
 from xdsl_ext.dialects.transform.named import find_sequence
 from xdsl_ext.dialects.transform.regions import (
     Bodies,
@@ -235,4 +235,8 @@ class IncludeOp(TransformOp):
                 f"type of result #{index} must implement the same transform dialect interface "
                 "as the corresponding callee result"
             )
-        callee.verify_marks(required=True)
+        for index in range(len(inputs)):
+            if not (callee.is_marked(index, CONSUMED) or callee.is_marked(index, READONLY)):
+                message = "TransformOpInterface requires memory effects on operands to be specified"
+                note = f"argument #{index} is marked neither '{CONSUMED}' nor '{READONLY}'"
+                raise InvalidOp(error(self, message).note(callee, note))

@@ -276,7 +276,7 @@ class EmptyOp(TransformOp):
 
     name = "transform.test_produce_empty_payload"
 
-    output = result_def(AnyHandle)
+    output = result_def(OpHandle)
 
     assembly_format = "attr-dict `:` type($output)"
 

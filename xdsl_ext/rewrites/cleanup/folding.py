@@ -74,7 +74,7 @@ def _fold_integers(op: Operation) -> int | None:
 def _is_whole(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> bool:
     box = Slice.of(op)
     is_static = all(isinstance(size, int) for size in box.sizes)
-    is_plain = all(o == 0 for o in box.offsets) and all(s == 1 for s in box.strides)
+    is_plain = all(read(o).static == 0 for o in box.offsets) and all(s == 1 for s in box.strides)
     return is_static and is_plain and op.source.type == op.result.type
 
 

@@ -1,8 +1,9 @@
 """The rules of the ops that go from one place in the payload to another."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.diagnostics import error, name_of
@@ -55,13 +56,16 @@ def _filters(op: MatchOp) -> Iterator[Callable[[Operation], bool]]:
     if op.filter_result_type is not None:
         yield lambda candidate: candidate.result_types == (op.filter_result_type,)
     if op.filter_operand_types is not None:
-        types = op.filter_operand_types.data
-        yield (
-            lambda candidate: (
-                candidate.operand_types
-                == (types * len(candidate.operands) if len(types) == 1 else types)
-            )
-        )
+        yield partial(_has_operand_types, op, op.filter_operand_types.data)
+
+
+def _has_operand_types(op: MatchOp, types: Sequence[Attribute], candidate: Operation) -> bool:
+    if len(types) == 1:
+        return all(type == types[0] for type in candidate.operand_types)
+    if len(types) != len(candidate.operands):
+        found = error(op, "filter_operand_types must list one type, or one for each operand")
+        raise DefiniteFailure(found.note(candidate, "has another number of operands"))
+    return candidate.operand_types == types
 
 
 @rule(MatchOp)

@@ -1,6 +1,6 @@
 """The rules of the `transform.test_*` ops."""
 
-from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnitAttr, UnregisteredOp, i32
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnregisteredOp, i32
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
@@ -98,11 +98,8 @@ class _ObeyMarks(RewritePattern):
         if name_of(op) == "test.erase_op" and not any(result.first_use for result in op.results):
             rewriter.erase(op)
         elif isinstance(name := op.attributes.get("replace_with_new_op"), StringAttr):
-            new = UnregisteredOp.with_name(name.data).create(
-                operands=op.operands,
-                result_types=op.result_types,
-                attributes={"new_op": UnitAttr()},
-            )
+            kind = UnregisteredOp.with_name(name.data)
+            new = kind.create(operands=op.operands, result_types=op.result_types)
             rewriter.replace(op, new)
 
 

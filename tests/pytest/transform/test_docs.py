@@ -1,0 +1,69 @@
+"""The pages on schedules say what is true."""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import xdsl_ext
+from tests.helpers import assert_keeps_values
+from xdsl_ext.dialects import transform
+from xdsl_ext.dialects.transform.base import TransformOp
+from xdsl_ext.schedule import entry, registry
+
+DOCS = Path(__file__).parents[3] / "docs"
+OPS = [op for op in transform.DIALECT.operations if op.__module__.startswith("xdsl_ext.")]
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)[1]
+
+
+def test_the_reference_is_current():
+    page = runpy.run_path(str(DOCS / "generate.py"))["page"]()
+    assert (DOCS / "transform-ops.md").read_text() == page, "run `python docs/generate.py`"
+
+
+def test_each_op_says_what_it_consumes_returns_and_how_it_fails():
+    words = ("consume", "return", "fail")
+    assert [op.name for op in OPS if not all(word in op.__doc__.lower() for word in words)] == []
+
+
+def test_each_op_has_a_rule_and_a_constructor():
+    assert entry.rules
+    runnable = [op for op in OPS if issubclass(op, TransformOp)]
+    assert [op.name for op in runnable if op not in registry.RULES] == []
+    assert [op.name for op in OPS if op.__init__ is TransformOp.__init__] == []
+
+
+def test_the_example_of_a_schedule():
+    module = assert_keeps_values(block("schedules.md", "mlir"), "transform-interpreter")
+    assert "arith.constant 36" in str(module)
+
+
+def test_an_op_from_another_package(tmp_path):
+    (tmp_path / "shifts.py").write_text(block("extending.md", "python"))
+    group, point = re.search(r'"(.*)"\]\n(.*)', block("extending.md", "toml")).groups()
+    (metadata := tmp_path / "shifts-1.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: shifts\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text(f"[{group}]\n{point.replace(chr(34), '')}\n")
+    done = subprocess.run(
+        [Path(sys.executable).with_name("xdsl-opt"), "-p", "transform-interpreter"],
+        input=block("extending.md", "mlir"),
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    payload = done.stdout.partition("builtin.module attributes")[0] + "}"
+    assert "arith.shrui" in payload and "arith.divui" not in payload
+    assert xdsl_ext.function(xdsl_ext.parse(payload), "eighth")(100) == 12
+
+
+def test_an_op_has_one_rule():
+    with pytest.raises(ValueError, match="already has a rule"):
+        registry.rule(next(iter(registry.RULES)))(lambda op, state: None)

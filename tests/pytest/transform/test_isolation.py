@@ -1,0 +1,344 @@
+"""`alternatives` and `as_scope`: what they keep, what they take back, and what they refuse."""
+
+import random
+
+import pytest
+
+import xdsl_ext
+from tests.helpers import assert_keeps_values, seeds
+from tests.pytest.transform.schedules import PAYLOAD, expect, payload_of, schedule
+from xdsl_ext.schedule.state import observing
+
+CHANGES = {
+    "annotate": 'transform.annotate %s "tried" : !op',
+    "patterns": """%muls = FIND arith.muli in %s
+        transform.annotate %muls "tried" : !op
+        transform.apply_patterns to %s { transform.apply_patterns.canonicalization } : !op""",
+    "pass": '%t = transform.apply_registered_pass "canonicalize" to %s : (!op) -> !op',
+    "outside": """%m = transform.get_parent_op %s {op_name = "builtin.module"} : (!op) -> !op
+        %fs = FIND func.func in %m
+        transform.annotate %fs "tried" : !op
+        transform.apply_dce to %fs : !op""",
+    "outline": """%loop = FIND scf.for in %s
+        %g, %call = transform.loop.outline %loop {func_name = "g"} : (!op) -> (!op, !op)""",
+    "inner scope": """%loop = FIND scf.for in %s
+        transform.as_scope %loop : (!op) -> () {
+        ^bb0(%inner: !op):
+          transform.apply_patterns to %inner {} : !op
+        }""",
+    "inner alternatives": """transform.alternatives %s : !op {
+        ^bb0(%inner: !op):
+          transform.apply_patterns to %inner {} : !op
+        }""",
+}
+FAILURE = """%self = transform.test_produce_self_handle_or_forward_operand : () -> !op
+FAIL %self"""
+FOLDABLE = """
+func.func @f(%x: index, %n: index) -> index {
+  %dead = arith.addi %x, %x : index
+  %two = arith.constant {in} 2 : index
+  %four = arith.muli %two, %two {in} : index
+  %r = scf.for %i = %two to %n step %four iter_args(%acc = %x) -> index {
+    %five = arith.constant 5 : index
+    %ten = arith.addi %five, %five : index
+    %next = arith.muli %acc, %ten : index
+    scf.yield %next : index
+  } {in}
+  return %r : index
+}"""
+
+
+def scoping(body, where="", results="()"):
+    handles = "!op, !op" if where else "!op"
+    return f"""transform.as_scope %what {where} : ({handles}) -> {results} {{
+    ^bb0(%s: !op):
+      {body}
+    }}"""
+
+
+def suppressed(body):
+    return f"""transform.sequence %root : !op failures(suppress) {{
+    ^bb0(%unused: !op):
+      {body}
+    }}"""
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_failed_alternative_leaves_no_trace(change):
+    body = f"""%f = FIND func.func
+    transform.alternatives %f : !op {{
+    ^bb0(%s: !op):
+      {CHANGES[change]}
+      {FAILURE}
+    }}, {{
+    ^bb0(%s: !op):
+    }}"""
+    assert payload_of(expect(schedule(body, FOLDABLE))) == payload_of(expect(FOLDABLE))
+
+
+@pytest.mark.parametrize("change", [*CHANGES, "erase"])
+def test_a_failed_scope_leaves_no_trace(change):
+    erase = "%m = transform.get_parent_op %s : (!op) -> !op\n" + (
+        'transform.test_emit_remark_and_erase_operand %m, "gone" : !op // remark: gone'
+    )
+    attempt = scoping(f"{CHANGES.get(change, erase)}\n{FAILURE}")
+    body = suppressed(f"%what = TAGGED in\n{attempt}")
+    assert payload_of(expect(schedule(body, FOLDABLE))) == payload_of(expect(FOLDABLE))
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_scope_that_succeeds_keeps_the_values(change):
+    text = schedule(f"%what = TAGGED in\n{scoping(CHANGES[change])}", FOLDABLE)
+    assert "scf.scope" not in payload_of(assert_keeps_values(text, "transform-interpreter"))
+
+
+def test_the_handles_of_a_caller_come_back_with_the_payload():
+    callee = f"""transform.named_sequence @try(%root: !op {{transform.readonly}}) {{
+      %f = FIND func.func
+      transform.alternatives %f : !op {{
+      ^bb0(%s: !op):
+        {CHANGES["patterns"].replace("} : !op", "} {transform.silence_tracking_failures} : !op")}
+        {FAILURE}
+      }}
+      transform.yield
+    }}"""
+    body = """%adds = FIND arith.addi
+    transform.include @try failures(suppress) (%root) : (!op) -> ()
+    %same = transform.select "arith.addi" in %adds : (!op) -> !op
+    COUNT %same // remark: 2 : i64
+    %f = FIND func.func
+    CONSUME %f
+    COUNT %adds // error: invalidated"""
+    expect(schedule(body, FOLDABLE, callee))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        """%r = transform.alternatives %f : !op -> !op {
+        ^bb0(%s: !op):
+          FAIL %s
+          transform.yield %s : !op
+        }, {
+        ^bb0(%s: !op):
+          %muls = FIND arith.muli in %s
+          transform.yield %muls : !op
+        }, {
+        ^bb0(%s: !op):
+          transform.test_transform_op "unreached"
+          transform.yield %s : !op
+        }
+        COUNT %r // remark: 2 : i64""",
+        """transform.alternatives %f : !op { // error: all alternatives failed
+        ^bb0(%s: !op):
+          FAIL %s
+        }""",
+        """transform.alternatives %root : !op { // error: must not contain the transforms being applied
+        ^bb0(%s: !op):
+        }""",
+        """%add = FIND arith.addi
+        transform.alternatives %add : !op { // error: only isolated-from-above ops
+        ^bb0(%s: !op):
+        }""",
+    ],
+)
+def test_alternatives(check, body):
+    check(schedule("%f = FIND func.func\n" + body))
+
+
+PAYLOAD_IN_LOOP = """
+func.func @f(%y: i32, %n: index) -> i32 {
+  %x = arith.addi %y, %y {in} : i32
+  %r = scf.for %i = %n to %n step %n iter_args(%acc = %y) -> i32 {
+    scf.yield %x : i32
+  } {in}
+  return %r : i32
+}"""
+
+
+def test_values_used_in_nested_regions_are_live_ins(capsys):
+    expect(
+        schedule("%what = FIND scf.for\n" + scoping("transform.print %s : !op"), PAYLOAD_IN_LOOP)
+    )
+    assert "scf.scope %n, %y, %x : (index, i32, i32) -> i32" in capsys.readouterr().out
+
+
+def test_users_in_nested_regions_are_inside(capsys):
+    expect(schedule("%what = TAGGED in\n" + scoping("transform.print %s : !op"), PAYLOAD_IN_LOOP))
+    assert "scf.scope %y, %n : (i32, index) -> i32" in capsys.readouterr().out
+
+
+def test_results_follow_the_inlined_ops():
+    payload = PAYLOAD.replace("%y: i32) -> i32 {", "%y: i32) -> i32 { // remark: shown")
+    inside = """%products = FIND arith.muli in %s
+    %sum = FIND arith.addi in %s
+    %x = transform.get_operand %sum[0] : (!op) -> !value
+    transform.yield %products, %x, %s : !op, !value, !op"""
+    body = f"""%add = FIND arith.addi
+    %muls = FIND arith.muli
+    %what = transform.merge_handles %add, %muls : !op
+    %r:3 = {scoping(inside, results="(!op, !value, !op)")}
+    %parent = transform.get_parent_op %r#0 {{deduplicate}} : (!op) -> !op
+    transform.match.operation_name %parent ["func.func"] : !op
+    SHOW %r#1 : !value
+    COUNT %r#2 // remark: 0 : i64
+    COUNT %add // error: invalidated"""
+    expect(schedule(body, payload))
+
+
+PLACES = """
+func.func private @unknown()
+func.func @other() {{
+  %o = arith.constant {{other}} 0 : index
+  return
+}}
+func.func @f(%m: memref<4xindex>, %k: memref<4xindex>, %i: index) -> index {{
+  %a = arith.addi %i, %i {{a}} : index // {a}
+  %b = arith.muli %a, %a {{b}} : index // {b}
+  %load = memref.load %m[%i] {{load}} : memref<4xindex> // {load}
+  memref.store %i, %k[%i] {{apart}} : memref<4xindex>
+  memref.store %i, %m[%i] {{store}} : memref<4xindex> // {store}
+  scf.for %j = %i to %i step %i {{
+    %d = arith.divui %i, %i {{division}} : index
+    %e = arith.subi %i, %i {{invariant}} : index
+  }} {{loop}}
+  %g = memref.get_global @g : memref<index>
+  memref.store %i, %g[] {{global}} : memref<index>
+  func.call @unknown() {{call}} : () -> ()
+  return {{end}} %load : index
+}}
+memref.global "private" @g : memref<index> = uninitialized
+"""
+
+
+def placed(what, where, claim="", wrap=str, **notes):
+    side, _, anchor = where.partition(" ")
+    lines = [f"%h{n} = TAGGED {tag}" for n, tag in enumerate(what.split())]
+    lines.append(f"%what = transform.merge_handles {', '.join(h.split()[0] for h in lines)} : !op")
+    lines += [f"%where = TAGGED {anchor}"] if where else []
+    lines.append(scoping("", where and f"{side} %where").replace("{\n", f"{{ // {claim}\n", 1))
+    payload = PLACES.format(**dict.fromkeys(("a", "b", "load", "store"), "") | notes)
+    return schedule(wrap("\n".join(lines)), payload)
+
+
+@pytest.mark.parametrize(
+    ("what", "where", "message"),
+    [
+        ("none", "", "expects at least one op"),
+        ("end", "", "cannot scope a terminator"),
+        ("loop division", "before a", "together with its ancestor"),
+        ("a a", "", "more than once"),
+        ("a load", "", "payload ops must form an interval unless insertion point is specified"),
+        ("a", "before none", "expects a single location for the scope"),
+        ("b", "after end", "after a terminator"),
+        ("b a", "", "the order would break dominance"),
+        ("b", "before a", "the position would break dominance"),
+        ("a", "after b", "the position would break dominance"),
+        (
+            "load",
+            "after store",
+            "move the read by 'memref.load' across the write by 'memref.store'",
+        ),
+        ("store", "before load", "move the write by 'memref.store' across the read by"),
+        ("store apart load", "", "across the read by 'memref.load'"),
+        ("global", "after call", "across the read by 'func.call'"),
+        ("store", "before division", "cannot be moved to another block, since it has effects"),
+        ("division", "before loop", "might run on operands that make it fail"),
+        ("other", "before a", "isolated from above"),
+    ],
+)
+def test_refusals(what, where, message):
+    expect(placed(what, where, f"error: {message}"))
+    assert payload_of(expect(placed(what, where, wrap=suppressed))) == payload_of(
+        expect(placed("a", ""))
+    )
+
+
+@pytest.mark.parametrize(
+    ("what", "where"),
+    [
+        ("a b", "after store"),
+        ("load", "after apart"),
+        ("apart", "before a"),
+        ("apart load", ""),
+        ("store", "after call"),
+        ("invariant", "before loop"),
+        ("b", "after division"),
+    ],
+)
+def test_moves_that_are_allowed(what, where):
+    assert payload_of(expect(placed(what, where))) != payload_of(expect(placed("a", "")))
+
+
+def test_a_conflict_is_pointed_at():
+    notes = {"load": "note: when applied to", "store": "note: conflicting memory effect"}
+    expect(placed("load", "after store", "error: across", **notes))
+
+
+def test_the_notes_of_the_interval_and_location_failures():
+    body = """%what = FIND arith.muli
+    %where = FIND none.such // note: single location
+    transform.as_scope %what after %where : (!op, !op) -> () { // error: a single location
+    ^bb0(%s: !op):
+    }"""
+    expect(schedule(body))
+
+
+def test_a_scope_may_not_hold_the_schedule():
+    body = "%what = transform.test_produce_self_handle_or_forward_operand : () -> !op\n"
+    body += "%seq = transform.get_parent_op %what : (!op) -> !op\n"
+    body += scoping("").replace("%what", "%seq").replace("{\n", "{ // error: must not contain\n")
+    expect(schedule(body))
+
+
+def random_program(rng):
+    lines, values = [], ["%x"]
+    for n in range(8):
+        a, b, at = rng.choice(values), rng.choice(values), rng.choice(["%m", "%k", "%view"])
+        kind = rng.choice(["addi", "muli", "load", "store"])
+        if kind == "store":
+            lines.append(f"memref.store {a}, {at}[] {{t{n}}} : memref<i32>")
+            continue
+        operation = f"memref.load {at}[]" if kind == "load" else f"arith.{kind} {a}, {b}"
+        lines.append(f"%v{n} = {operation} {{t{n}}} : {'memref<i32>' if kind == 'load' else 'i32'}")
+        values.append(f"%v{n}")
+    return f"""func.func @f(%x: i32, %m: memref<i32>, %k: memref<i32>) -> i32 {{
+      %view = memref.cast %m : memref<i32> to memref<i32>
+      {chr(10).join(lines)}
+      return {values[-1]} : i32
+    }}"""
+
+
+@pytest.mark.parametrize("seed", seeds(15))
+def test_random_scopes_keep_the_values(seed):
+    rng = random.Random(seed)
+    attempts = []
+    for _ in range(4):
+        anchor, *members = rng.sample(range(8), rng.randint(2, 4))
+        lines = [f"%h{n} = TAGGED t{n}" for n in (anchor, *members)]
+        lines.append(
+            f"%what = transform.merge_handles {', '.join(f'%h{n}' for n in members)} : !op"
+        )
+        inside = rng.choice(["", "transform.apply_cse to %s : !op", FAILURE])
+        lines.append(scoping(inside, f"{rng.choice(['before', 'after'])} %h{anchor}"))
+        attempts.append(suppressed("\n".join(lines)))
+    assert_keeps_values(schedule("\n".join(attempts), random_program(rng)), "transform-interpreter")
+
+
+def test_an_observer_hears_of_each_change_that_stays():
+    body = f"""%f = FIND func.func
+    transform.foreach %f : !op {{
+    ^bb0(%each: !op):
+      transform.apply_dce to %each : !op
+    }}
+    {suppressed(f"%what = TAGGED in {scoping(CHANGES['annotate'] + chr(10) + FAILURE)}")}
+    %what = TAGGED in
+    {scoping(CHANGES["annotate"])}
+    transform.alternatives %f : !op {{
+    ^bb0(%s: !op):
+      transform.apply_cse to %s : !op
+    }}"""
+    heard = []
+    with observing(lambda op: heard.append(op.name.removeprefix("transform."))):
+        xdsl_ext.run_passes(xdsl_ext.parse(schedule(body, FOLDABLE)), "transform-interpreter")
+    assert heard == ["apply_dce", "as_scope", "alternatives"]
