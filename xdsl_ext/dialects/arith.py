@@ -1,12 +1,24 @@
 """xDSL's `arith`, with the ops that it lacks."""
 
+from typing import ClassVar
+
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import I32, IntegerAttr
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    result_def,
+    traits_def,
+)
 from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.dialect import extend
-from xdsl_ext.compat.ops.arith import CAST, INDICES, verify_index_cast
+from xdsl_ext.compat.ops.arith import CAST, FASTMATH, INDICES, RoundingCase, verify_index_cast
+from xdsl_ext.dialects.shapes import shape_of
 
 
 @irdl_op_definition
@@ -42,4 +54,47 @@ class IndexCastUIOp(IRDLOperation):
         verify_index_cast(self)
 
 
-DIALECT = extend(arith.Arith, [IndexCastUIOp, RemfOp])
+class _ScalingCast(IRDLOperation):
+    """Converts between float types, with a scale for each element."""
+
+    TYPES: ClassVar = "attr-dict `:` type($input) `,` type($scale) `to` type($result)"
+
+    input = operand_def(arith.floatingPointLike)
+    scale = operand_def(arith.floatingPointLike)
+    fastmath = opt_prop_def(arith.FastMathFlagsAttr)
+    result = result_def(arith.floatingPointLike)
+
+    traits = traits_def(Pure())
+
+    def __init__(self, input: SSAValue, scale: SSAValue, result_type: Attribute):
+        super().__init__(operands=[input, scale], result_types=[result_type])
+
+    def verify_(self) -> None:
+        if not shape_of(self.input) == shape_of(self.scale) == shape_of(self.result):
+            raise VerifyException("requires the same shape for all operands and results")
+
+
+@irdl_op_definition
+class ScalingExtFOp(_ScalingCast):
+    """Widens, then multiplies by the scale."""
+
+    name = "arith.scaling_extf"
+
+    assembly_format = f"$input `,` $scale {FASTMATH} {_ScalingCast.TYPES}"
+
+
+@irdl_op_definition
+class ScalingTruncFOp(_ScalingCast):
+    """Divides by the scale, then narrows."""
+
+    name = "arith.scaling_truncf"
+
+    roundingmode = opt_prop_def(IntegerAttr[I32])
+
+    assembly_format = (
+        f"$input `,` $scale custom<Case>($roundingmode) {FASTMATH} {_ScalingCast.TYPES}"
+    )
+    custom_directives = (RoundingCase,)
+
+
+DIALECT = extend(arith.Arith, [IndexCastUIOp, RemfOp, ScalingExtFOp, ScalingTruncFOp])

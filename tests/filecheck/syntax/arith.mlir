@@ -10,7 +10,8 @@
 // CHECK: arith.truncf %x : f32 to f16
 // CHECK: "arith.remf"(%x, %x) <{fastmath = #arith.fastmath<nnan>}>
 // CHECK: arith.index_castui %i : i32 to index
-func.func @flags(%i: i32, %x: f32) {
+// CHECK: arith.scaling_truncf %x, %s upward : f32, f8E8M0FNU to f4E2M1FN
+func.func @flags(%i: i32, %x: f32, %s: f8E8M0FNU) {
   %0 = arith.divsi %i, %i exact : i32
   %1 = arith.divui %i, %i exact : i32
   %2 = arith.shrsi %i, %i exact : i32
@@ -25,6 +26,8 @@ func.func @flags(%i: i32, %x: f32) {
   %11 = arith.negf %x fastmath<nnan, ninf> {tag} : f32
   %12:2 = arith.addui_extended %i, %i : i32, i1
   %13:2 = arith.mulsi_extended %i, %i : i32
+  %14 = arith.scaling_truncf %x, %s upward : f32, f8E8M0FNU to f4E2M1FN
+  %15 = arith.scaling_extf %14, %s fastmath<nnan> : f4E2M1FN, f8E8M0FNU to f32
   return
 }
 

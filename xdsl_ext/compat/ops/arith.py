@@ -34,7 +34,9 @@ CAST = "attr-dict `:` type($input) `to` type($result)"
 INTEGERS = container_of(IntegerType)
 INDICES = arith.signlessIntegerLike | MemRefType.constr(IntegerType | IndexType)
 
-_ROUNDING = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
+RoundingCase = enum_case(
+    ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"), i32
+)
 
 
 @amend(arith.DivSIOp, arith.DivUIOp, arith.ShRSIOp, arith.ShRUIOp)
@@ -121,7 +123,7 @@ class TruncF:
     fastmath = opt_prop_def(arith.FastMathFlagsAttr)
 
     assembly_format = f"$input custom<Case>($roundingmode) {FASTMATH} {CAST}"
-    custom_directives = (enum_case(_ROUNDING, i32),)
+    custom_directives = (RoundingCase,)
 
 
 def _growth(op: Operation) -> int:
