@@ -1,5 +1,7 @@
 """Verification whose every failure is a located error."""
 
+from collections.abc import Iterator
+
 from xdsl.ir import Operation
 from xdsl.traits import NoTerminator
 from xdsl.utils.exceptions import VerifyException
@@ -10,9 +12,9 @@ from xdsl_ext.dialects.invariants import check_invariants
 
 
 def verify(root: Operation) -> None:
-    """Check dominance inside `root`, then run each op's verifier, innermost first."""
+    """Check dominance inside `root`, then run each op's verifier."""
     check_dominance(root)
-    for op in root.walk(region_first=True):
+    for op in _in_order(root):
         try:
             _verify_blocks(op)
             op.verify(verify_nested_ops=False)
@@ -27,6 +29,19 @@ def verify(root: Operation) -> None:
             raise InvalidOp(op_error(op, message)) from None
         except Exception as crash:  # xDSL's verifiers assert much of what they should check
             raise InvalidOp(op_error(op, f"is malformed ({crash!r})")) from crash
+
+
+def _in_order(op: Operation) -> Iterator[Operation]:
+    """Innermost first, as xDSL's verifiers expect. A transform op goes first, as in MLIR."""
+    goes_first = op.name.startswith("transform.")
+    if goes_first:
+        yield op
+    for region in op.regions:
+        for block in region.blocks:
+            for child in block.ops:
+                yield from _in_order(child)
+    if not goes_first:
+        yield op
 
 
 def _verify_blocks(op: Operation) -> None:
