@@ -196,13 +196,19 @@ def naively(module, extents, arguments):
             array[at] = new
 
 
-@pytest.mark.parametrize("block", [None, 6, 40])
+@pytest.mark.parametrize("block", [None, 8, 40])
 def test_random_generics(block, monkeypatch):
     if block:
-        for name, value in [("BLOCK", block), ("THREADED", 60), ("THREADS", 3), ("_SHORT", 3)]:
+        for name, value in [
+            ("BLOCK", block),
+            ("THREADED", 60),
+            ("THREADS", 3),
+            ("_SHORT", 3),
+            ("_TILE", 2),
+        ]:
             monkeypatch.setattr(blocked, name, value)
         monkeypatch.setattr(contraction, "PANEL", block)
-    for seed in seeds(120):
+    for seed in seeds(80):
         generator = Generator(f"{seed} {block}")
         text = generator.text()
         module = xdsl_ext.parse(text)

@@ -392,3 +392,17 @@ def test_rounding_modes(mode, type):
     wide, narrow = "tensor<?xf32>", f"tensor<?x{type}>"
     got = run(f"arith.truncf %a {mode} : {wide} to {narrow}", [wide], narrow, np.float32(x))
     assert np.array_equal(encode(got, type), encode(want, type))
+
+
+def test_a_scale_counts_as_a_power_of_two():
+    wide, narrow, scales = "tensor<3xf32>", "tensor<3xf4E2M1FN>", "tensor<3xf8E8M0FNU>"
+    scale = np.array([4, 0.5, 1], ml_dtypes.float8_e8m0fnu)
+    op = f"arith.scaling_truncf %a, %b : {wide}, {scales} to {narrow}"
+    small = run(op, [wide, scales], narrow, np.float32([13, -0.75, 0.2]), scale)
+    assert small.astype(float).tolist() == [3, -1.5, 0]
+    op = f"arith.scaling_extf %a, %b : {narrow}, {wide} to {wide}"
+    assert run(op, [narrow, wide], wide, small, np.float32([7.9, -0.5, 1])).tolist() == [
+        12,
+        -0.75,
+        0,
+    ]

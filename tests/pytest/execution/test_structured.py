@@ -161,9 +161,9 @@ def test_extrema_order_the_zeros_and_keep_nan(name, sign, dtype):
     body = f"%m = arith.{name} %e0, %e1 : {t}\nlinalg.yield %m : {t}"
     reduced = run(generic("iJ", "i, j", "i"), [x], [np.full(3, other, dtype)], body)
     assert np.signbit(reduced[[0, 2]]).tolist() == [sign, not sign] and np.isnan(reduced[1])
-    body = f"%m = arith.{name} %e0, %e1 : {t}\nlinalg.yield %m : {t}"
-    clipped = run(generic("ij", "i, j", "", "i, j"), [x, dtype(other)], [x], body)
-    assert clipped.tobytes() == x.tobytes()
+    with_scalar = generic("ij", "i, j", "", "i, j")
+    assert run(with_scalar, [x, dtype(other)], [x], body).tobytes() == x.tobytes()
+    assert np.isnan(run(with_scalar, [x, dtype(np.nan)], [x], body)).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int8, np.bool_, ml_dtypes.bfloat16])
@@ -226,6 +226,24 @@ def test_a_body_sees_what_earlier_iterations_stored():
     assert np.array_equal(out, x.cumsum())
 
 
+def test_a_body_reaches_its_output_through_a_global():
+    text = """memref.global @g : memref<4xi32> = dense<1>
+    func.func @f() -> i32 {
+      %out = memref.get_global @g : memref<4xi32>
+      linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]} outs(%out : memref<4xi32>) {
+      ^bb0(%old: i32):
+        %g = memref.get_global @g : memref<4xi32>
+        %first = affine.apply affine_map<() -> (0)>()
+        %value = memref.load %g[%first] : memref<4xi32>
+        %sum = arith.addi %value, %old : i32
+        linalg.yield %sum : i32
+      }
+      %last = affine.load %out[3] : memref<4xi32>
+      return %last : i32
+    }"""
+    assert xdsl_ext.function(xdsl_ext.parse(text), "f")() == 3
+
+
 def test_a_body_with_a_loop_and_a_structured_op():
     body = """%i = linalg.index 0 : index
               %zero = arith.constant 0 : index
@@ -280,6 +298,7 @@ def test_a_fault_in_a_body_names_its_op(body, last, message, size):
         (generic("i", "2 - i", "i", "i"), [(4,)] * 3, product_body(), "index -1 of dimension 0 is out of bounds"),
         (generic("i", "i floordiv 2", "i", "i"), [(2,), (6,), (6,)], product_body(), r"index \[2\] is out of bounds"),
         (generic("i", "i", "i", "i mod 4"), [(6,), (6,), (3,)], product_body(), r"index \[3\] is out of bounds"),
+        (generic("i", "i mod 0", "i", "i"), [(2,)] * 3, product_body(), "divides by zero"),
         ("linalg.softmax dimension(0)", [(2,), (3,)], "", "input of shape 2 and an output of shape 3"),
     ],
 )  # fmt: skip

@@ -78,10 +78,6 @@ def as_stored(type: Attribute) -> Function:
     return unchanged
 
 
-def as_double(type: Attribute) -> Function:
-    return converter(np.dtype(np.float64))
-
-
 def as_signed(type: Attribute) -> Function:
     if width_of(type) == 1:
         return lambda x: -np.int8(x)

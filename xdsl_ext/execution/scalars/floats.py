@@ -79,6 +79,12 @@ def is_normal(x: Numbers) -> Numbers:
     return np.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)
 
 
+def leading_power(x: Numbers) -> Numbers:
+    """The power of two that the exponent of `x` stands for, as a double; NaN if it has none."""
+    exponent = bits(np.float32(x)) >> 23 & 0xFF
+    return np.float64(np.uint8(exponent).view(ml_dtypes.float8_e8m0fnu))
+
+
 def narrow(dtype: np.dtype[Any], moves: Function, x: Numbers) -> Numbers:
     """Round to the nearest `dtype`, or to the other neighbour where `moves` says so.
 

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.arith import CMPI_COMPARISON_OPERATIONS
 from xdsl.dialects.builtin import IntegerAttr, TensorType, VectorType
@@ -128,14 +127,14 @@ def _rounding(moves: Function) -> Meaning:
     return lambda op: partial(floats.narrow, dtype_of(op.result_types[0]), moves)
 
 
-def _scaling(formula: Function) -> Meaning:
+def _scaling(formula: Function, conversion: Meaning) -> Meaning:
     """Only the exponent of a scale counts."""
 
-    def scale(x: Numbers, factor: Numbers) -> Numbers:
-        exponent = factor.astype(ml_dtypes.float8_e8m0fnu)
-        return formula(np.float64(x), np.float64(exponent))
+    def meaning(op: Operation) -> Function:
+        convert = conversion(op)
+        return lambda x, scale: convert(formula(np.float64(x), floats.leading_power(scale)))
 
-    return _plain(scale)
+    return meaning
 
 
 def _negated(formula: Function) -> Function:
@@ -170,6 +169,7 @@ _ROUNDING_MODES = (
         lambda x, nearest, other: (x - nearest == other - x) & (abs(other) > abs(x))
     ),
 )
+_TRUNCATION = _chosen("roundingmode", _ROUNDING_MODES)
 
 _ARITH: dict[str, Meaning] = {
     "addi": _signed(operator.add),
@@ -219,9 +219,9 @@ _ARITH: dict[str, Meaning] = {
     "fptosi": _cast(as_stored),
     "fptoui": _plain(np.uint64),
     "extf": _cast(as_stored),
-    "truncf": _chosen("roundingmode", _ROUNDING_MODES),
-    "scaling_extf": _scaling(operator.mul),
-    "scaling_truncf": _scaling(operator.truediv),
+    "truncf": _TRUNCATION,
+    "scaling_extf": _scaling(operator.mul, _cast(as_stored)),
+    "scaling_truncf": _scaling(operator.truediv, _TRUNCATION),
 }
 
 _AS_IN_NUMPY = """

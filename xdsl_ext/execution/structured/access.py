@@ -52,7 +52,10 @@ class Access:
             if isinstance(part, AffineBinaryOpExpr)
         )
         nest = range(map.num_dims)
-        self._start = map.eval([0] * len(nest), [])
+        try:
+            self._start = map.eval([0] * len(nest), [])
+        except ZeroDivisionError:
+            raise Fault("has an indexing map that divides by zero") from None
         ahead = (map.eval([int(other == loop) for other in nest], []) for loop in nest)
         self._moves = [[b - a for a, b in zip(self._start, end)] for end in ahead]
         """For each loop of a linear map, how far one iteration moves along each dimension."""

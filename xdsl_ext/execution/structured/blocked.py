@@ -36,6 +36,8 @@ THREADS = min(4, os.cpu_count() or 1)
 
 _SHORT = 16
 """A reduction loop shorter than this is cheaper to repeat in Python than as an array axis."""
+_TILE = 512
+"""The side of a block when operands lie in memory along different loops."""
 _CACHE_LINE = 64
 
 _Kind: TypeAlias = tuple[Loops, np.dtype[Any]]
@@ -97,12 +99,18 @@ class _Blocked:
         """Fill a block from the loop that is innermost in memory outwards."""
         nest = self._nest
         is_wide = footprint(nest.independent, nest.extents) >= room // _SHORT
+        innermost = {
+            next(loop for loop in reversed(nest.memory_order([n])) if loop in nest.loops)
+            for n, access in enumerate(nest.body.accesses)
+            if nest.independent == nest.loops <= access.loops
+        }
+        side = _TILE if len(innermost) > 1 else room
         sizes = [1] * len(nest.extents)
         for loop in reversed(self._layout):
             extent = nest.extents[loop]
             if not (is_wide and extent < _SHORT and loop not in nest.independent):
-                sizes[loop] = _parts(extent, _parts(extent, room))
-                room = max(1, room // extent)
+                sizes[loop] = _parts(extent, _parts(extent, min(room, side)))
+                room //= sizes[loop]
         return sizes
 
     def _split(self) -> list[tuple[int, int]]:

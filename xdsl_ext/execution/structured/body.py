@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from xdsl.dialects import linalg, scf
+from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr
 from xdsl.traits import is_side_effect_free
@@ -76,9 +77,9 @@ class Body:
         self.yields = self._block(model.body)
         if len(self.yields) > 1:  # one store may change what another is to store
             self.yields = [self._add(_COPY, [y]) if y in self.views else y for y in self.yields]
-        self.targets: list[int] = []
-        """For each output, the slot of the new array's view, or if it has none of that array."""
         self.stores = [self._store(n, y) for n, y in enumerate(self.yields, len(model.inputs))]
+        self.targets = [store.arguments[0] for store in self.stores]
+        """For each output, the slot for the view of the array to write, or else for that array."""
         self.block_shape = self._new_slot()
         """The slot for the extents of the iterations that run together."""
         self.steps = needed(self._steps, [slot for s in self.stores for slot in s.arguments])
@@ -88,7 +89,7 @@ class Body:
 
     def is_viewed(self, operand: int) -> bool:
         """Whether the operand is reached through a view, rather than by computed indices."""
-        return self.accesses[operand].is_linear and is_number(self.model.body.args[operand].type)
+        return self.accesses[operand].is_linear
 
     def _new_slot(self, varies: Iterable[int] = ()) -> int:
         self.varies.append(Loops(varies))
@@ -107,7 +108,10 @@ class Body:
 
     def _define(self, value: SSAValue, slot: int) -> int:
         self._slots[value], self.types[slot] = slot, value.type
-        self.one_at_a_time |= bool(self.varies[slot]) and not is_number(value.type)
+        # A memref that the body makes could be a view of an output.
+        self.one_at_a_time |= isinstance(value.type, MemRefType) or (
+            bool(self.varies[slot]) and not is_number(value.type)
+        )
         return slot
 
     def _index(self, loop: int) -> int:
@@ -135,14 +139,11 @@ class Body:
         return self._define(argument, slot)
 
     def _store(self, operand: int, value: int) -> Step:
-        viewed = self.is_viewed(operand)
-        self.targets.append(
-            target := self._new_slot(self.accesses[operand].loops if viewed else ())
-        )
-        arguments = (target, value) if viewed else (target, value, *self._subscripts(operand))
-        return Step(
-            self.model.op, _store if viewed else _scatter, arguments, self._new_slot(), True
-        )
+        if self.is_viewed(operand):
+            function, arguments = _store, (self._new_slot(self.accesses[operand].loops), value)
+        else:
+            function, arguments = _scatter, (self._new_slot(), value, *self._subscripts(operand))
+        return Step(self.model.op, function, arguments, self._new_slot(), has_effect=True)
 
     def _block(self, block: Block) -> list[int]:
         """Add the steps of a block; give the slots that it yields."""
@@ -191,7 +192,7 @@ class Body:
             branches.append(Branch(needed(self._steps, yields), yields))
         self._steps = outer
         reads = [*{slot for branch in branches for slot in branch.inputs}]
-        varying = [slot for slot in reads if self.varies[slot]]
+        varying = [slot for slot in reads if self.varies[slot] and is_number(self.types[slot])]
         function = branching(branches, reads, varying, op.result_types)
         has_effect = any(step.has_effect for branch in branches for step in branch.steps)
         return self._add(function, [condition, *reads], op, has_effect)

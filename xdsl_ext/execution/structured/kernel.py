@@ -39,6 +39,8 @@ class Kernel:
 
 
 class _Plan:
+    """How to run the op on operands of certain shapes."""
+
     def __init__(self, nest: Nest):
         self._nest = nest
         self._body = body = nest.body
@@ -63,6 +65,7 @@ class _Plan:
         return n in self._body.used or n in self._body.views.values()
 
     def _choose(self) -> tuple[Program, bool]:
+        """The fastest program that is exact, and whether it keeps the order of the loops."""
         nest, body = self._nest, self._body
         if body.one_at_a_time:
             return self._sequential, True
@@ -93,9 +96,8 @@ class _Plan:
 
     def _is_fill(self) -> bool:
         body, outputs = self._body, list(self._nest.outputs)
-        return self._tensors == outputs == list(self._overwritten) and not (
-            body.views or body.indices or body.steps
-        )
+        computes = body.views or body.indices or body.steps
+        return not computes and self._tensors == outputs == list(self._overwritten)
 
     def _skip(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
         return [values[n] if n in spare else values[n].copy() for n in self._tensors]
@@ -121,7 +123,7 @@ class _Plan:
         for slot, n in body.views.items():
             if is_ordered or body.varies[slot]:
                 slots[slot] = viewers[n](slots[n])
-            else:
+            else:  # as a scalar, it suits any op
                 slots[slot] = viewers[n](slots[n]).flat[0]
         for slot, index in self._indices:
             slots[slot] = index
@@ -136,11 +138,7 @@ class _Plan:
             if is_free and not any(values[n] is other for other in taken.values()):
                 return values[n]
         old = values[output]
-        return (
-            np.empty(old.shape, old.dtype)
-            if output in self._overwritten
-            else np.array(old, order="C")
-        )
+        return np.empty(old.shape, old.dtype) if output in self._overwritten else old.copy()
 
     def _may_interfere(self, values: Sequence[Any]) -> bool:
         """Whether an iteration may write, through a memref, what another reads or writes."""
