@@ -29,7 +29,8 @@ def strided(view: Array, offset: int, shape: Sequence[int], strides: Sequence[in
         raise Fault("has a negative size")
     low, high = _span(offset, shape, strides)
     owner, size = allocation(view), view.itemsize
-    if low < 0 or high > (count := owner.nbytes // size):
+    count = owner.nbytes // size
+    if low < 0 or high > count:
         raise Fault(f"reaches elements {low} to {high - 1} of a buffer of {count}")
     return np.ndarray(
         shape, view.dtype, owner, (high and offset) * size, [s * size for s in strides]
@@ -81,8 +82,8 @@ def check_alive(value: Any) -> None:
 class Freed:
     """Takes the place of every view of a deallocated buffer, so that accesses need no check."""
 
-    def __init__(self, dealloc: Operation):
-        self._dealloc = dealloc
+    def __init__(self, dealloc: Operation, view: Array):
+        self._dealloc, self.shape, self.ndim = dealloc, view.shape, view.ndim
 
     def fail(self, *_: Any, **__: Any) -> NoReturn:
         raise UseAfterFree(self._dealloc)

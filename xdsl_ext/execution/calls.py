@@ -55,7 +55,9 @@ def _external(machine: Machine, function: FuncOp) -> Callable[[Sequence[Any]], S
                 raise Unsupported(message) from error
         else:
             returned = python(*arguments)
-            results = () if not types else (returned,) if len(types) == 1 else tuple(returned)
+            results = (
+                returned if isinstance(returned, tuple) else () if returned is None else (returned,)
+            )
         if len(results) != len(types):
             raise Fault(f"expects {len(types)} results from @{name}, got {len(results)}")
         values = [

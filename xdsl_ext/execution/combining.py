@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.ir import Attribute, Block
+from xdsl.ir import Attribute, Block, Operation
 
 from xdsl_ext.compat.atomic_kind import AtomicKind
 from xdsl_ext.execution.dtypes import dtype_of
@@ -20,9 +20,13 @@ def combiner(name: str, type: Attribute) -> Callable[[Any, Any], Any]:
     """The function of a binary `arith` op or of an `AtomicKind`, by its name."""
     if name == "assign":
         return lambda _, new: new
-    operands = Block(arg_types=[type, type]).args
-    op = _ARITH_OPS[_ARITH_NAMES.get(name, name)].create(operands=operands, result_types=[type])
-    function = scalar_function(op)
+    return function_of(_ARITH_OPS[_ARITH_NAMES.get(name, name)], type, 2)
+
+
+def function_of(kind: type[Operation], number: Attribute, arity: int) -> Callable[..., Any]:
+    """What a kind of scalar op computes on numbers of one type."""
+    operands = Block(arg_types=[number] * arity).args
+    function = scalar_function(kind.create(operands=operands, result_types=[number]))
     assert function is not None
     return function
 

@@ -1,9 +1,9 @@
 """A function of a module as a Python callable."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import Interpreter
 from xdsl.ir import Attribute
@@ -41,7 +41,7 @@ class Function:
     def mutable_globals(self) -> dict[str, Array]:
         """What each holds now, by name."""
         return {
-            op.properties["sym_name"].data: contents(self._machine, op)
+            cast(StringAttr, op.properties["sym_name"]).data: contents(self._machine, op)
             for op in self._interpreter.module.ops
             if is_mutable_global(op)
         }

@@ -19,6 +19,10 @@ class UseAfterFree(Fault):
         self.dealloc = dealloc
 
 
+FAILURES = (Fault, MemoryError, OverflowError, RecursionError, ValueError)
+"""What running an op may raise, to be `located`."""
+
+
 class ExecutionError(DiagnosticError):
     """A program could not run to its end."""
 

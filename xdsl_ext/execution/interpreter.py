@@ -28,7 +28,7 @@ from xdsl_ext.diagnostics import emit, warning
 from xdsl_ext.execution.arguments import passing
 from xdsl_ext.execution.buffers import check_alive
 from xdsl_ext.execution.calls import MAX_CALL_DEPTH, call
-from xdsl_ext.execution.errors import Fault, located
+from xdsl_ext.execution.errors import FAILURES, located
 from xdsl_ext.execution.literals import is_elided
 from xdsl_ext.execution.machine import Machine, Options
 from xdsl_ext.execution.rules import RULES
@@ -41,16 +41,14 @@ _PYTHON_FRAMES_PER_CALL = 50
 _UFUNC_BUFFER = 1024
 """NumPy copies the rows of a view that are shorter than its buffer, which is 8 times this."""
 
-_SEEING_LAYOUT = frozenset(
-    f"memref.{name}"
-    for name in [
-        "collapse_shape",
-        "extract_strided_metadata",
-        "reinterpret_cast",
-        "reshape",
-        "view",
-    ]
+_SEEING_LAYOUT = (
+    "memref.collapse_shape",
+    "memref.extract_strided_metadata",
+    "memref.reinterpret_cast",
+    "memref.reshape",
+    "memref.view",
 )
+"""The ops that need a memref argument to be laid out as its type says."""
 
 
 def register(interpreter: Interpreter, options: Options) -> Machine:
@@ -119,7 +117,7 @@ def _running(op: Operation) -> Generator[None]:
         with np.errstate(all="ignore"):
             np.setbufsize(_UFUNC_BUFFER)
             yield
-    except Fault as fault:
-        raise located(op, fault) from fault
+    except FAILURES as failure:
+        raise located(op, failure) from failure
     finally:
         sys.setrecursionlimit(limit)

@@ -54,11 +54,11 @@ class Machine:
 
     def free(self, dealloc: Operation, buffer: Array, current: Frame) -> None:
         """Make every view of a buffer, in every running function, fail at its next use."""
-        owner, freed = allocation(buffer), Freed(dealloc)
+        owner = allocation(buffer)
         for frame in (*self.frames, current):
             for slot, value in frame.items():
                 if isinstance(value, np.ndarray) and allocation(value) is owner:
-                    frame[slot] = freed
+                    frame[slot] = Freed(dealloc, value)
 
     def garbage(self, dtype: np.dtype[Any]) -> np.generic:
         """What an uninitialised element holds."""

@@ -9,7 +9,7 @@ from xdsl.traits import IsTerminator
 
 from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.execution.arrays import read_only
-from xdsl_ext.execution.errors import Fault, located
+from xdsl_ext.execution.errors import FAILURES, located
 from xdsl_ext.execution.machine import Frame, Machine
 from xdsl_ext.execution.ownership import Ownership, is_tensor
 
@@ -116,7 +116,7 @@ class Stager:
         """What gives the first result of `op`. One that cannot be staged fails when reached."""
         try:
             return RULES.get(op.name, RULES[ANY_OTHER])(op, self)
-        except (Fault, DiagnosticError) as error:
+        except (*FAILURES, DiagnosticError) as error:
             return _failing(error)
 
     def steps(self, ops: Iterable[Operation], dead: dict[Operation, list[SSAValue]]) -> Staged:
@@ -138,8 +138,8 @@ class Stager:
             try:
                 for slot, step in steps:
                     frame[slot] = step(frame)
-            except (Fault, MemoryError, RecursionError, ValueError) as error:
-                if step not in sources:
+            except FAILURES as error:
+                if step is None or step not in sources:
                     raise
                 raise located(sources[step], error) from error
             return frame.pop(_EXIT, None)

@@ -18,12 +18,12 @@ from xdsl_ext.execution.scalars.table import MEANINGS
 
 _FOR = ("affine.for", "scf.for")
 
-_ANY_OPERANDS = frozenset(
+ANY_OPERANDS = frozenset(
     {
         *MEANINGS,
         *(f"affine.{name}" for name in ("apply", "delinearize_index", "linearize_index")),
         *("affine.max", "affine.min", "affine.yield", "arith.constant"),
-        *("scf.forall.in_parallel", "scf.reduce", "scf.yield"),
+        *("scf.forall.in_parallel", "scf.reduce", "scf.yield", "tensor.yield"),
     }
 )
 """The ops whose rules work on arrays as they do on numbers."""
@@ -72,8 +72,8 @@ class Body:
             if op.name == "tensor.insert":
                 array = op.operands[1]
             elif op.name in _FOR:
-                values = owner.args if isinstance(owner, Block) else owner.results
-                array = op.operands[list(values).index(array) - len(values)]
+                values: list[SSAValue] = [*(owner.args if isinstance(owner, Block) else op.results)]
+                array = op.operands[values.index(array) - len(values)]
             else:
                 break
         return array
@@ -119,7 +119,7 @@ class Body:
             return all(map(self._admit_guard, Constraint.each(condition, op.operands)))
         if op.name in _UNIFORM_OPERANDS:
             return self.varying.isdisjoint(op.operands)
-        return op.name in _ANY_OPERANDS or op.name in LOADS
+        return op.name in ANY_OPERANDS or op.name in LOADS
 
     def _admit_loop(self, op: Operation) -> bool:
         loops = loops_of(op)

@@ -181,6 +181,7 @@ def _row(form: Linear | None, variable: SSAValue) -> tuple[int, int] | None:
     """The `c` and `n` of `(variable + c) mod n`."""
     match form and not form.constant and list(form.terms):
         case [(Division(AffineBinaryOpKind.Mod, dividend, period), 1)]:
-            return (dividend.constant, period) if dividend.terms == {(variable, 1)} else None
+            offset = dividend - Linear.of(variable)
+            return None if offset.terms else (offset.constant, period)
         case _:
             return None

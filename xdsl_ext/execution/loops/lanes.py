@@ -158,7 +158,7 @@ class LaneStager(Stager):
 
         def view(frame: Frame) -> Array:
             index = [
-                _positions(frame.get(lanes), factor, rest(frame), extent)
+                _positions(None if lanes is None else frame[lanes], factor, rest(frame), extent)
                 for (lanes, factor, rest), extent in zip(parts, frame[array].shape)
             ]
             if None in index:

@@ -24,6 +24,8 @@ MIN_LANES = 6
 MAX_LANES = 2**17
 """How many iterations of a nest run at once, so that their values stay in the cache."""
 
+_MAX_AXES = 16
+
 Iteration: TypeAlias = Callable[[Stager], Staged]
 """Stages what a loop op does at one point."""
 _Runner: TypeAlias = Callable[[Frame, range], None]
@@ -43,9 +45,14 @@ def _nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Staged:
 
     def run(frame: Frame) -> None:
         todo = points(frame)
-        ((todo[MIN_LANES - 1 :] and at_once()) or one_by_one())(frame, todo)
+        runner = at_once() if _is_long(todo) else None
+        (runner or one_by_one())(frame, todo)
 
     return run
+
+
+def _is_long(points: range) -> bool:
+    return points.start + (MIN_LANES - 1) * points.step < points.stop
 
 
 def _one_by_one(loop: Loop, iteration: Iteration, stager: Stager) -> _Runner:
@@ -70,7 +77,9 @@ def _at_once(
     if (spreads := independence(body)) is None:
         return None
     around, rank = (stager.axes, stager.rank) if isinstance(stager, LaneStager) else ((), 0)
-    lanes = LaneStager(stager, [*around, Axis(body, spreads)], rank or _depth(loop.op))
+    if (rank := rank or _depth(loop.op)) > _MAX_AXES:
+        return None
+    lanes = LaneStager(stager, [*around, Axis(body, spreads)], rank)
     batches = _batches(_nest(loop.inner, iteration, lanes), lanes)
     disjoint, pieces = _stage_disjoint(body, stager), _stage_pieces(body, stager)
 
@@ -78,7 +87,7 @@ def _at_once(
         hides_writes = spreads and races and races.is_watching
         is_safe = not hides_writes and (around or disjoint(frame))
         for piece in pieces(frame, points) if body.guards else [points]:
-            (batches if is_safe and piece[MIN_LANES - 1 :] else one_by_one())(frame, piece)
+            (batches if is_safe and _is_long(piece) else one_by_one())(frame, piece)
 
     return run
 
@@ -109,7 +118,9 @@ def _batches(body: Staged, lanes: LaneStager) -> _Runner:
         nonlocal width
         while points:
             frame[current] = batch = points[: max(1, MAX_LANES // width)]
-            frame[variable] = np.arange(batch.start, batch.stop, batch.step, dtype).reshape(shape)
+            frame[variable] = (
+                np.arange(batch[0], batch[-1] + 1, batch.step).astype(dtype).reshape(shape)
+            )
             body(frame)
             width = max(least, frame.pop(inner_width, 1))
             frame[own_width] = max(frame.get(own_width, 0), len(batch) * width)

@@ -15,8 +15,9 @@ from xdsl_ext.execution.arrays import (
     overwrite,
     splat,
 )
-from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.execution.dtypes import dtype_of, is_number
 from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.loops.body import ANY_OPERANDS
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import fitting, shape_of, stage_list, stage_shape, stage_slice
 from xdsl_ext.execution.staging import Staged, Stager, rule
@@ -94,7 +95,7 @@ def pad(op: tensor.PadOp, stager: Stager) -> Staged:
             border = np.ones(shape, np.bool_)
             border[inside] = False
             for index in np.argwhere(border):
-                (result[tuple(index)],) = body(frame, index)
+                (result[tuple(index)],) = body(frame, [*index])
         result[inside] = array
         return result
 
@@ -105,11 +106,18 @@ def pad(op: tensor.PadOp, stager: Stager) -> Staged:
 def generate(op: Operation, stager: Stager) -> Staged:
     type, body = op.results[0].type, stager.region(op.regions[0])
     shape, dtype = stage_shape(type, op.operands, stager), dtype_of(type)
+    takes_arrays = all(
+        inner.name in ANY_OPERANDS and all(map(is_number, inner.result_types))
+        for inner in op.regions[0].ops
+    )
 
     def run(frame: Frame) -> Array:
         result = allocate(shape(frame), dtype)
-        for index in np.ndindex(result.shape):
-            (result[index],) = body(frame, np.array(index, np.int64))
+        if result.size and takes_arrays:
+            (result[...],) = body(frame, np.indices(result.shape, np.int64, sparse=True))
+        else:
+            for index in np.ndindex(result.shape):
+                (result[index],) = body(frame, [*map(np.int64, index)])
         return result
 
     return run

@@ -5,7 +5,7 @@ from functools import partial, reduce
 from typing import Any, cast
 
 import numpy as np
-from xdsl.dialects import vector
+from xdsl.dialects import math, vector
 from xdsl.dialects.builtin import AnyFloat, StringAttr
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineDimExpr
@@ -15,10 +15,9 @@ from xdsl_ext.compat.ops.vector import PunctuationAttr
 from xdsl_ext.dialects.mixed import join
 from xdsl_ext.dialects.vector import products, shaping
 from xdsl_ext.execution.arrays import Array, check_indices, gather
-from xdsl_ext.execution.combining import combiner
+from xdsl_ext.execution.combining import combiner, function_of
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.scalars.floats import fused_multiply_add
 from xdsl_ext.execution.shapes import shape_of, stage_list
 from xdsl_ext.execution.staging import Staged, Stager, rule
 from xdsl_ext.execution.support import spell
@@ -66,7 +65,6 @@ _SHAPING: dict[str, Callable[..., Array]] = {
     "constant_mask": lambda op: _mask(_shape(op), op.mask_dim_sizes.get_values()),
     "create_mask": lambda op, *sizes: _mask(_shape(op), sizes),
     "extract_strided_slice": lambda op, v: v[_corner(op.offsets, _shape(op))],
-    "fma": lambda _, *operands: np.asarray(fused_multiply_add(*operands)),
     "from_elements": lambda op, *elements: np.reshape(elements, _shape(op)),
     "insert_strided_slice": _insert_strided_slice,
     "shape_cast": lambda op, v: v.reshape(_shape(op)),
@@ -101,6 +99,11 @@ def insert(op: vector.InsertOp, stager: Stager) -> Staged:
         return result
 
     return run
+
+
+@rule("vector.fma")
+def fma(op: Operation, stager: Stager) -> Staged:
+    return stager.apply(function_of(math.FmaOp, op.results[0].type, 3), *op.operands)
 
 
 def _combiner(kind: str, op: Operation) -> Callable[[Any, Any], Any]:

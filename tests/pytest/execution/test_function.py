@@ -1,0 +1,193 @@
+"""What passes between Python and a program."""
+
+import io
+
+import ml_dtypes
+import numpy as np
+import pytest
+from xdsl.dialects import test
+from xdsl.interpreter import Interpreter, InterpreterFunctions, impl, register_impls
+
+from xdsl_ext import function, parse
+from xdsl_ext.diagnostics import handled_by
+from xdsl_ext.execution import ExecutionError, Function, Options
+from xdsl_ext.execution.interpreter import register
+
+
+def load(text, **options):
+    return Function(parse(text), "f", Options(**options))
+
+
+@pytest.mark.parametrize(
+    ("type", "given", "expected"),
+    [
+        ("i1", True, np.True_),
+        ("i8", 255, np.int8(-1)),
+        ("index", np.int32(3), np.int64(3)),
+        ("f32", 2, np.float32(2)),
+        ("bf16", np.array(0.5), ml_dtypes.bfloat16(0.5)),
+    ],
+)
+def test_scalars_are_converted(type, given, expected):
+    result = load(f"func.func @f(%x: {type}) -> {type} {{ return %x : {type} }}")(given)
+    assert (result, result.dtype) == (expected, expected.dtype)
+
+
+@pytest.mark.parametrize(
+    "view", [lambda a: a[:2, :3], lambda a: a[::-2, 1::2], lambda a: a.T[:2, :3]]
+)
+@pytest.mark.parametrize(
+    "store",
+    [
+        "affine.store %x, %m[1, 1] : memref<2x3xf64>",
+        "%flat = memref.collapse_shape %m [[0, 1]] : memref<2x3xf64> into memref<6xf64>\n"
+        "affine.store %x, %flat[4] : memref<6xf64>",
+    ],
+)
+def test_a_memref_with_any_strides_is_updated(view, store):
+    got, want = np.zeros((4, 6)), np.zeros((4, 6))
+    load(f"func.func @f(%m: memref<2x3xf64>, %x: f64) {{ {store} return }}")(view(got), 7)
+    view(want)[1, 1] = 7
+    np.testing.assert_array_equal(got, want)
+
+
+def test_a_buffer_has_the_layout_of_its_type():
+    type = "memref<2x2xf32, strided<[5, 2], offset: 3>>"
+    assert load(f"""func.func @f() -> (index, index, index) {{
+      %m = memref.alloc() : {type}
+      %r:6 = memref.extract_strided_metadata %m : {type} -> memref<f32>, index, index, index, index, index
+      return %r#1, %r#4, %r#5 : index, index, index
+    }}""")() == (3, 5, 2)
+
+
+def test_one_array_as_a_tensor_and_as_a_memref():
+    f = load("""func.func @f(%t: tensor<f64>, %m: memref<f64>, %x: f64) -> tensor<f64> {
+      memref.store %x, %m[] : memref<f64>
+      return %t : tensor<f64>
+    }""")
+    array = np.array(1.0)
+    assert (f(array, array, 2), array) == (1, 2)
+
+
+def test_later_changes_to_the_module_do_not_count():
+    module = parse("func.func @f(%a: i8, %b: i8) -> i8 { return %a : i8 }")
+    f, block = function(module, "f"), module.ops.first.body.block
+    block.last_op.operands = [block.args[1]]
+    assert (f(1, 2), function(module, "f")(1, 2)) == (1, 2)
+
+
+def test_globals_last_between_calls():
+    f = load("""
+    memref.global "private" @total : memref<i32> = dense<10>
+    memref.global "private" constant @fixed : memref<i32> = dense<0>
+    ml_program.global private mutable @last(dense<0> : tensor<i32>) : tensor<i32>
+    func.func @f(%t: tensor<i32>) -> tensor<i32> {
+      %x = tensor.extract %t[] : tensor<i32>
+      %total = memref.get_global @total : memref<i32>
+      memref.atomic_rmw addi %x, %total[] : (i32, memref<i32>) -> i32
+      %last = ml_program.global_load @last : tensor<i32>
+      ml_program.global_store @last = %t : tensor<i32>
+      return %last : tensor<i32>
+    }""")
+    assert [f(np.int32(1)), f(np.int32(2))] == [0, 1]
+    assert f.mutable_globals() == {"total": 13, "last": 2}
+
+
+def test_uninitialised_memory_holds_the_chosen_byte():
+    results = load("""
+    memref.global "private" @g : memref<1xi16> = uninitialized
+    func.func @f() -> (memref<1xi16>, memref<1xi16>, tensor<1xi16>) {
+      %a = memref.get_global @g : memref<1xi16>
+      %b = memref.alloc() : memref<1xi16>
+      %c = tensor.empty() : tensor<1xi16>
+      return %a, %b, %c : memref<1xi16>, memref<1xi16>, tensor<1xi16>
+    }""", fill=0x41)()  # fmt: skip
+    assert [result.tobytes() for result in results] == [b"AA"] * 3
+
+
+CALLER = """
+func.func private @g(tensor<2xf32>) -> (tensor<2xf32>, i32)
+func.func @f(%t: tensor<2xf32>) -> (tensor<2xf32>, i32) {
+  %r:2 = func.call @g(%t) : (tensor<2xf32>) -> (tensor<2xf32>, i32)
+  return %r#0, %r#1 : tensor<2xf32>, i32
+}"""
+
+
+def test_an_external_function():
+    x = np.float32([1, 2])
+    tensor, number = function(parse(CALLER), "f", externals={"g": lambda t: (t[::-1], 5)})(x)
+    assert (tensor.tolist(), number) == ([2, 1], 5)
+    assert not np.shares_memory(tensor, x)
+
+
+@pytest.mark.parametrize(
+    ("external", "message"),
+    [
+        (lambda t: None, "expects 2 results from @g, got 0"),
+        (lambda t: (t[:1], 5), "expects result 0 of @g to be tensor<2xf32>"),
+        (lambda t: t.fill(0), "read-only"),
+    ],
+)
+def test_a_wrong_external_function(external, message):
+    with pytest.raises(ExecutionError, match=f":4:.*'func.call' op .*{message}"):
+        load(CALLER, externals={"g": external})(np.float32([1, 2]))
+
+
+def test_printing():
+    output = io.StringIO()
+    load("""
+    func.func private @printMemrefF32(tensor<*xf32>)
+    func.func @f(%x: f32, %v: vector<2x1xi1>, %t: tensor<*xf32>) {
+      vector.print %x : f32
+      vector.print %v : vector<2x1xi1> punctuation <comma>
+      vector.print str "text\\0A"
+      func.call @printMemrefF32(%t) : (tensor<*xf32>) -> ()
+      return
+    }""", output=output)(0.1, np.array([[True], [False]]), np.float32([1, 2.5]))  # fmt: skip
+    assert output.getvalue().splitlines() == [
+        "0.1",
+        "( ( 1 ), ( 0 ) ), text",
+        "Memref rank = 1 sizes = [2] data =",
+        "[1, 2.5]",
+    ]
+
+
+def test_elided_constants_get_repeatable_values_and_a_warning():
+    text = """func.func @f() -> tensor<3xf32> {
+      %t = arith.constant dense_resource<__elided__> : tensor<3xf32>
+      return %t : tensor<3xf32>
+    }"""
+    warnings = []
+    with handled_by(warnings.append):
+        first, second = load(text)(), load(text)()
+    assert first.tolist() == second.tolist() and len(set(first)) == 3
+    assert [warning.location.line.data for warning in warnings] == [2, 2]
+
+
+def test_polling_can_stop_an_endless_loop():
+    calls = []
+
+    def poll():
+        calls.append(None)
+        if len(calls) == 2:
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        load("func.func @f() { cf.br ^a ^a: cf.br ^a }", poll=poll)()
+
+
+def test_other_interpreter_functions_serve_ops_without_a_rule():
+    @register_impls
+    class Doubling(InterpreterFunctions):
+        @impl(test.TestOp)
+        def run(self, interpreter, op, args):
+            return (args[0] * 2,)
+
+    interpreter = Interpreter(parse("""func.func @f(%x: i32) -> i32 {
+      %y = "test.op"(%x) : (i32) -> i32
+      %z = arith.addi %x, %y : i32
+      return %z : i32
+    }"""))  # fmt: skip
+    register(interpreter, Options())
+    interpreter.register_implementations(Doubling())
+    assert interpreter.call_op("f", (5,)) == (15,)
