@@ -1,6 +1,6 @@
 """How the loops of a structured op reach the elements of its operands."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX
@@ -47,12 +47,13 @@ def visits(model: Structured, access: Access) -> int | None:
     return count
 
 
-def needed_for_bounds(spare: Iterable[Access], kept: Iterable[Access]) -> list[Access]:
-    """The spare accesses without which some loop would have no extent."""
+def needed_for_bounds(spare: Iterable[Access], kept: Collection[Access]) -> list[Access]:
+    """The spare accesses without which a loop would have no extent, or the op no operand."""
     bounded = {loop for access in kept for loop, _ in access.bounds}
     needed: list[Access] = []
     for access in spare:
-        if loops := {loop for loop, _ in access.bounds} - bounded:
+        loops = {loop for loop, _ in access.bounds} - bounded
+        if loops or not (kept or needed):
             bounded |= loops
             needed.append(access)
     return needed

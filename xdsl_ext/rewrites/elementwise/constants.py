@@ -2,6 +2,7 @@
 
 from xdsl.dialects import arith, tensor
 from xdsl.dialects.builtin import (
+    AnyDenseElement,
     BytesAttr,
     ComplexType,
     DenseIntOrFPElementsAttr,
@@ -9,6 +10,7 @@ from xdsl.dialects.builtin import (
     IntegerAttr,
     TensorType,
 )
+from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.utils.hints import isa
@@ -26,7 +28,7 @@ def scalar_constant(value: SSAValue) -> IntegerAttr | FloatAttr | None:
     if isinstance(attribute, DenseIntOrFPElementsAttr):
         is_plain = len(attribute) and not isinstance(attribute.get_element_type(), ComplexType)
         return next(attribute.iter_attrs()) if is_plain and attribute.is_splat() else None
-    return attribute if isa(attribute, IntegerAttr | FloatAttr) else None
+    return attribute if isinstance(attribute, IntegerAttr | FloatAttr) else None
 
 
 def inline_uniform_inputs(model: Structured, rewriter: PatternRewriter) -> None:
@@ -42,7 +44,7 @@ def _uniform(operand: SSAValue, user: Structured, rewriter: PatternRewriter) -> 
     if isinstance(source.owner, tensor.ExtractSliceOp):
         source = source.owner.source
     op, element = source.owner, element_type_of(operand)
-    if isinstance(op, tensor.SplatOp) or getattr(op, "name", "") == "linalg.fill":
+    if isinstance(op, tensor.SplatOp | FillOp):
         scalar = op.operands[0]
         return scalar if scalar.type == element else None
     if (constant := scalar_constant(source)) is None or constant.type != element:
@@ -59,7 +61,7 @@ def transpose_constant(model: Structured, rewriter: PatternRewriter) -> None:
     elements, type = _constant(views[-1]), output.value.type
     if not (
         isinstance(elements, DenseIntOrFPElementsAttr)
-        and isa(type, TensorType)
+        and isa(type, TensorType[AnyDenseElement])
         and type.has_static_shape()
         and model.body.first_op is model.body.last_op
         and all(map.is_projected_permutation() for map in model.maps)

@@ -2,7 +2,7 @@
 
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -80,7 +80,7 @@ class Draft:
         op.location = self.op.location
         return self.rewriter.insert(op, point)
 
-    def commit(self) -> dict[SSAValue, SSAValue]:
+    def commit(self) -> dict[SSAValue, OpResult]:
         """Replace the op. Returns the successor of each of `results` whose output is left."""
         new = dict(zip(self.outputs, self.build(InsertPoint.before(self.op)).results))
         successors = {old: new[output] for old, output in self.results.items() if output in new}

@@ -6,9 +6,10 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.traits import Commutative
 from xdsl.utils.hints import isa
 
+from xdsl_ext.dialects.linalg import IndexOp
+from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.elementwise.constants import scalar_constant
 
 # The right operand that changes nothing, signed zeros and NaNs included.
@@ -27,6 +28,7 @@ _ABSORBING = {"arith.muli": 0, "arith.andi": 0, "arith.ori": -1}
 _IDEMPOTENT = {"arith.andi", "arith.ori"} | {
     f"arith.{extreme}{kind}" for extreme in ("max", "min") for kind in ("imumf", "numf", "si", "ui")
 }
+_COMMUTATIVE = _IDEMPOTENT | {"arith.addf", "arith.mulf", "arith.addi", "arith.muli", "arith.xori"}
 _UNDOES = {
     "arith.bitcast": ("arith.bitcast",),
     "arith.negf": ("arith.negf",),
@@ -41,9 +43,14 @@ def fold_identity(op: Operation, rewriter: PatternRewriter) -> None:
     value = _operand_given_back(op) or _cancelled(op)
     if value is not None and value is not op.results[0]:
         rewriter.replace(op, (), [value])
-    elif op.name in ("arith.subi", "arith.xori") and op.operands[0] is op.operands[1]:
-        if isa(type := op.results[0].type, IntegerType | IndexType):
-            rewriter.replace(op, arith.ConstantOp(IntegerAttr(0, type)))
+    elif _is_zero(op) and isa(type := op.results[0].type, IntegerType | IndexType):
+        rewriter.replace(op, arith.ConstantOp(IntegerAttr(0, type)))
+
+
+def _is_zero(op: Operation) -> bool:
+    if isinstance(op, IndexOp) and (model := Structured.of(op.parent_op() or op)):
+        return model.static_extents[op.dim.value.data] == 1
+    return op.name in ("arith.subi", "arith.xori") and op.operands[0] is op.operands[1]
 
 
 def _operand_given_back(op: Operation) -> SSAValue | None:
@@ -57,10 +64,11 @@ def _operand_given_back(op: Operation) -> SSAValue | None:
             return inner.operands[0] if inner.operand_types == op.result_types else None
     if op.name in _IDEMPOTENT and op.operands[0] is op.operands[1]:
         return op.operands[0]
-    if op.name in _NEUTRAL and (constant := scalar_constant(op.operands[1])) is not None:
-        for table, operand in zip((_NEUTRAL, _ABSORBING), op.operands):
-            if repr(constant.value.data) == repr(table.get(op.name)):  # `==` confuses the zeros.
-                return operand
+    for left, right in _orders(op) if op.name in _NEUTRAL else ():
+        if (constant := scalar_constant(right)) is not None:
+            for table, operand in ((_NEUTRAL, left), (_ABSORBING, right)):
+                if repr(constant.value.data) == repr(table.get(op.name)):  # `==` confuses zeros.
+                    return operand
     return None
 
 
@@ -75,4 +83,4 @@ def _cancelled(op: Operation) -> SSAValue | None:
 
 def _orders(op: Operation) -> list[tuple[SSAValue, SSAValue]]:
     left, right = op.operands
-    return [(left, right), (right, left)] if op.has_trait(Commutative) else [(left, right)]
+    return [(left, right), (right, left)] if op.name in _COMMUTATIVE else [(left, right)]

@@ -34,7 +34,7 @@ def erase_unnecessary_inputs(model: Structured, rewriter: PatternRewriter) -> No
     if not removed:
         return
     unread = {operands[argument]: argument for argument in removed if not removed[argument]}
-    kept = (access for argument, access in operands.items() if argument not in removed)
+    kept = [access for argument, access in operands.items() if argument not in removed]
     for access in needed_for_bounds(unread, kept):
         del removed[unread[access]]
     if removed:
@@ -80,34 +80,38 @@ def _updates(model: Structured, output: int) -> list[Operation] | None:
     return found
 
 
-def forward_results(model: Structured, rewriter: PatternRewriter) -> None:
-    """Make the users of a result that copies an operand, or another result, use that."""
-    operands: dict[SSAValue, Access] = dict(zip(model.body.args, accesses(model)))
+def merge_equal_results(model: Structured, rewriter: PatternRewriter) -> None:
+    """Make the users of a result that equals its output, or an earlier result, use that."""
     firsts: dict[Hashable, SSAValue] = {}
     for result, yielded, output in zip(model.op.results, model.yielded, output_accesses(model)):
-        if result.first_use is None:
-            continue
         if yielded is model.body.args[len(model.inputs) + result.index]:
-            source = output.value
-        elif not visits(model, output):
-            source = firsts.setdefault((yielded, output), result)
-        elif _is_copy(model, yielded, operands.get(yielded), output):
-            builder = IndexBuilder.before(model.op, rewriter)
-            source = cast(builder, operands[yielded].value, shape_of(result))
-        else:
-            source = firsts.setdefault((yielded, output.map, result.type), result)
-        rewriter.replace_all_uses_with(result, source)
+            rewriter.replace_all_uses_with(result, output.value)
+        elif len(model.outputs) > 1 and result.first_use is not None:
+            # Elements that no iteration writes come from the output.
+            rest = result.type if visits(model, output) else output.value
+            first = firsts.setdefault((yielded, output.map, rest), result)
+            rewriter.replace_all_uses_with(result, first)
 
 
-def _is_copy(model: Structured, yielded: SSAValue, source: Access | None, output: Access) -> bool:
-    return (
-        source is not None
-        and yielded in model.body.args[: len(model.inputs)]
-        and source.map == output.map
-        and is_dense(source.value)
-        and is_dense(output.value)
-        and visits(model, source) is not None
+def forward_copies(model: Structured, rewriter: PatternRewriter) -> None:
+    """If each result is a copy of an input, make its users use that input."""
+    if not all(isinstance(value, BlockArgument) for value in model.yielded):
+        return
+    inputs: dict[SSAValue, Access] = dict(
+        zip(model.body.args, accesses(model)[: len(model.inputs)])
     )
+    sources: dict[SSAValue, SSAValue] = {}
+    for result, yielded, output in zip(model.op.results, model.yielded, output_accesses(model)):
+        source = inputs.get(yielded)
+        if source is None or source.map != output.map:
+            return
+        if not all(is_dense(side.value) and visits(model, side) for side in (source, output)):
+            return
+        sources[result] = source.value
+    builder = IndexBuilder.before(model.op, rewriter)
+    for result, source in sources.items():
+        if result.first_use is not None:
+            rewriter.replace_all_uses_with(result, cast(builder, source, shape_of(result)))
 
 
 def detach_unread_outputs(model: Structured, rewriter: PatternRewriter) -> None:

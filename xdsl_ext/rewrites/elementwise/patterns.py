@@ -46,31 +46,17 @@ class SimplifyStructured(RewritePattern):
 
 @dataclass(frozen=True)
 class FuseProducers(RewritePattern):
-    """Fuses into an op all the producers that it can, however far up."""
+    """Fuses into an op all the producers that it can, however far up.
+
+    The driver should go bottom-up: top-down, each op of a chain would copy the body fused so far.
+    """
 
     options: Options
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if (model := on_tensors(op)) is None or not self.options.admits(model):
-            return
-        if not (group := Group(model, self.options)).members:
-            return
-        # A driver that goes top-down would otherwise copy a growing body at each op of a chain.
-        if (last := self._end_of_chain(model)) is not model:
-            whole = Group(last, self.options)
-            group = whole if whole.members else group
-        fuse(group, rewriter)
-
-    def _end_of_chain(self, model: Structured) -> Structured:
-        seen = {model.op}
-        while not model.reduction_loops and len(model.op.results) == 1:
-            users = {use.operation for use in model.op.results[0].uses} - seen
-            user = on_tensors(users.pop()) if len(users) == 1 else None
-            if user is None or not self.options.admits(user):
-                break
-            seen.add(user.op)
-            model = user
-        return model
+        model = on_tensors(op)
+        if model and self.options.admits(model) and (group := Group(model, self.options)).members:
+            fuse(group, rewriter)
 
 
 @dataclass(frozen=True)
@@ -94,8 +80,9 @@ def fusion_patterns(options: Options) -> list[RewritePattern]:
     """Fuses neighbours, and simplifies what stands between them. No reshape is moved."""
     on_generics = [
         constants.inline_uniform_inputs,
-        operands.forward_results,
+        operands.merge_equal_results,
         operands.erase_unused_results,
+        operands.forward_copies,
         operands.erase_unnecessary_inputs,
         operands.detach_unread_outputs,
         bypass.bypass_input_casts,
@@ -104,7 +91,7 @@ def fusion_patterns(options: Options) -> list[RewritePattern]:
     return [
         *map(Simplify, (fold_identity, bypass.resolve_dim, merge_reshapes)),
         SimplifyStructured(Operation, [constants.transpose_constant]),
-        SimplifyStructured(TransposeOp, [operands.forward_results]),
+        SimplifyStructured(TransposeOp, [operands.forward_copies]),
         SimplifyStructured(GenericOp, on_generics),
         FuseProducers(options),
     ]

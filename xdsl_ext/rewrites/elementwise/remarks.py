@@ -19,7 +19,7 @@ def explain(root: Operation, options: Options) -> Iterator[Diagnostic]:
         for position, value in enumerate(consumer.inputs):
             views = views_of(value)
             producer = on_tensors(views[-1].owner)
-            if producer is None or not consumer.reads(position):
+            if producer is None or producer.op is consumer.op or not consumer.reads(position):
                 continue
             refusal = _obstacle(consumer, producer, views, options)
             found = remark(consumer.op, f"operand #{position} was not fused: {refusal.reason}")

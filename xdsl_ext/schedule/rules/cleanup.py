@@ -59,9 +59,9 @@ def apply_patterns(op: ApplyPatternsOp, target: Operation, state: State) -> Resu
         patterns += PATTERN_SETS[type(child)](child)
     limits = _limit(op.max_iterations), _limit(op.max_num_rewrites)
     try:
-        apply_greedily(target, patterns, state.rewriter, *limits)
+        apply_greedily(target, patterns, state.rewriter, *limits, bottom_up=True)
         while op.apply_cse and merge_common_ops(target, state.rewriter):
-            apply_greedily(target, patterns, state.rewriter, *limits)
+            apply_greedily(target, patterns, state.rewriter, *limits, bottom_up=True)
     except NotConverged:
         raise SilenceableFailure(error(target, "greedy pattern application failed")) from None
 
