@@ -29,8 +29,8 @@ class Handle:
     slots: list[Entry | None] = field(default_factory=list[Entry | None])
     """The entries; an erased one leaves None, so that the others keep their positions."""
 
-    invalidated: Diagnostic | None = None
-    """What to report, at the user, if it is used again."""
+    invalidated: Callable[[Operation], Diagnostic] | None = None
+    """Once it is invalid, makes the error for an op that uses it."""
 
     @property
     def entries(self) -> list[Entry]:

@@ -5,13 +5,16 @@ sequence does to the handles of its caller is declared by the marks on its argum
 outer realms follow the payload like any other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
-from xdsl_ext.diagnostics import Diagnostic, error
+from xdsl_ext.diagnostics import Diagnostic, Place, error
 from xdsl_ext.schedule.handles import Handle, HandleIndex
+
+_Note = tuple[Place, str]
 
 _STALE = "op uses a handle invalidated by a previously executed transform op"
 _STALE_AND_EMPTY = (
@@ -51,49 +54,53 @@ class Consumption:
 
     def invalidate(self) -> None:
         if not (entries := self.handle.entries):
-            note = f"invalidated by this transform op that consumes its operand #{self.operand}"
-            self.handle.invalidated = error(self.consumer, _STALE_AND_EMPTY).note(
-                self.consumer, note
-            )
+            self.handle.invalidated = self._empty_error
         for entry in dict.fromkeys(entries):
             if isinstance(entry, Operation):
                 self._invalidate_under(entry)
             elif isinstance(entry, SSAValue):
-                for handle in self._valid_holders(entry):
-                    handle.invalidated = self._error(handle).note(entry, "payload value")
+                self._invalidate_holders(entry, (entry, "payload value"))
                 for op in entry.owner.ops if isinstance(entry.owner, Block) else [entry.owner]:
-                    self._invalidate_under(op, through=entry)
-
-    def _invalidate_under(self, ancestor: Operation, through: SSAValue | None = None) -> None:
-        for op in ancestor.walk():
-            for handle in self._valid_holders(op):
-                found = self._error(handle, "handle to invalidated ops")
-                found = found.note(ancestor, "ancestor payload op").note(op, "nested payload op")
-                if through is not None:
-                    found = found.note(through, "consumed handle points to this payload value")
-                handle.invalidated = found
-            for value in values_of(op):
-                for handle in self._valid_holders(value):
-                    handle.invalidated = (
-                        self._error(handle)
-                        .note(ancestor, "ancestor op associated with the consumed handle")
-                        .note(op, f"op defining the value as {describe(value)}")
-                        .note(value, "payload value")
+                    self._invalidate_under(
+                        op, (entry, "consumed handle points to this payload value")
                     )
 
-    def _valid_holders(self, entry: Operation | SSAValue) -> list[Handle]:
-        holders = self.index.holders(entry)
-        return [h for h in holders if h.realm == self.handle.realm and h.invalidated is None]
-
-    def _error(self, handle: Handle, role: str = "invalidated handle") -> Diagnostic:
-        assert handle.value is not None
-        return (
-            error(self.consumer, _STALE)
-            .note(handle.value, role)
-            .note(
-                self.consumer,
-                f"invalidated by this transform op that consumes its operand #{self.operand} and "
-                "invalidates all handles to payload IR entities associated with this operand and "
-                "entities nested in them",
+    def _invalidate_under(self, ancestor: Operation, *cause: _Note) -> None:
+        for op in ancestor.walk():
+            self._invalidate_holders(
+                op, (ancestor, "ancestor payload op"), (op, "nested payload op"), *cause
             )
+            for value in filter(self.index.holders, values_of(op)):
+                self._invalidate_holders(
+                    value,
+                    (ancestor, "ancestor op associated with the consumed handle"),
+                    (op, f"op defining the value as {describe(value)}"),
+                    (value, "payload value"),
+                )
+
+    def _invalidate_holders(self, entry: Operation | SSAValue, *notes: _Note) -> None:
+        for handle in self.index.holders(entry):
+            if handle.value and handle.realm == self.handle.realm and not handle.invalidated:
+                role = (
+                    "handle to invalidated ops"
+                    if isinstance(entry, Operation)
+                    else "invalidated handle"
+                )
+                handle.invalidated = partial(self._error, (handle.value, role), notes)
+
+    def _error(self, handle: _Note, notes: Sequence[_Note], user: Operation) -> Diagnostic:
+        reach = (
+            f"{self._blame} and invalidates all handles to payload IR entities associated with "
+            "this operand and entities nested in them"
         )
+        found = error(user, _STALE)
+        for at, message in (handle, (self.consumer, reach), *notes):
+            found = found.note(at, message)
+        return found
+
+    def _empty_error(self, user: Operation) -> Diagnostic:
+        return error(user, _STALE_AND_EMPTY).note(self.consumer, self._blame)
+
+    @property
+    def _blame(self) -> str:
+        return f"invalidated by this transform op that consumes its operand #{self.operand}"

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
 from typing import cast
 
 from xdsl.context import Context
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
-from xdsl_ext.diagnostics import error, location_of
+from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.transform.base import (
     ChangesPayload,
     KeepsHandles,
@@ -196,7 +195,7 @@ class State:
             if (handle := self._handles.get(operand)) is None:
                 raise DefiniteFailure(error(user, "uses a value that no transform op has produced"))
             if handle.invalidated is not None:
-                raise DefiniteFailure(replace(handle.invalidated, location=location_of(user)))
+                raise DefiniteFailure(handle.invalidated(user))
 
     def _consume(self, op: TransformOp) -> None:
         self._check_valid(op)

@@ -30,7 +30,7 @@ def check_payload(handle: SSAValue, payload: Payload) -> None:
     expected, noun = _ENTRIES[kind]
     for entry in payload:
         if not isinstance(entry, expected):
-            message = f"wrong kind of value provided: expected a {noun}"
+            message = f"wrong kind of value provided: expected a {noun}, got {type(entry).__name__}"
             raise DefiniteFailure(error(handle, message))
         if message := misfit(handle.type, entry):
             found = error(handle, message)

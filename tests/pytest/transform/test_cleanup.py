@@ -224,6 +224,33 @@ def test_a_pass_that_fails_leaves_its_target():
     assert payload_of(expect(schedule(body, CONSTANTS))) == payload_of(expect(CONSTANTS))
 
 
+def test_no_pass_runs_on_a_scope_whose_buffers_overlap():
+    payload = """
+    func.func @f(%m: memref<f32>) {
+      %view = memref.cast %m : memref<f32> to memref<f32>
+      memref.copy %m, %view : memref<f32> to memref<f32> // error: the same memory under two names
+      return
+    }"""
+    body = """%copy = FIND memref.copy
+    transform.as_scope %copy : (!op) -> () {
+    ^bb0(%s: !op):
+      %t = transform.apply_registered_pass "cse" to %s : (!op) -> !op // error: pass pipeline failed
+    }"""
+    expect(schedule(body, payload))
+
+
+def test_what_a_pass_declares_is_added_once():
+    function = """func.func @{}(%x: f32) -> f32 {{
+      printf.print_format "{{}}", %x : f32
+      return %x : f32
+    }}"""
+    body = """%f = FIND func.func
+    %g = transform.apply_registered_pass "printf-to-llvm" to %f : (!op) -> !op
+    COUNT %g // remark: 2 : i64"""
+    module = expect(schedule(body, function.format("a") + function.format("b")))
+    assert payload_of(module).count("llvm.func @printf") == 1
+
+
 def test_handles_of_a_caller_drop_what_a_pass_erases():
     callee = """transform.named_sequence @clean(%root: !op {transform.readonly}) {
       %f = FIND func.func

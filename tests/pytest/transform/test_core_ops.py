@@ -189,6 +189,18 @@ CASES = {
         %h:3 = transform.split_handle %back : (!op) -> (!op, !op, !op)
         transform.test_succeed_if_operand_of_op_kind %h#2, "arith.addi" : !op
         %x = transform.test_produce_value_handle_to_result %h#2, 1 : (!op) -> !value // error: payload has no result #1""",
+    "too few results": """
+        %r:3 = transform.test_wrong_number_of_results %add : (!op) -> (!op, !op, !op) // error: expected to produce 3 results (actually produced 1)""",
+    "too few results for one target": """
+        %r = transform.test_wrong_number_of_multi_results %muls : (!op) -> !op // error: expected to produce 1 results (actually produced 0)""",
+    "results are joined": """
+        %r:2 = transform.test_correct_number_of_multi_results %muls : (!op) -> (!op, !op)
+        COUNT %r#1 // remark: 2 : i64
+        %s:2 = transform.test_mixed_null_and_non_null_results %add : (!op) -> (!op, !op)
+        COUNT %s#0 // remark: 0 : i64""",
+    "null op": "%r = transform.test_produce_null_payload : !op // error: payload op",
+    "null value": "%r = transform.test_produce_null_value : !value // error: payload value",
+    "null parameter": "%r = transform.test_produce_null_param : !i64 // error: parameter",
     "erasing an op in use": """
         transform.test_emit_remark_and_erase_operand %add, "try" : !op // remark: try | error: cannot erase an op that has uses""",
 }
@@ -369,12 +381,11 @@ def test_print(capsys):
     )
 
 
-def test_verify_reports_what_is_broken():
-    payload = PAYLOAD.replace("return %cube : i32", "return %cube : i32 // error: func.return")
+def test_verify_reports_what_is_broken(check):
+    payload = PAYLOAD.replace("-> i32 {", "-> i32 { // error: op")
     body = """
     %f = FIND func.func
-    %type = transform.param.constant (i32, i32) -> f32 -> !param
-    transform.annotate %f "function_type" = %type : !op, !param
+    transform.test_produce_invalid_ir %f : !op
     transform.verify %f : !op // error: failed to verify payload op
     """
-    expect(schedule(body, payload))
+    check(schedule(body, payload))

@@ -46,8 +46,8 @@ class MatchOp(TransformOp):
 
     The filters are the op's name, its family, attributes that it must have, the type of its only
     result, and the types of its operands (one type stands for all). Consumes nothing, and returns
-    the ops in post-order. Fails definitely unless `target` has exactly one op, and if an op that passes
-    the other filters does not have one operand for each of several types.
+    the ops in post-order. Fails definitely unless `target` has exactly one op, and if an op that
+    passes the other filters does not have one operand for each of several types.
     """
 
     name = "transform.structured.match"

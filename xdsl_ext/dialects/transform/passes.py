@@ -139,8 +139,8 @@ class ApplyRegisteredPassOp(TransformOp):
     see the symbols around it. The value of an option may come from a parameter.
 
     Consumes `target`, and returns its ops anew. Fails silenceably, with the op as it was, if the op
-    is not isolated from above or the pass fails. Fails definitely on an unknown pass or option, and
-    if the pass leaves invalid IR.
+    is not isolated from above, if it is a scope whose buffers may overlap, or if the pass fails.
+    Fails definitely on an unknown pass or option, and if the pass leaves invalid IR.
     """
 
     name = "transform.apply_registered_pass"

@@ -11,6 +11,7 @@ from xdsl.irdl import (
     prop_def,
     result_def,
     traits_def,
+    var_result_def,
 )
 from xdsl.utils.hints import isa
 
@@ -270,18 +271,55 @@ class ArgumentValueOp(_NumberedOp):
     name = "transform.test_produce_value_handle_to_argument_of_parent_block"
 
 
-@transform_op
-class EmptyOp(TransformOp):
-    """Returns an empty handle. Consumes nothing, and never fails."""
-
-    name = "transform.test_produce_empty_payload"
-
-    output = result_def(OpHandle)
+class _NullaryOp(TransformOp):
+    output = result_def(AnyHandle)
 
     assembly_format = "attr-dict `:` type($output)"
 
     def __init__(self, result_type: Attribute = ANY_OP):
         super().__init__(result_types=[result_type])
+
+
+@transform_op
+class EmptyOp(_NullaryOp):
+    """Returns an empty handle. Consumes nothing, and never fails."""
+
+    name = "transform.test_produce_empty_payload"
+
+
+@transform_op
+class NullOp(_NullaryOp):
+    """Tries to return a null op, which fails definitely. Consumes nothing."""
+
+    name = "transform.test_produce_null_payload"
+
+
+@transform_op
+class NullValueOp(_NullaryOp):
+    """Tries to return a null value, which fails definitely. Consumes nothing."""
+
+    name = "transform.test_produce_null_value"
+
+
+@transform_op
+class NullParamOp(_NullaryOp):
+    """Tries to return a null attribute, which fails definitely. Consumes nothing."""
+
+    name = "transform.test_produce_null_param"
+
+
+@transform_op
+class InvalidIROp(TargetedOp):
+    """Makes each op invalid, by starting its body with a terminator.
+
+    Consumes nothing, returns nothing, and never fails itself.
+    """
+
+    name = "transform.test_produce_invalid_ir"
+
+    traits = traits_def(ChangesPayload())
+
+    assembly_format = "$target attr-dict `:` type($target)"
 
 
 @transform_op
@@ -335,6 +373,48 @@ class CountTestOpsOp(TransformOp):
 
     def __init__(self, handle: SSAValue):
         super().__init__(operands=[handle], result_types=[TestDialectParamType()])
+
+
+class _FaultyOp(TransformOp):
+    """An op whose rule stands for a faulty one from another package."""
+
+    target = operand_def(OpHandle)
+    res = var_result_def(OpHandle)
+
+    traits = traits_def(Consumes("target"))
+
+    assembly_format = "$target attr-dict `:` functional-type(operands, results)"
+
+    def __init__(self, target: SSAValue, count: int):
+        super().__init__(operands=[target], result_types=[[ANY_OP] * count])
+
+
+@transform_op
+class OneResultOp(_FaultyOp):
+    """Consumes its ops, and returns one list for each; fails definitely if it has more results."""
+
+    name = "transform.test_wrong_number_of_results"
+
+
+@transform_op
+class FirstResultOp(_FaultyOp):
+    """Consumes its ops, and returns a list for only the first; fails definitely on a second."""
+
+    name = "transform.test_wrong_number_of_multi_results"
+
+
+@transform_op
+class TwoResultsOp(_FaultyOp):
+    """Consumes its ops, and returns them twice; fails definitely unless it has two results."""
+
+    name = "transform.test_correct_number_of_multi_results"
+
+
+@transform_op
+class EmptyAndFullOp(_FaultyOp):
+    """Consumes its ops, and returns an empty handle and them; fails unless it has two results."""
+
+    name = "transform.test_mixed_null_and_non_null_results"
 
 
 @transform_op

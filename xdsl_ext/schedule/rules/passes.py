@@ -1,29 +1,24 @@
 """The rule of the op that runs a pass."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp, StringAttr, UnitAttr, i1
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.traits import IsolatedFromAbove, SymbolTable
 from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat.snapshot import restoring
-from xdsl_ext.diagnostics import DiagnosticError, error, op_error
-from xdsl_ext.dialects.scf import ScopeOp
+from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.dialects.transform.passes import ApplyRegisteredPassOp, ParamOperandAttr, leaves
 from xdsl_ext.driver.context import installed
-from xdsl_ext.rewrites.cleanup.cse import fingerprint
+from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.invalidation import values_of
+from xdsl_ext.schedule.lending import lend
 from xdsl_ext.schedule.registry import Results, rule_per_target
 from xdsl_ext.schedule.state import State
-
-_Runner = Callable[[ModuleOp], None]
 
 _RENAMED = {"loop-invariant-code-motion": "licm"}
 """From MLIR's name for a pass to xDSL's."""
@@ -56,16 +51,10 @@ def apply_registered_pass(op: ApplyRegisteredPassOp, target: Operation, state: S
             raise SilenceableFailure(failed.note(op, str(failure))) from failure
 
     before = _contents([target])
-    if isinstance(target, ModuleOp):
-        run(target)
-        outcome = [target]
-    elif isinstance(target, ScopeOp):
-        outcome = _run_on_scope(run, target, state)
-    elif _stands_alone(target):
-        outcome = _run_alone(run, target, state)
-    else:
-        message = "trying to schedule a pass on an operation not marked as 'IsolatedFromAbove'"
-        raise SilenceableFailure(op_error(target, message), failed)
+    try:
+        outcome = lend(target, run, state.rewriter)
+    except Refusal as refusal:
+        raise SilenceableFailure(refusal.diagnostic(), failed) from None
     state.rewriter.has_done_action = True
     for gone in before - _contents(outcome):
         state.rewriter.follow(gone, None)
@@ -80,77 +69,6 @@ def apply_registered_pass(op: ApplyRegisteredPassOp, target: Operation, state: S
 
 def _contents(roots: Sequence[Operation]) -> set[Operation | SSAValue]:
     return {entry for root in roots for op in root.walk() for entry in (op, *values_of(op))}
-
-
-def _stands_alone(op: Operation) -> bool:
-    is_isolated = op.has_trait(IsolatedFromAbove, value_if_unregistered=False)
-    return is_isolated and not op.operands and not op.results
-
-
-def _run_alone(run: _Runner, target: Operation, state: State) -> list[Operation]:
-    """xDSL's passes take a module, so lend them one that holds only the target."""
-    home, name = InsertPoint.after(target), target.get_attr_or_prop("sym_name")
-    target.detach()
-    module = ModuleOp([target])
-    try:
-        run(module)
-    finally:
-        outcome = [op for op in module.ops if op.get_attr_or_prop("sym_name") == name]
-        _move_out(module, outcome, home, state)
-    return outcome
-
-
-def _run_on_scope(run: _Runner, scope: ScopeOp, state: State) -> list[Operation]:
-    """To the passes, the body of a scope is that of a function."""
-    name = "scope"
-    signature = scope.operand_types, scope.result_types
-    function = func.FuncOp(
-        name, signature, Rewriter.move_region_contents_to_new_regions(scope.body)
-    )
-    function.location = scope.location
-    _change_terminator(function.body, func.ReturnOp)
-    module = ModuleOp([function])
-    try:
-        run(module)
-    finally:
-        function = SymbolTable.lookup_symbol(module, name)
-        if function is None or len(function.regions[0].blocks) != 1:
-            raise DefiniteFailure(error(scope, "the pass did not leave the scope with one block"))
-        function.regions[0].move_blocks(scope.body)
-        _change_terminator(scope.body, scf.YieldOp)
-        function.detach()
-        outermost = scope
-        while (parent := outermost.parent_op()) and not parent.has_trait(SymbolTable):
-            outermost = parent
-        _move_out(module, [], InsertPoint.after(outermost), state)
-    return [scope]
-
-
-def _change_terminator(region: Region, make: Callable[..., Operation]) -> None:
-    old = region.block.last_op
-    assert old is not None
-    new = make(*old.operands)
-    new.location = old.location
-    Rewriter.replace_op(old, new)
-
-
-def _move_out(
-    module: ModuleOp, targets: Sequence[Operation], home: InsertPoint, state: State
-) -> None:
-    """Empty a lent module. What the passes added to it stays behind if it is there already."""
-    table = home.block.parent_op()
-    for op in module.ops:
-        op.detach()
-        name = op.get_attr_or_prop("sym_name")
-        if op in targets:
-            Rewriter.insert_op(op, home)
-        elif not (
-            table
-            and isinstance(name, StringAttr)
-            and (known := SymbolTable.lookup_symbol(table, name))
-            and fingerprint(known) == fingerprint(op)
-        ):
-            state.rewriter.insert(op, home)
 
 
 def _make_passes(op: ApplyRegisteredPassOp, state: State) -> list[ModulePass]:

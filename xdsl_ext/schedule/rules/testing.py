@@ -1,12 +1,18 @@
 """The rules of the `transform.test_*` ops."""
 
+from itertools import islice
+from typing import cast
+
 from xdsl.dialects.builtin import IntegerAttr, StringAttr, UnregisteredOp, i32
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.diagnostics import emit, error, name_of, remark
 from xdsl_ext.dialects.transform import testing
+from xdsl_ext.dialects.transform.regions import YieldOp
 from xdsl_ext.schedule.failures import SilenceableFailure
+from xdsl_ext.schedule.handles import Entry
 from xdsl_ext.schedule.registry import Results, pattern_set, rule, rule_per_target
 from xdsl_ext.schedule.rules.matching import single_op
 from xdsl_ext.schedule.state import State
@@ -19,6 +25,26 @@ rule(testing.ReverseOp)(lambda op, state: [state.payload(op.input)[::-1]])
 rule(testing.SelfOperandOp)(lambda op, state: [[op.input]])
 rule(testing.EmptyOp)(lambda op, state: [[]])
 rule(testing.ProduceParamOp)(lambda op, state: [[op.attr]])
+rule_per_target(testing.OneResultOp)(lambda op, target, state: [[target]])
+rule_per_target(testing.TwoResultsOp)(lambda op, target, state: [[target], [target]])
+rule_per_target(testing.EmptyAndFullOp)(lambda op, target, state: [[], [target]])
+
+
+@rule_per_target(testing.FirstResultOp)
+def first_result(op: testing.FirstResultOp, target: Operation, state: State) -> Results:
+    return [[target]] if target is state.ops(op.target)[0] else []
+
+
+for _null in (testing.NullOp, testing.NullValueOp, testing.NullParamOp):
+    rule(_null)(lambda op, state: [[cast(Entry, None)]])
+
+
+@rule_per_target(testing.InvalidIROp)
+def invalid_ir(op: testing.InvalidIROp, target: Operation, state: State) -> Results:
+    for block in islice(target.walk_blocks(), 1):
+        terminator = YieldOp()
+        terminator.location = target.location
+        state.rewriter.insert(terminator, InsertPoint.at_start(block))
 
 
 @rule(testing.RemarkOp)

@@ -1,0 +1,108 @@
+"""xDSL's passes take a module, so any other op is lent to them in a module of its own."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations, pairwise
+
+from xdsl.dialects import func, scf
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation, Region
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import IsolatedFromAbove, SymbolTable
+
+from xdsl_ext.analysis.aliasing import Origin, may_alias, origin
+from xdsl_ext.analysis.effects import is_buffer
+from xdsl_ext.diagnostics import error
+from xdsl_ext.dialects.scf import ScopeOp
+from xdsl_ext.dialects.transform.regions import ancestors
+from xdsl_ext.rewrites.cleanup.cse import fingerprint
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.schedule.failures import DefiniteFailure
+
+Borrower = Callable[[ModuleOp], None]
+
+
+def lend(op: Operation, borrower: Borrower, rewriter: PatternRewriter) -> list[Operation]:
+    """Let `borrower` change a module that is, or stands for, `op`. Returns what became of `op`."""
+    if isinstance(op, ModuleOp):
+        borrower(op)
+    elif isinstance(op, ScopeOp):
+        _check_buffers_apart(op)
+        _lend_as_function(op, borrower, rewriter)
+    elif op.has_trait(IsolatedFromAbove, value_if_unregistered=False) and not (
+        op.operands or op.results
+    ):
+        return _lend_alone(op, borrower, rewriter)
+    else:
+        raise Refusal(
+            op, "trying to schedule a pass on an operation not marked as 'IsolatedFromAbove'"
+        )
+    return [op]
+
+
+def _lend_alone(op: Operation, borrower: Borrower, rewriter: PatternRewriter) -> list[Operation]:
+    home, name = InsertPoint.after(op), op.get_attr_or_prop("sym_name")
+    op.detach()
+    module = ModuleOp([op])
+    try:
+        borrower(module)
+    finally:
+        outcome = [each for each in module.ops if each.get_attr_or_prop("sym_name") == name]
+        _take_back(module, outcome, home, rewriter)
+    return outcome
+
+
+def _check_buffers_apart(scope: ScopeOp) -> None:
+    """Passes take it that a function's arguments share no memory with each other or a global."""
+    buffers = list(filter(is_buffer, scope.inputs))
+    shared = [buffer for buffer in buffers if origin(buffer) in (Origin.GLOBAL, Origin.UNKNOWN)]
+    shared += (b for a, b in combinations(buffers, 2) if may_alias(a, b))
+    if shared:
+        reason = "cannot run a pass on a scope that may reach the same memory under two names"
+        raise Refusal(scope, reason).note(shared[0], "one of them")
+
+
+def _lend_as_function(scope: ScopeOp, borrower: Borrower, rewriter: PatternRewriter) -> None:
+    body = Rewriter.move_region_contents_to_new_regions(scope.body)
+    function = func.FuncOp(scope.name, (scope.operand_types, scope.result_types), body)
+    function.location = scope.location
+    _change_terminator(body, func.ReturnOp)
+    module = ModuleOp([function])
+    try:
+        borrower(module)
+    finally:
+        function = SymbolTable.lookup_symbol(module, scope.name)
+        if function is None or len(function.regions[0].blocks) != 1:
+            raise DefiniteFailure(error(scope, "the pass did not leave the scope with one block"))
+        function.detach()
+        function.regions[0].move_blocks(scope.body)
+        _change_terminator(scope.body, scf.YieldOp)
+        chain = pairwise([scope, *ancestors(scope)])
+        host = next((op for op, parent in chain if parent.has_trait(SymbolTable)), scope)
+        _take_back(module, [], InsertPoint.after(host), rewriter)
+
+
+def _change_terminator(region: Region, make: Callable[..., Operation]) -> None:
+    old = region.block.last_op
+    assert old is not None
+    new = make(*old.operands)
+    new.location = old.location
+    Rewriter.replace_op(old, new)
+
+
+def _take_back(
+    module: ModuleOp, lent: Sequence[Operation], home: InsertPoint, rewriter: PatternRewriter
+) -> None:
+    """Empty the module into `home`, with what the passes added unless it is there already."""
+    for op in module.ops:
+        op.detach()
+        if op in lent:
+            Rewriter.insert_op(op, home)
+        elif not _has_twin(op, home.block.parent_op()):
+            rewriter.insert(op, home)
+
+
+def _has_twin(op: Operation, table: Operation | None) -> bool:
+    name = op.get_attr_or_prop("sym_name")
+    twin = table and isinstance(name, StringAttr) and SymbolTable.lookup_symbol(table, name)
+    return isinstance(twin, Operation) and fingerprint(twin) == fingerprint(op)
