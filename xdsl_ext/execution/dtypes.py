@@ -42,6 +42,8 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
     that holds it.
     """
     element = get_element_type_or_self(type)
+    if element.name in _FLOATS:
+        return np.dtype(_FLOATS[element.name])
     if isinstance(element, IndexType):
         return np.dtype(np.int64)
     if isinstance(element, IntegerType) and 1 <= (width := element.bitwidth) <= 64:
@@ -50,8 +52,6 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
         kind = "u" if element.signedness.data == Signedness.UNSIGNED else "i"
         size = next(size for size in (1, 2, 4, 8) if width <= 8 * size)
         return np.dtype(f"{kind}{size}")
-    if element.name in _FLOATS:
-        return np.dtype(_FLOATS[element.name])
     raise Unsupported(f"uses the type {element}, which cannot be executed")
 
 

@@ -95,7 +95,7 @@ class _Blocked:
         self._kinds: list[_Kind] = []
         self._each = program(self._with_buffers(inner))
 
-    def _block_sizes(self, room: int) -> list[int]:
+    def _block_sizes(self, room: int) -> Shape:
         """Fill a block from the loop that is innermost in memory outwards."""
         nest = self._nest
         is_wide = footprint(nest.independent, nest.extents) >= room // _SHORT
@@ -111,7 +111,7 @@ class _Blocked:
             if not (is_wide and extent < _SHORT and loop not in nest.independent):
                 sizes[loop] = _parts(extent, _parts(extent, min(room, side)))
                 room //= sizes[loop]
-        return sizes
+        return tuple(sizes)
 
     def _split(self) -> list[tuple[int, int]]:
         """Ranges of blocks for threads to take. Blocks that write the same elements share one."""
@@ -126,19 +126,32 @@ class _Blocked:
         nest, first = self._nest, len(self._nest.body.varies)
         free = defaultdict[_Kind, list[int]](list)
         held: dict[int, int] = {}
+        target, released = steps[-1].out, self._release_of_target(steps)
         assigned: list[Step] = []
-        for step, dead in zip(steps, dying(steps)):
-            for buffer in [held.pop(slot) for slot in dead if slot in held]:
-                free[self._kinds[buffer]].append(buffer)
+
+        def kind_of(slot: int) -> _Kind:
+            return nest.varies(slot), dtype_of(nest.body.types[slot])
+
+        for position, (step, dead) in enumerate(zip(steps, dying(steps))):
+            for slot in held.keys() & dead:
+                free[kind_of(slot)].append(held.pop(slot))
+            if target is not None and position == released:
+                free[kind_of(steps[-1].result)].append(target)
             if step.out is None and (ufunc := as_ufunc(step.function)):
-                kind = nest.varies(step.result), dtype_of(nest.body.types[step.result])
+                kind = kind_of(step.result)
                 if not free[kind]:
-                    free[kind].append(len(self._kinds))
+                    free[kind].append(first + len(self._kinds))
                     self._kinds.append(kind)
                 held[step.result] = free[kind].pop()
-                step = step._replace(function=ufunc, out=first + held[step.result])
+                step = step._replace(function=ufunc, out=held[step.result])
             assigned.append(step)
         return assigned
+
+    def _release_of_target(self, steps: Sequence[Step]) -> int:
+        """The step from which a sole output can be a buffer: the last to read what it may be."""
+        views, maps = self._nest.body.views, self._nest.body.model.maps
+        twins = {slot for slot, operand in views.items() if maps[operand] == maps[-1]}
+        return max((n for n, step in enumerate(steps) if twins & {*step.arguments}), default=0)
 
     def _buffer(self, loops: Loops, dtype: np.dtype[Any], block: Shape) -> Array:
         """An array laid out like the operands, and aligned for vector instructions."""
@@ -148,17 +161,23 @@ class _Blocked:
         array = np.ndarray([shape[loop] for loop in self._layout], dtype, memory, start)
         return array.transpose(np.argsort(self._layout))
 
+    def _frame(self, whole: Slots, block: Shape) -> Slots:
+        frame = whole + [self._buffer(*kind, block) for kind in self._kinds]
+        frame[self._nest.body.block_shape] = block
+        return frame
+
     def _run(self, whole: Slots, frames: dict[Any, Slots], share: tuple[int, int]) -> None:
         for block in islice(self._nest.blocks(self._sizes, self._order), *share):
             shape = tuple([part.stop - part.start for part in block])
             if (key := (get_ident(), shape)) not in frames:
-                frames[key] = whole + [self._buffer(*kind, shape) for kind in self._kinds]
-                frames[key][self._nest.body.block_shape] = shape
+                frames[key] = self._frame(whole, shape)
             self._nest.cut(whole, self._cut, block, frames[key])
             self._each(frames[key])
 
     def __call__(self, slots: Slots) -> None:
         self._before(slots)
+        if self._sizes == self._nest.extents:
+            return self._each(self._frame(slots, self._sizes))
         run = partial(self._run, slots, {})
         if len(self._shares) == 1:
             return run(*self._shares)
