@@ -42,6 +42,9 @@ func.func @maps(%i: index, %n: index) {
 // CHECK: affine.for %i = max affine_map<()[s0] -> (0, s0)>()[%n] to min affine_map<(d0)[s0] -> (d0, (64 floordiv s0))>(%n)[%n] step 2 iter_args(%a = %x) -> (f32) {
 func.func @loops(%n: index, %x: f32) {
   %r = affine.for %i = max affine_map<()[s0] -> (0, s0)>()[%n] to min affine_map<(d0)[s0] -> (d0, 64 floordiv s0)>(%n)[%n] step 2 iter_args(%a = %x) -> f32 {
+    %symbol = affine.min affine_map<()[s0] -> (s0, 8)>()[%n]
+    affine.for %j = 0 to %symbol {
+    }
     affine.yield %a : f32
   } {tag}
   return

@@ -13,6 +13,7 @@ from xdsl_ext.compat.affine_syntax import input_count
 from xdsl_ext.dialects.shapes import shape_of, verify_body, verify_branches
 
 _INDEXING = ("affine.apply", "affine.delinearize_index", "affine.linearize_index")
+_PURE_WITHOUT_TRAIT = ("affine.min", "arith.extsi", "arith.remui")
 
 
 def check(op: Operation) -> None:
@@ -97,7 +98,7 @@ def _is_symbol(value: SSAValue) -> bool:
         if isinstance(owner, Block) or owner.regions:
             return False
         if owner.name not in ("memref.dim", "tensor.dim"):
-            if not is_side_effect_free(owner):
+            if not (owner.name in _PURE_WITHOUT_TRAIT or is_side_effect_free(owner)):
                 return False
             pending += {*owner.operands} - seen
             seen.update(owner.operands)
