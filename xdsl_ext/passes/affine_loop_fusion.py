@@ -1,19 +1,14 @@
 """The `affine-loop-fusion` pass."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from math import inf
-from typing import Literal, Self
+from typing import Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.utils.arg_spec import ArgSpec
 
 from xdsl_ext.diagnostics import Severity, emit
 from xdsl_ext.passes.base import Pass
-
-# The ways in which MLIR lets a flag be set, where xDSL knows only `=true` and `=false`.
-_FLAGS = {(): True, (1,): True, ("True",): True, ("TRUE",): True}
-_FLAGS |= {(0,): False, ("False",): False, ("FALSE",): False}
 
 
 @dataclass(frozen=True)
@@ -31,14 +26,6 @@ class AffineLoopFusion(Pass):
     def __post_init__(self) -> None:
         if not self.compute_tolerance >= 0:
             raise ValueError("compute-tolerance cannot be negative")
-
-    @classmethod
-    def from_spec(cls, spec: ArgSpec) -> Self:
-        options = dict(spec.normalize_parameter_names().parameters)
-        for flag in (field.name for field in fields(cls) if field.type is bool):
-            if flag in options and options[flag] in _FLAGS:
-                options[flag] = (_FLAGS[options[flag]],)
-        return super().from_spec(ArgSpec(spec.name, options))
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
         # These load isl, which listing the passes should not wait for.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import islpy as isl
 
 from xdsl_ext.analysis.polyhedral.group import Group, Member, Ties
-from xdsl_ext.analysis.polyhedral.sets import CONTEXT, OUT, SET, coordinate, union
+from xdsl_ext.analysis.polyhedral.sets import CONTEXT, IN, OUT, SET, coordinate, union
 
 PIECES = 4
 """How many pieces of the first use of an iteration are tried as a function for all of them."""
@@ -14,7 +14,7 @@ PIECES = 4
 def anchors(outer: Member) -> Iterator[Member]:
     """The anchor lends one of its own loops, by preference the outermost."""
     for dim in outer.free_dims or [0]:
-        yield outer.then(coordinate(outer.nest.domain, dim))
+        yield outer.then(coordinate(outer.instances, dim))
 
 
 def candidates(outer: Member, group: Group, ties: Ties) -> Iterator[Member]:
@@ -25,12 +25,13 @@ def candidates(outer: Member, group: Group, ties: Ties) -> Iterator[Member]:
     is_bound = not uses.is_empty()
     if not is_bound:
         uses = _at_last_level(outer, union(ties.reuse))
-    seen = set[str]()
+    seen: list[isl.Map] = []
     for shape in _shapes(outer, uses):
         for shift in _shifts(shape, outer, uses, group, is_bound):
-            if (key := str(level := shape.add_constant_val(shift))) not in seen:
-                seen.add(key)
-                yield outer.then(level)
+            member = outer.then(shape.add_constant_val(shift))
+            if not any(map(member.time.plain_is_equal, seen)):
+                seen.append(member.time)
+                yield member
     if not ties.flow.is_empty():
         yield _slices(outer, ties.flow)
 
@@ -40,14 +41,15 @@ def _extended(outer: Member) -> isl.Map:
 
 
 def _at_last_level(outer: Member, pairs: isl.Map) -> isl.Map:
-    """The last coordinates of those pairs that the outer loops do not keep apart."""
-    return pairs.intersect(_extended(outer)).project_out(OUT, 0, outer.depth)
+    """From instances to the last coordinate, for the pairs that the outer loops keep together."""
+    pairs = pairs.intersect(_extended(outer))
+    return pairs.move_dims(IN, len(outer.nest.loops), OUT, 0, outer.depth)
 
 
 def _shapes(outer: Member, uses: isl.Map) -> Iterator[isl.Aff]:
     """Each of its own loops, and whatever function gives the first use of an iteration."""
     for dim in outer.free_dims or [0]:
-        yield coordinate(outer.nest.domain, dim)
+        yield coordinate(outer.instances, dim)
     first_use = uses.lexmin_pw_multi_aff().get_pw_aff(0).coalesce()
     for _, piece in first_use.get_pieces()[:PIECES]:
         yield piece.floor()
@@ -57,7 +59,7 @@ def _shifts(
     shape: isl.Aff, outer: Member, uses: isl.Map, group: Group, is_bound: bool
 ) -> list[isl.Val]:
     """Just in time for the first use, in line with the start of the shared loop, or none."""
-    times = isl.Map.from_aff(shape).intersect_domain(outer.time.domain())
+    times = isl.Map.from_aff(shape).intersect_domain(outer.instances)
     latest = _least_gap(times.reverse().apply_range(uses))
     counter = group.span.points.project_out(SET, 0, outer.depth)
     aligned = _least_gap(isl.Map.from_domain_and_range(times.range().lexmin(), counter))

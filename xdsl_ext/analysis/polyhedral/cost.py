@@ -7,7 +7,7 @@ from typing import NamedTuple
 import islpy as isl
 
 from xdsl_ext.analysis.polyhedral.group import Group, Member, Ties
-from xdsl_ext.analysis.polyhedral.sets import SET, by_level, extents, integer, size
+from xdsl_ext.analysis.polyhedral.sets import SET, by_level, extents, integer, questions, size
 
 FORWARDED = 2
 """The ops that a recomputed temporary saves: its store and its load never reach memory."""
@@ -62,11 +62,11 @@ def cost(
     strides = added_strides(outer, member)
     if strides > 0 and ties.flow.is_empty() and not tolerance.strides:
         return Objection.STRIDES
-    extra = _extra_work(member)
+    extra = _extra_work(outer, member)
     work = group.work + member.nest.work * size(member.nest.domain)
     if extra and group.extra_work + extra > tolerance.extra_work * work:
         return Objection.WORK
-    distance = min(_distance(member, pairs) for pairs in ties.reuse)
+    distance = min(_distance(member, pairs) for pairs in questions(ties.reuse))
     guards = (not times.is_subset(span)) + (not span.is_subset(times))
     is_distant = distance > 0 and 2 * distance >= theirs
     return Cost(member.is_repeated, strides > 0, is_distant, guards, extra, distance)
@@ -76,11 +76,13 @@ def _trips(times: isl.Set) -> int:
     return extents(by_level(times))[0]
 
 
-def _extra_work(member: Member) -> int:
+def _extra_work(outer: Member, member: Member) -> int:
     if not member.is_repeated:
         return 0
     nest = member.nest
-    each = max(0, nest.work - FORWARDED) if nest.is_scratch else nest.work
+    # A nest that runs once under the outer loops has already had what forwarding saves.
+    is_forwarded = nest.is_scratch and (outer.is_repeated or not outer.depth)
+    each = max(0, nest.work - FORWARDED) if is_forwarded else nest.work
     return max(0, member.runs * each - size(nest.domain) * nest.work)
 
 

@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from xdsl_ext.analysis.memory import TouchTable
 from xdsl_ext.analysis.polyhedral.nest import Nest, meetings
 from xdsl_ext.analysis.polyhedral.scanning import Span, enclose
-from xdsl_ext.analysis.polyhedral.sets import OUT, extents, nowhere, size, union
+from xdsl_ext.analysis.polyhedral.sets import IN, OUT, extents, nowhere, questions, size, union
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +35,15 @@ class Member:
     def depth(self) -> int:
         return self.time.dim(OUT)
 
+    @cached_property
+    def instances(self) -> isl.Set:
+        """Each iteration, followed by a time at which it runs."""
+        return self.time.wrap().flatten()
+
     def then(self, level: isl.Aff) -> "Member":
-        """The same under one more shared loop, whose counter is a function of the iteration."""
-        return Member(self.nest, self.time.flat_range_product(isl.Map.from_aff(level)))
+        """The same under one more shared loop, whose counter is a function of the instance."""
+        time = isl.Map.from_aff(level).intersect_domain(self.instances)
+        return Member(self.nest, time.move_dims(OUT, 0, IN, len(self.nest.loops), self.depth))
 
     @cached_property
     def is_repeated(self) -> bool:
@@ -101,9 +107,9 @@ class Group:
     def add(self, member: Member, span: Span, extra_work: int = 0) -> None:
         touched = {
             touch: member.time.reverse().apply_range(relation)
-            for touch, relation in member.nest.footprint.items()
+            for touch, relation in questions(member.nest.footprint.items())
         }
-        for touch, relation in touched.items():
+        for touch, relation in questions(touched.items()):
             if (known := self._touched.of_base(touch.buffer).get(touch)) is not None:
                 touched[touch] = union([known, relation])
         work = member.nest.work * size(member.nest.domain)
@@ -118,7 +124,7 @@ class Group:
         none = nowhere(iterations, self.span.points)
         flow, overwrites, reuse = [none], [none], list[isl.Map]()
         for touch, relation in nest.footprint.items():
-            for other, of_other in self._touched.overlapping(touch.buffer):
+            for other, of_other in questions(self._touched.overlapping(touch.buffer)):
                 pairs = meetings(touch, relation, other, of_other).intersect_domain(iterations)
                 if pairs.is_empty():
                     continue

@@ -194,7 +194,7 @@ class Indexing:
         lowers, uppers = self._bounds(loop)
         around = self.domain(loop.parent).points
         lengths = (
-            integer(upper.sub(lower).intersect_params(around).max_val())
+            integer(upper.sub(lower).intersect_params(around).floor().max_val())
             for lower in lowers
             for upper in uppers
             if lower is not None and upper is not None

@@ -11,7 +11,7 @@ from xdsl_ext.analysis.polyhedral.accesses import Access
 from xdsl_ext.analysis.polyhedral.group import Group, Member, Ties
 from xdsl_ext.analysis.polyhedral.indexing import position_of
 from xdsl_ext.analysis.polyhedral.nest import Nest, meetings
-from xdsl_ext.analysis.polyhedral.sets import PARAM, SET
+from xdsl_ext.analysis.polyhedral.sets import PARAM, SET, questions
 
 
 def is_legal(member: Member, required: isl.Set, ties: Ties) -> bool:
@@ -39,7 +39,7 @@ def _is_forward(times: isl.Map) -> bool:
 
 
 def live_iterations(nest: Nest, group: Group, ties: Ties) -> isl.Set:
-    """A convex set with the iterations that matter: all, unless only the group reads its results."""
+    """A convex set with the iterations that matter: all, unless only the group reads from it."""
     if ties.flow.is_empty() or not nest.is_scratch or _has_other_readers(nest, group):
         return nest.domain
     live = ties.flow.domain().coalesce()
@@ -87,7 +87,7 @@ def witness(first: Member, second: Member) -> Witness | None:
     """A dependence that these times break."""
     overtakes, memory = first.time.lex_gt_map(second.time), first.nest.memory
     for a in first.nest.accesses:
-        for b in second.nest.accesses:
+        for b in questions(second.nest.accesses):
             if (a.touch.writes or b.touch.writes) and memory.may_alias(a.touch[0], b.touch[0]):
                 of_a, of_b = first.nest.relation(a), second.nest.relation(b)
                 broken = meetings(a.touch, of_a, b.touch, of_b).intersect(overtakes)
@@ -104,13 +104,15 @@ def witness(first: Member, second: Member) -> Witness | None:
 def _example(points: isl.Set, first: Nest, second: Nest) -> Example:
     """The least of these points, which hold an element and an iteration of each nest."""
     points = points.drop_unused_params()
-    sample = isl.Set.from_point(points.sample_point()).params()
-    points = points.intersect_params(sample)
-    point = (points.lexmin() if points.is_bounded() else points).sample_point()
-    numbers = [point.get_coordinate_val(SET, dim).to_python() for dim in range(points.dim(SET))]
+    sample, symbols = points.sample_point(), dict[SSAValue, int]()
+    for name, (_, dim) in points.get_var_dict(PARAM).items():
+        value = sample.get_coordinate_val(PARAM, dim)
+        points = points.fix_val(PARAM, dim, value)
+        symbols[first.indexing.values[position_of(name)]] = value.to_python()
+    numbers: list[int] = []
+    for dim in range(points.dim(SET)):
+        least = points.dim_min_val(dim)
+        points = points.fix_val(SET, dim, least)
+        numbers.append(least.to_python())
     rank, end = len(numbers) - len(first.loops) - len(second.loops), -len(second.loops)
-    symbols = {
-        first.indexing.values[position_of(name)]: point.get_coordinate_val(PARAM, dim).to_python()
-        for name, (_, dim) in points.get_var_dict(PARAM).items()
-    }
     return Example(numbers[:rank], numbers[rank:end], numbers[end:], symbols)

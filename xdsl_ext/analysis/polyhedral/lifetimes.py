@@ -28,6 +28,7 @@ from xdsl_ext.analysis.polyhedral.sets import (
     bounded_work,
     integer,
     only_piece,
+    questions,
     union,
     widths,
 )
@@ -50,14 +51,14 @@ def folds(
 ) -> dict[int, Fold]:
     """The axes that can shrink, given all the accesses to a buffer allocated in the top block."""
     with bounded_work():
-        accesses = [read_access(memory.effects(op)[0], indexing, memory) for op in ops]
+        accesses = [read_access(memory.effects(op)[0], indexing, memory) for op in questions(ops)]
         if any(a.subscripts is None or not a.domain.is_exact for a in accesses):
             return {}
         paths = zip(*(access.domain.loops for access in accesses))
         common = [loops[0] for loops in takewhile(lambda loops: len(set(loops)) == 1, paths)]
         depth, distances = _live_distances(accesses, len(common), indexing, order)
         found: dict[int, Fold] = {}
-        for axis, width in enumerate(widths(distances)):
+        for axis, width in questions(enumerate(widths(distances))):
             if width is None or (shape[axis] != DYNAMIC_INDEX and 2 * width > shape[axis]):
                 continue
             # Values that rotate through a few cells would make the innermost loop sequential.
@@ -73,11 +74,14 @@ def _live_distances(
 ) -> tuple[int, isl.Set]:
     """How many outer loops carry no value, and the differences between elements live together."""
     length = 2 * max(len(access.domain.loops) for access in accesses) + 1
-    dated = [(access.touch.writes, _dated(access, length, indexing, order)) for access in accesses]
+    dated = [
+        (access.touch.writes, _dated(access, length, indexing, order))
+        for access in questions(accesses)
+    ]
     writes = union(relation for is_write, relation in dated if is_write)
     reads = union(relation for is_write, relation in dated if not is_write)
     dates = writes.get_space().domain()
-    for depth in range(common, -1, -1):
+    for depth in questions(range(common, -1, -1)):
         earlier = reduce(
             lambda m, d: m.equate(IN, d, OUT, d), range(2 * depth), isl.Map.lex_gt(dates)
         )
@@ -109,7 +113,7 @@ def _subscripts(
 ) -> list[AffineExpr] | None:
     """The offsets in the window that an iteration uses, if that is no wider; else remainders."""
     windows: list[isl.Set] = []
-    for access in accesses:
+    for access in questions(accesses):
         inner = access.domain.loops[depth:]
         windows.append(indexing.unbind(access.elements, inner).project_out(SET, 0, len(inner)))
     subscripts = [(a.subscripts or ())[axis].intersect_params(a.domain.points) for a in accesses]
@@ -118,7 +122,7 @@ def _subscripts(
     window = union(windows).project_out(SET, 0, axis)
     if window.dim_has_lower_bound(SET, 0) and (start := only_piece(window.dim_min(0))) is not None:
         offsets = [subscript.sub(isl.PwAff.from_aff(start.floor())) for subscript in subscripts]
-        ends = (integer(offset.max_val()) for offset in offsets)
+        ends = (integer(offset.floor().max_val()) for offset in offsets)
         if all(end is not None and end < width for end in ends):
             functions = offsets
     pieces = [only_piece(function.gist(function.domain())) for function in functions]

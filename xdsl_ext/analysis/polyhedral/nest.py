@@ -13,7 +13,16 @@ from xdsl_ext.analysis.affine_values import band
 from xdsl_ext.analysis.memory import Memory, Touch, TouchTable
 from xdsl_ext.analysis.polyhedral.accesses import Access, read_access
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
-from xdsl_ext.analysis.polyhedral.sets import IN, OUT, SET, Unsupported, nowhere, parameters, union
+from xdsl_ext.analysis.polyhedral.sets import (
+    IN,
+    OUT,
+    SET,
+    Unsupported,
+    nowhere,
+    parameters,
+    questions,
+    union,
+)
 
 MAX_DEPTH = 16
 """How many loops a band may have."""
@@ -59,7 +68,7 @@ class Nest:
         """All but those to the temporaries that an iteration allocates for itself."""
         return [
             read_access(effect, self.indexing, self.memory)
-            for effect in self.memory.effects(self.op)
+            for effect in questions(self.memory.effects(self.op))
             if not (
                 (buffer := self.memory.base(effect.target))
                 and self.body.is_ancestor(buffer.owner)
@@ -78,7 +87,7 @@ class Nest:
     def footprint(self) -> dict[Touch, isl.Map]:
         """From each iteration to all the elements that it reads, or writes, in each buffer."""
         relations = defaultdict[Touch, list[isl.Map]](list)
-        for access in self.accesses:
+        for access in questions(self.accesses):
             relations[access.touch].append(self.relation(access))
         return {touch: union(parts) for touch, parts in relations.items()}
 
@@ -92,7 +101,7 @@ class Nest:
             (other, meetings(touch, relation, other, of_other))
             for touch, relation in self.footprint.items()
             if touch.writes
-            for other, of_other in table.overlapping(touch.buffer)
+            for other, of_other in questions(table.overlapping(touch.buffer))
         ]
 
     @cached_property
@@ -110,8 +119,7 @@ class Nest:
         return self._union(pairs for touch, pairs in self.clashes if not touch.writes)
 
     def _union(self, relations: Iterable[isl.Map]) -> isl.Map:
-        distinct = {str(relation): relation for relation in relations}
-        return union([nowhere(self.domain, self.domain), *distinct.values()])
+        return union([nowhere(self.domain, self.domain), *relations])
 
     @cached_property
     def is_scratch(self) -> bool:
@@ -129,7 +137,7 @@ class Nest:
 
     def _work(self, block: Block) -> int:
         total = 0
-        for op in block.ops:
+        for op in questions(block.ops):
             inner = sum(self._work(block) for region in op.regions for block in region.blocks)
             if isinstance(op, affine.ForOp):
                 total += inner * self.indexing.trips(op)

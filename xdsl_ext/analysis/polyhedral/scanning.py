@@ -9,6 +9,7 @@ a condition that its bounds express.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from typing import TypeAlias
 
 import islpy as isl
@@ -16,15 +17,17 @@ from xdsl.dialects import affine
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineExpr
 
-from xdsl_ext.analysis.polyhedral.expressions import expression, is_symbolic
+from xdsl_ext.analysis.polyhedral.expressions import divisions, expression, is_symbolic
 from xdsl_ext.analysis.polyhedral.nest import Nest
 from xdsl_ext.analysis.polyhedral.sets import (
+    IN,
     OUT,
     SET,
     Unsupported,
     by_level,
     coordinate,
     only_piece,
+    questions,
     union,
 )
 
@@ -82,7 +85,7 @@ def body(nest: Nest, time: isl.Map, span: isl.Set) -> Body:
     points = time.reverse().wrap().flatten().detect_equalities()
     shared, rank = time.dim(OUT), points.dim(SET)
     admitted, steps = span, list[Step]()
-    for dim in range(shared, rank):
+    for dim in questions(range(shared, rank)):
         prefix = points.project_out(SET, dim + 1, rank - dim - 1)
         if (value := _only_value(prefix, admitted)) is not None:
             admitted = isl.Map.from_aff(value).intersect_domain(admitted).wrap().flatten()
@@ -101,12 +104,17 @@ def _only_value(points: isl.Set, around: isl.Set) -> isl.Aff | None:
     values = by_level(points)
     if not values.is_single_valued():
         return None
+    dim = values.dim(IN)
+    for piece in points.get_basic_sets() if points.n_basic_set() == 1 else ():
+        for constraint in piece.remove_divs().get_constraints():
+            if constraint.is_equality() and constraint.involves_dims(SET, dim, 1):
+                return constraint.get_bound(SET, dim).drop_dims(IN, dim, 1).floor()
     value = only_piece(values.lexmin_pw_multi_aff().get_pw_aff(0))
     return None if value is None else _simplified(value.floor(), around)
 
 
 def enclose(points: isl.Set, outer: isl.Set) -> Span:
-    """A loop over at least the last dimension of `points`, inside loops that run through `outer`."""
+    """A loop over at least the last dimension of `points`, inside the loops over `outer`."""
     dim, around = outer.dim(SET), outer.add_dims(SET, 1)
     stride = points.get_stride_info(dim)
     step, offset = stride.get_stride(), stride.get_offset().floor()
@@ -117,13 +125,17 @@ def enclose(points: isl.Set, outer: isl.Set) -> Span:
             bound.sub(start).scale_down_val(step).ceil().scale_val(step).add(start), around
         )
 
-    pieces = points.compute_divs().remove_divs_involving_dims(SET, dim, 1).coalesce()
+    pieces = points.compute_divs().remove_divs_involving_dims(SET, dim, 1)
     lower = [list(map(first_from, bounds)) for bounds in _alternatives(pieces, around, True)]
     upper = _alternatives(pieces, around, False)
+    if len(lower) > 1 and len(upper) > 1:
+        raise Unsupported("the ranges of the loops may lie far apart")
     counter = coordinate(around, dim)
     phase = isl.PwAff.from_aff(isl.Aff.sub(*_aligned(counter, offset))).mod_val(step)
     admitted = around.intersect(phase.zero_set())
     for side, holds in ((lower, isl.Aff.ge_set), (upper, isl.Aff.le_set)):
+        if not all(side) or (len(side) > 1 and not all(map(is_symbolic, chain(*side)))):
+            raise Unsupported("no affine bound holds for both loops")
         conditions = ([holds(*_aligned(counter, bound)) for bound in bounds] for bounds in side)
         admitted = union([reduce(isl.Set.intersect, each, admitted) for each in conditions])
     loop = Loop(
@@ -135,13 +147,11 @@ def enclose(points: isl.Set, outer: isl.Set) -> Span:
 
 
 def _alternatives(points: isl.Set, around: isl.Set, is_lower: bool) -> list[list[isl.Aff]]:
-    if bounds := _bounds(points.simple_hull(), around, is_lower):
-        return [bounds]
+    for hull in (isl.Set.unshifted_simple_hull, isl.Set.simple_hull):
+        if bounds := _bounds(hull(points), around, is_lower):
+            return [bounds]
     # `i < n` and `i < m` have no bound in common, but the greater of two symbols is a symbol.
-    found = [_bounds(piece, around, is_lower) for piece in points.get_basic_sets()]
-    if not all(bounds and all(map(is_symbolic, bounds)) for bounds in found):
-        raise Unsupported("no affine bound holds for both loops")
-    return found
+    return [_bounds(piece, around, is_lower) for piece in points.get_basic_sets()]
 
 
 def _bounds(points: isl.BasicSet, around: isl.Set, is_lower: bool) -> list[isl.Aff]:
@@ -173,8 +183,10 @@ def _guards(points: isl.Set, admitted: isl.Set, shared: int) -> dict[int, Guard]
 
 
 def _simplified(function: isl.Aff, around: isl.Set) -> isl.Aff:
+    """isl's own simplification, where it is one: under a stride it adds divisions."""
     space = function.align_params(around.get_space()).get_space()
-    return function.align_params(space).gist(around.align_params(space))
+    simplified = function.align_params(space).gist(around.align_params(space))
+    return min(function, simplified, key=divisions)
 
 
 def _aligned(a: isl.Aff, b: isl.Aff) -> tuple[isl.Aff, isl.Aff]:

@@ -15,7 +15,7 @@ from xdsl_ext.analysis.polyhedral.cost import Cost, Objection, Tolerance, added_
 from xdsl_ext.analysis.polyhedral.group import Group, Member
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
 from xdsl_ext.analysis.polyhedral.nest import Nest
-from xdsl_ext.analysis.polyhedral.sets import Unsupported, bounded_work, coordinate
+from xdsl_ext.analysis.polyhedral.sets import Unsupported, bounded_work, coordinate, questions
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Fusion:
         return scanning.Layout(loops, bodies, self._indexing.values)
 
     def _open(self, outer: Member, around: isl.Set) -> Iterator[Group]:
-        for anchor in anchors(outer):
+        for anchor in questions(anchors(outer)):
             if legality.keeps_own_order(anchor) and (
                 self._policy.tolerance.strides or added_strides(outer, anchor) <= 0
             ):
@@ -118,11 +118,11 @@ class Fusion:
         raise Rejected(witness, next(iter(telling), None if witness else Objection.APART))
 
     def _best(self, outer: Member, group: Group, reasons: list[str]) -> _Choice | None:
-        """The cheapest legal way into a group. `reasons` gets what is wrong with other legal ways."""
+        """The cheapest legal way into a group. `reasons` gets the faults of other legal ways."""
         required = outer.time.domain()
         ties = group.ties(outer.nest, required)
         priced: list[tuple[Cost, Member]] = []
-        for member in candidates(outer, group, ties):
+        for member in questions(candidates(outer, group, ties)):
             if legality.is_legal(member, required, ties):
                 price = cost(outer, member, group, ties, self._policy.tolerance)
                 if isinstance(price, Objection):
@@ -131,7 +131,7 @@ class Fusion:
                     priced.append((price, member))
                     if not any(price):
                         break
-        for price, member in sorted(priced, key=lambda pair: pair[0]):
+        for price, member in questions(sorted(priced, key=lambda pair: pair[0])):
             try:
                 span = group.span_with(member)
                 for each in (member, group.anchor) if len(group.members) == 1 else (member,):

@@ -1,6 +1,6 @@
 """isl with a limit on its work, and the few measures of sets that it lacks."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from functools import reduce
 from math import prod
@@ -11,11 +11,12 @@ import islpy as isl
 CONTEXT = isl.Context()
 PARAM, IN, OUT, SET = isl.dim_type.param, isl.dim_type.in_, isl.dim_type.out, isl.dim_type.set
 
-OPERATIONS = 1_000_000
-"""How many of isl's elementary steps one question may take."""
+OPERATIONS = 20_000
+"""How many of isl's elementary steps one question may take. Each step costs more than the last."""
 NOMINAL = 100
 """The trip count that estimates assume where only a run can tell."""
 
+Item = TypeVar("Item")
 T = TypeVar("T", isl.Set, isl.Map)
 
 
@@ -25,25 +26,23 @@ class Unsupported(Exception):
 
 @contextmanager
 def bounded_work() -> Generator[None]:
-    """Raise `Unsupported` if isl takes too many steps in the `with` block."""
+    """Raise `Unsupported` if isl gives up, or takes too many steps, in the `with` block."""
     CONTEXT.reset_operations()
     CONTEXT.set_max_operations(OPERATIONS)
     try:
         yield
-    except isl.Error:
-        if _has_steps_left():
-            raise
-        raise Unsupported("the integer sets are too complex to decide within the limit") from None
+    except isl.Error as failure:
+        raise Unsupported("the integer sets are too complex for isl to decide") from failure
     finally:
         CONTEXT.set_max_operations(0)
 
 
-def _has_steps_left() -> bool:
-    try:
-        isl.Val.zero(CONTEXT)
-    except isl.Error:
-        return False
-    return True
+def questions(items: Iterable[Item]) -> Iterator[Item]:
+    """Give the work on each item, and that which follows, the full limit of `bounded_work`."""
+    for item in items:
+        CONTEXT.reset_operations()
+        yield item
+    CONTEXT.reset_operations()
 
 
 def universe(rank: int) -> isl.Set:
@@ -52,7 +51,7 @@ def universe(rank: int) -> isl.Set:
 
 def union(parts: Iterable[T]) -> T:
     """The union of at least one part."""
-    return reduce(lambda a, b: a.union(b).coalesce(), parts)
+    return reduce(lambda a, b: a.union(b).coalesce(), questions(parts))
 
 
 def nowhere(a: isl.Set, b: isl.Set) -> isl.Map:

@@ -15,7 +15,7 @@ from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.polyhedral.accesses import AffineAccess
 from xdsl_ext.analysis.polyhedral.scanning import Body, Bound, Guard, Loop, Step
-from xdsl_ext.rewrites.affine.maps import applied_map, set_subscripts, subscripts
+from xdsl_ext.rewrites.affine.maps import applied_map, set_subscripts, subscripts, with_remainders
 from xdsl_ext.rewrites.affine.planning import Plan
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
 from xdsl_ext.rewrites.indices.algebra import Kind, combine
@@ -131,16 +131,19 @@ def _loop(
 
 
 def _guard(guard: Guard, fill: _Fill, place: _Place, carried: Values) -> Values:
-    tests = {AffineConstraintKind.ge: guard.nonnegative, AffineConstraintKind.eq: guard.zero}
-    kinds = [kind for kind, exprs in tests.items() for _ in exprs]
-    indices = [place.index(expr) for exprs in tests.values() for expr in exprs]
-    operands, map = applied_map(indices, place.builder)
+    zeros = [with_remainders(place.index(expr)) for expr in guard.zero]
+    zeros = [zero * -1 if max(zero.terms.values(), default=0) < 0 else zero for zero in zeros]
+    indices = [*map(place.index, guard.nonnegative), *zeros]
+    kinds = [AffineConstraintKind.ge] * len(guard.nonnegative) + [AffineConstraintKind.eq] * len(
+        zeros
+    )
+    operands, tests = applied_map(indices, place.builder)
     constraints = tuple(
         AffineConstraintExpr(kind, expr, AffineExpr.constant(0), canonicalize=False)
-        for kind, expr in zip(kinds, map.data.results)
+        for kind, expr in zip(kinds, tests.data.results)
     )
     then, otherwise = Block(), [Block([affine.YieldOp.get(*carried)])] if carried else []
-    condition = AffineSet(map.data.num_dims, map.data.num_symbols, constraints)
+    condition = AffineSet(tests.data.num_dims, tests.data.num_symbols, constraints)
     op = affine.IfOp.create(
         operands=operands,
         result_types=[value.type for value in carried],
@@ -171,8 +174,9 @@ def _move_in(body: Body, place: _Place, carried: Values) -> Values:
         builder.rewriter.replace_all_uses_with(old, new)
     for counter, index in counters.items():
         if any(block.is_ancestor(use.operation) for use in counter.uses):
-            value = index.atom
-            if not isinstance(value, SSAValue):
+            if index.static is not None or isinstance(index.atom, SSAValue):
+                value = builder.value(index)
+            else:
                 value = builder.insert(affine.ApplyOp(*applied_map([index], builder))).result
             builder.rewriter.replace_all_uses_with(counter, value)
     *ops, terminator = block.ops

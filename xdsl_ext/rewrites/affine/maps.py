@@ -9,13 +9,14 @@ from xdsl.ir.affine import AffineExpr
 from xdsl_ext.analysis.affine_values import is_symbol
 from xdsl_ext.analysis.polyhedral.accesses import AffineAccess
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
+from xdsl_ext.rewrites.indices.algebra import Node
 
 
 def applied_map(
     results: Sequence[Index], builder: IndexBuilder
 ) -> tuple[list[SSAValue], AffineMapAttr]:
     """Like `builder.map`, but whatever can be a symbol is one, as in IR written by hand."""
-    operands, attribute = builder.map(results)
+    operands, attribute = builder.map([with_remainders(result) for result in results])
     map = attribute.data
     dims = [value for value in operands[: map.num_dims] if not is_symbol(value)]
     if len(dims) == map.num_dims:
@@ -29,6 +30,20 @@ def applied_map(
         inputs[: map.num_dims], inputs[map.num_dims :], len(dims), len(symbols)
     )
     return [*dims, *symbols], AffineMapAttr(map)
+
+
+def with_remainders(index: Index) -> Index:
+    """isl has no remainder, so take `x - x floordiv 4 * 4` for one wherever that is shorter."""
+    for atom, factor in index.terms.items():
+        if isinstance(atom, Node) and atom.kind == "floordiv":
+            dividend, divisor = atom.operands
+            if (by := divisor.static) and factor % by == 0:
+                shorter = (
+                    index - Index.of(atom) * factor + (dividend - dividend % by) * (factor // by)
+                )
+                if len(shorter.terms) < len(index.terms):
+                    return with_remainders(shorter)
+    return index
 
 
 def subscripts(access: AffineAccess) -> list[Index]:
