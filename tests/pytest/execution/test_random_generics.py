@@ -35,17 +35,31 @@ class Generator:
         self.type = rng.choice(list(DTYPES))
         self.kind = rng.choice(["tensor", "tensor", "memref"])
         self.is_float = self.type[0] == "f"
-        self.lines = [f"%i{n} = linalg.index {n} : index" for n in range(len(self.extents))]
         self.inputs = [self.operand(f"%in{n}") for n in range(rng.randint(1, 3))]
         self.outputs = [self.operand(f"%out{n}") for n in range(rng.choice([1, 1, 1, 2]))]
+        self.contracts = rng.random() < 0.3
+        if self.contracts:
+            self.make_contraction()
+        self.lines = [f"%i{n} = linalg.index {n} : index" for n in range(len(self.extents))]
         alone = {index for o in self.inputs + self.outputs for index in o.indices}
         if missing := [n for n in range(len(self.extents)) if f"d{n}" not in alone]:
             shape = tuple(self.extents[n] for n in missing)
             self.inputs.append(Operand([f"d{n}" for n in missing], shape, "%rest"))
 
-    def operand(self, name):
+    def make_contraction(self):
+        """Chance seldom gives what BLAS takes: loops that each index two or three operands."""
+        rng = self.rng
+        users = ["ab", *rng.choices(["ab", "ac", "ac", "bc", "bc", "abc"], k=rng.randint(1, 4))]
+        rng.shuffle(users)
+        self.extents = [rng.choice([1, 2, 3, 3, 4]) for _ in users]
+        a, b, c = ([n for n, used in enumerate(users) if side in used] for side in "abc")
+        self.inputs = [self.operand("%in0", a), self.operand("%in1", b)]
+        self.outputs = [self.operand("%out0", c)]
+
+    def operand(self, name, loops=None):
         rng, extents = self.rng, self.extents
-        loops = [n for n in range(len(extents)) if rng.random() < 0.75]
+        if loops is None:
+            loops = [n for n in range(len(extents)) if rng.random() < 0.75]
         if rng.random() < 0.5:
             rng.shuffle(loops)
         indices, shape = [], []
@@ -102,7 +116,7 @@ class Generator:
     def new_element(self, old, leaves, everything):
         """A function of the inputs, a fold of one, a sum of products, or anything."""
         rng, suffix = self.rng, "f" if self.is_float else "i"
-        match rng.randrange(4):
+        match 2 if self.contracts else rng.randrange(4):
             case 0:
                 return self.expression(leaves, 3)
             case 1:
