@@ -113,6 +113,14 @@ LEGAL = {
     "a recurrence split outermost": (on_tensors("", SCALAR, HORNER), SPLIT.format(0)),
     "a sum interchanged": (on_tensors("", SCALAR, ADD), SWAP),
     "overlapping writes that add": (on_tensors("i + j", "tensor<11xi32>", ADD), tile(4, 4)),
+    "a sum across threads, then in order": (
+        on_tensors("i", V, ADD),
+        tile(0, 4, kind="forall") + "transform.loop.forall_to_for %loop#0 : (H) -> H",
+    ),
+    "a gathered input that alone sizes a loop": (
+        on_tensors("i", V, ADD).replace("(i, j) -> (i, j)", "(i, j) -> (i mod 6, j)"),
+        tile(4),
+    ),
     "a reversed output": (on_tensors("5 - i, j", T, ADD), tile(3, 4)),
     "in place": (on_memrefs(A, A, SAME, ADD), tile(4, 4, kind="forall")),
     "transposed in place, by rows": (on_memrefs(A, A, ["j, i", "i, j"], ADD), tile(4)),

@@ -3,16 +3,15 @@
 from collections.abc import Sequence
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
 from xdsl_ext.dialects.tensor import insert_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.model import Loop
+from xdsl_ext.rewrites.loops.nest import ForNest
 
 
 def promote_if_one_iteration(loop: Loop, rewriter: PatternRewriter) -> None:
@@ -26,24 +25,15 @@ def promote_if_one_iteration(loop: Loop, rewriter: PatternRewriter) -> None:
         rewriter.replace(loop.op, (), _move_body(builder, loop, [*firsts, *loop.inits]))
 
 
-def forall_to_for(op: ForallOp, rewriter: PatternRewriter) -> list[Operation]:
+def forall_to_for(op: ForallOp, rewriter: PatternRewriter) -> Sequence[Operation]:
     """Run the iterations of a forall in order. Returns the loops, outermost first."""
-    builder, loop = IndexBuilder.before(op, rewriter), Loop(op)
-    bounds = [[builder.value(b) for b in (r.lower, r.upper, r.step)] for r in loop.ranges]
-    nest: list[Operation] = []
-    carried, variables = loop.inits, list[SSAValue]()
-    for (lower, upper, step), old in zip(bounds, loop.variables, strict=True):
-        body = Block(arg_types=[IndexType(), *op.result_types])
-        body.args[0].name_hint = old.name_hint
-        nest.append(builder.insert(scf.ForOp(lower, upper, step, carried, body)))
-        builder, carried = builder.at(InsertPoint.at_end(body)), body.args[1:]
-        variables.append(body.args[0])
-    results = _move_body(builder, loop, [*variables, *carried])
-    for inner in reversed(nest):
-        builder.at(InsertPoint.at_end(Loop(inner).body)).insert(scf.YieldOp(*results))
-        results = inner.results
-    rewriter.replace(op, (), results)
-    return nest
+    loop = Loop(op)
+    nest = ForNest(IndexBuilder.before(op, rewriter), loop.ranges, loop.inits)
+    for new, old in zip(nest.variables, loop.variables, strict=True):
+        new.name_hint = old.name_hint
+    results = _move_body(nest.inside, loop, [*nest.variables, *nest.carried])
+    rewriter.replace(op, (), nest.close(results))
+    return nest.loops
 
 
 def _move_body(

@@ -19,7 +19,8 @@ def as_generic(
     model: Structured, operands: Sequence[SSAValue], maps: Sequence[AffineMap]
 ) -> GenericOp:
     """A new generic op with the loops and the body of `model`."""
-    inputs, outputs = operands[: len(model.inputs)], operands[len(model.inputs) :]
+    count = len(operands) - len(model.outputs)
+    inputs, outputs = operands[:count], operands[count:]
     region = model.body.parent
     assert isinstance(region, Region)
     op = GenericOp(

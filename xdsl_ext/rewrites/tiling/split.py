@@ -10,7 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, minimum
-from xdsl_ext.rewrites.tiling.slices import ZERO, Span, put
+from xdsl_ext.rewrites.tiling.slices import ZERO, Span
 from xdsl_ext.rewrites.tiling.structured import TileableStructured
 from xdsl_ext.rewrites.tiling.tile import read_size
 from xdsl_ext.rewrites.tiling.tileable import Cutting
@@ -40,12 +40,8 @@ class Split:
         parts: list[Operation] = []
         results = tileable.destinations
         for span in spans:
-            tile = {self.loop: span}
-            parts.append(tileable.build(builder, tile, results))
-            results = [
-                put(builder, part, whole, tileable.written(part.index, tile))
-                for part, whole in zip(parts[-1].results, results, strict=True)
-            ]
+            part, results = tileable.update(builder, {self.loop: span}, results)
+            parts.append(part)
         rewriter.replace(self.op, (), results)
         return parts
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
 from xdsl.dialects import memref, tensor
 from xdsl.dialects.linalg.ops import IndexOp
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint
 
@@ -19,6 +20,15 @@ from xdsl_ext.rewrites.tiling.generic import as_generic
 from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span, take
 from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable, recreate, shift
 from xdsl_ext.rewrites.tiling.windows import has_window, window
+
+
+class _Access(NamedTuple):
+    """How a tile reads or writes an operand."""
+
+    box: Box
+    map: AffineMap
+    fits: bool
+    """Whether the map finds the right element in the box. If not, the body has to gather it."""
 
 
 def _loop_extents(model: Structured) -> list[Index]:
@@ -58,7 +68,7 @@ class TileableStructured(Tileable):
         ordering.check(self.model, [*cutting.sizes, *inner], cutting.concurrent)
 
     def written(self, result: int, tile: Tile) -> Box:
-        return self._access(self._tied[result], tile)[0]
+        return self._access(self._tied[result], tile).box
 
     def loops_of(self, result: int) -> Sequence[int | None]:
         model, indices = self.model, self.model.maps[self._tied[result]].results
@@ -78,35 +88,37 @@ class TileableStructured(Tileable):
         self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
     ) -> Operation:
         model = self.model
-        operands, maps = list(model.operands), list(model.maps)
-        for position, destination in zip(self._tied, destinations, strict=True):
-            operands[position] = destination
-        gathered: list[int] = []
-        take_one, take_shared = partial(take, builder), cache(partial(take, builder))
-        for position, whole in enumerate(operands):
-            if shape_of(whole) or position in self._tied:
-                box, maps[position], fits = self._access(position, tile)
-                # One subview for both, so that an op that works in place is still seen to.
-                operands[position] = (take_shared if is_buffer(whole) else take_one)(whole, box)
-                gathered += [] if fits else [position]
+        wholes = dict(enumerate(model.operands)) | dict(zip(self._tied, destinations, strict=True))
+        accesses = {position: self._access(position, tile) for position in wholes}
+        gathered = [position for position, access in accesses.items() if not access.fits]
+        maps = [access.map for access in accesses.values() if access.fits]
+        # A gathered operand stays only if some loop would have no extent without it.
+        sized = {index for map in maps for index in map.results if isinstance(index, AffineDimExpr)}
+        dropped = gathered if len(sized) == model.num_loops else []
+        # One subview for equal windows, so that an op that works in place is still seen to.
+        subview = cache(partial(take, builder))
+        operands: dict[int, SSAValue] = {}
+        for position in (position for position in wholes if position not in dropped):
+            whole, box = wholes[position], accesses[position].box
+            if box or position in self._tied:
+                whole = subview(whole, box) if is_buffer(whole) else take(builder, whole, box)
+            operands[position] = whole
+        maps = tuple(accesses[position].map for position in operands)
         # Only a generic op can hold other maps, or another body than its name implies.
-        edits_body = bool(gathered or model.index_ops)
-        if tuple(maps) == model.maps and not (edits_body and isinstance(self.op, NamedOp)):
-            op = recreate(self.op, operands, [operands[position] for position in self._tied])
+        if maps == model.maps and not (model.index_ops and isinstance(self.op, NamedOp)):
+            op = recreate(self.op, [*operands.values()], [operands[tied] for tied in self._tied])
         else:
-            op = as_generic(model, operands, maps)
+            op = as_generic(model, [*operands.values()], maps)
         builder.insert(op)
-        if edits_body:
-            self._place(builder, op, tile, gathered)
+        self._place(builder, op.regions[0].block, tile, gathered, dropped)
         return op
 
-    def _access(self, position: int, tile: Tile) -> tuple[Box, AffineMap, bool]:
-        """An operand's window, the map into it, and whether that map finds the right element."""
+    def _access(self, position: int, tile: Tile) -> _Access:
         operand, map = self.model.operands[position], self.model.maps[position]
         span_of = partial(self.span, tile)
         box: list[Span] = []
         indices, fits = list(map.results), True
-        for axis, index in enumerate(map.results):
+        for axis, index in enumerate(map.results if shape_of(operand) else ()):
             if isinstance(index, AffineDimExpr):
                 box.append(span_of(index.position))
                 continue
@@ -117,18 +129,22 @@ class TileableStructured(Tileable):
                 else:
                     indices[axis], fits = AffineExpr.constant(0), False
             box.append(span)
-        return tuple(box), AffineMap(map.num_dims, map.num_symbols, tuple(indices)), fits
+        return _Access(tuple(box), AffineMap(map.num_dims, map.num_symbols, tuple(indices)), fits)
 
     def _place(
-        self, builder: IndexBuilder, op: Operation, tile: Tile, gathered: Sequence[int]
+        self,
+        builder: IndexBuilder,
+        body: Block,
+        tile: Tile,
+        gathered: Sequence[int],
+        dropped: Sequence[int],
     ) -> None:
         """Give the body of a tile its position in the whole, and the inputs that have no window."""
-        tiled = Structured.of(op)
-        assert tiled is not None
         for position in gathered:
-            inner = builder.at(InsertPoint.at_start(tiled.body))
-            self._gather(inner, tiled.body.args[position])
-        for index in tiled.index_ops:
+            self._gather(builder.at(InsertPoint.at_start(body)), body.args[position])
+        for position in reversed(dropped):
+            builder.rewriter.erase_block_argument(body.args[position])
+        for index in [op for op in body.ops if isinstance(op, IndexOp)]:
             if (span := tile.get(index.dim.value.data)) is not None:
                 shift(builder.at(InsertPoint.after(index)), index.result, span.offset)
 

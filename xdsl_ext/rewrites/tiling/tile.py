@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from xdsl.dialects import scf, tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IndexType
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.dialects import tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -16,11 +16,12 @@ from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.dialects.scf.forall import ForallOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.dialects.vector import VectorScaleOp
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, minimum, read
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, minimum, read
+from xdsl_ext.rewrites.loops.nest import ForNest
 from xdsl_ext.rewrites.position import is_visible
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.kinds import as_tileable
-from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Span, build_slice, put
+from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Span, build_slice
 from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable
 
 
@@ -187,28 +188,22 @@ def _tile(cuts: Sequence[_Cut], starts: Iterable[Index]) -> Tile:
 
 
 def _in_for_nest(
-    builder: IndexBuilder, tileable: Tileable, cuts: Sequence[_Cut], carried: Sequence[SSAValue]
+    builder: IndexBuilder,
+    tileable: Tileable,
+    cuts: Sequence[_Cut],
+    destinations: Sequence[SSAValue],
 ) -> Tiled:
     ranges = [
-        (ZERO, ONE, ONE) if cut.loop in tileable.indivisible else (ZERO, cut.extent, cut.size)
+        Range(ZERO, ONE, ONE)
+        if cut.loop in tileable.indivisible
+        else Range(ZERO, cut.extent, cut.size)
         for cut in cuts
     ]
-    loops: list[scf.ForOp] = []
-    for lower, upper, step in [[builder.value(bound) for bound in range] for range in ranges]:
-        body = Block(arg_types=[IndexType(), *(value.type for value in carried)])
-        loops.append(builder.insert(scf.ForOp(lower, upper, step, carried, body)))
-        builder, carried = builder.at(InsertPoint.at_end(body)), body.args[1:]
-    starts = (Index.of(loop.body.block.args[0]) for loop in loops)
-    tile = _tile(cuts, starts)
-    op = tileable.build(builder, tile, carried)
-    results = [
-        put(builder, part, whole, tileable.written(part.index, tile))
-        for part, whole in zip(op.results, carried, strict=True)
-    ]
-    for loop in reversed(loops):
-        builder.at(InsertPoint.at_end(loop.body.block)).insert(scf.YieldOp(*results))
-        results = loop.results
-    return Tiled(op, loops)
+    nest = ForNest(builder, ranges, destinations)
+    tile = _tile(cuts, map(Index.of, nest.variables))
+    op, results = tileable.update(nest.inside, tile, nest.carried)
+    nest.close(results)
+    return Tiled(op, nest.loops)
 
 
 def _in_forall(

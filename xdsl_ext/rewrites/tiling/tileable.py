@@ -11,7 +11,7 @@ from xdsl.utils.hints import isa
 
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, extents
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span
+from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span, put
 
 Tile: TypeAlias = Mapping[int, Span]
 """A part of an op's iterations: a span of each loop that is cut, and all of every other loop."""
@@ -45,6 +45,14 @@ class Tileable(ABC):
         self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
     ) -> Operation:
         """Insert an op that computes one tile, starting from slices of `destinations`."""
+
+    def update(
+        self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
+    ) -> tuple[Operation, Sequence[SSAValue]]:
+        """Build a tile, and return it and `destinations` with its results in their places."""
+        op = self.build(builder, tile, destinations)
+        pairs = zip(op.results, destinations, strict=True)
+        return op, [put(builder, part, to, self.written(part.index, tile)) for part, to in pairs]
 
     @property
     def indivisible(self) -> Sequence[int]:
