@@ -22,7 +22,8 @@ from xdsl.ir.affine import (
 
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.execution.errors import Fault
-from xdsl_ext.execution.staging import Staged, Stager
+from xdsl_ext.execution.staging import Stager
+from xdsl_ext.execution.steps import Staged
 
 OPERATORS: dict[AffineBinaryOpKind, Callable[[Any, Any], Any]] = {
     AffineBinaryOpKind.Add: operator.add,

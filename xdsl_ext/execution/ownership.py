@@ -44,6 +44,13 @@ def is_memref(value: SSAValue) -> bool:
     return isinstance(value.type, MEMREFS)
 
 
+def is_writeable(tensor: SSAValue) -> bool:
+    """Whether this is known beforehand: an update made the array, or a `for` loop carries it."""
+    if isinstance(tensor, OpResult):
+        return tensor.op.name in _UPDATES
+    return (loop := tensor.owner.parent_op()) is not None and loop.name in ("affine.for", "scf.for")
+
+
 def _home(value: SSAValue) -> Block | None:
     return value.owner if isinstance(value.owner, Block) else value.owner.parent
 

@@ -9,7 +9,8 @@ from xdsl_ext.dialects.mixed import Mixed, Slice, SliceOp, as_shape, dropped_dim
 from xdsl_ext.execution.arrays import Array, progression, spell_shape
 from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.staging import Staged, Stager
+from xdsl_ext.execution.staging import Stager
+from xdsl_ext.execution.steps import Staged
 
 
 def shape_of(type: Attribute) -> tuple[int, ...]:

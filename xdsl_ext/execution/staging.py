@@ -1,4 +1,4 @@
-"""The interpreter's core: each op is staged once into a closure, by a rule for its name."""
+"""Each op is staged once into a closure, by a rule for its name."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from operator import itemgetter
@@ -9,12 +9,10 @@ from xdsl.traits import IsTerminator
 
 from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.execution.arrays import read_only
-from xdsl_ext.execution.errors import FAILURES, located
+from xdsl_ext.execution.errors import FAILURES
 from xdsl_ext.execution.machine import Frame, Machine
-from xdsl_ext.execution.ownership import Ownership, is_tensor
-
-Staged: TypeAlias = Callable[[Frame], Any]
-"""Computes something from the values of a running function."""
+from xdsl_ext.execution.ownership import Ownership, is_tensor, is_writeable
+from xdsl_ext.execution.steps import EXIT, NOWHERE, Staged, Steps, nothing
 
 Rule: TypeAlias = Callable[[Any, "Stager"], Staged]
 """Stages an op into what gives its result, or for a terminator what its block gives."""
@@ -24,8 +22,6 @@ ANY_OTHER = "*"
 """The name under which the rule for all other ops is registered."""
 
 _R = TypeVar("_R", bound=Rule)
-_NOWHERE, _EXIT = -1, -2
-"""The slots for what is returned by an op without a result, and by a terminator."""
 
 
 def rule(*names: str, variadic: bool = False) -> Callable[[_R], _R]:
@@ -71,11 +67,11 @@ class Stager:
     def take(self, op: Operation, value: SSAValue) -> Staged:
         """An operand for `op` to keep or overwrite: a copy, if it is a tensor that others see."""
         slot = self.slot(value)
-        if not is_tensor(value):
-            return self.read(value)
-        if self.ownership.may_overwrite(op, value):
+        if is_tensor(value) and not self.ownership.may_overwrite(op, value):
+            return lambda frame: frame[slot].copy()
+        if is_tensor(value) and not is_writeable(value):
             return lambda frame: t if (t := frame[slot]).flags.writeable else t.copy()
-        return lambda frame: frame[slot].copy()
+        return self.read(value)
 
     def take_all(self, op: Operation, values: Iterable[SSAValue]) -> Staged:
         return together([self.take(op, value) for value in values])
@@ -119,36 +115,36 @@ class Stager:
         except (*FAILURES, DiagnosticError) as error:
             return _failing(error)
 
-    def steps(self, ops: Iterable[Operation], dead: dict[Operation, list[SSAValue]]) -> Staged:
-        """Run `ops` in turn, with their failures located; give what a terminator gives."""
-        steps: list[tuple[int, Staged]] = []
-        sources: dict[Staged, Operation] = {}
+    def releases(self, block: Block) -> dict[Operation, list[SSAValue]]:
+        return self.ownership.releases(block)
+
+    def steps(self, ops: Iterable[Operation], dead: dict[Operation, list[SSAValue]]) -> Steps:
+        poll = self.machine.poll if self.machine.options.poll else nothing
+        steps = Steps(poll)
         for op in ops:
-            if self.machine.options.poll and (op.regions or op.prev_op is None):
-                steps.append((_NOWHERE, self.machine.poll))
-            step = self.op(op)
-            sources[step] = op
-            unnamed = _EXIT if op.next_op is None else _NOWHERE
-            steps.append((self.slot(op.results[0]) if op.results else unnamed, step))
-            if op in dead:
-                steps.append((_NOWHERE, _release([self.slot(value) for value in dead[op]])))
-
-        def run(frame: Frame) -> Any:
-            step = None
-            try:
-                for slot, step in steps:
-                    frame[slot] = step(frame)
-            except FAILURES as error:
-                if step is None or step not in sources:
-                    raise
-                raise located(sources[step], error) from error
-            return frame.pop(_EXIT, None)
-
-        return run
+            unnamed = EXIT if op.next_op is None else NOWHERE
+            steps.add(self.op(op), self.slot(op.results[0]) if op.results else unnamed, op)
+            steps.release([*map(self.slot, dead.get(op, ()))])
+            if op.regions:
+                steps.add(poll)
+        return steps
 
     def block(self, block: Block) -> Staged:
-        """Run a block whose arguments are in the frame."""
-        return self.steps(block.ops, self.ownership.releases(block))
+        """Run a block whose arguments are in the frame, for what its terminator gives."""
+        return self.steps(block.ops, self.releases(block)).run
+
+    def loop_body(self, block: Block, carried: Sequence[SSAValue]) -> Steps:
+        """The steps of a block whose terminator gives the next values of `carried`."""
+        *ops, end = block.ops
+        dead, slots = self.releases(block), [*map(self.slot, carried)]
+        steps = self.steps(ops, dead)
+        if len(slots) == 1:
+            steps.add(self.take(end, end.operands[0]), slots[0], end)
+        elif slots:
+            values = self.take_all(end, end.operands)
+            steps.add(lambda frame: frame.update(zip(slots, values(frame))), source=end)
+        steps.release([self.slot(value) for value in dead.get(end, ()) if value not in carried])
+        return steps
 
     def region(self, region: Region) -> Callable[[Frame, Sequence[Any]], Any]:
         """Run a region on arguments, following its branches."""
@@ -175,7 +171,7 @@ class Stager:
         """The values that `op` reads, and a function from them to its results or its exit."""
         reads = [*op.operands, *captured(op)]
         slots, results = [*map(self.slot, reads)], self.read_all(op.results)
-        step, is_terminator = self.steps([op], {}), op.has_trait(IsTerminator)
+        step, is_terminator = self.steps([op], {}).run, op.has_trait(IsTerminator)
 
         def run(*values: Any) -> tuple[Any, ...]:
             frame = dict(zip(slots, values, strict=True))
@@ -189,7 +185,7 @@ def together(parts: Sequence[Staged]) -> Staged:
     """What gives the sequence of the values of `parts`."""
     match parts:
         case []:
-            return lambda _: ()
+            return nothing
         case [a]:
             return lambda frame: (a(frame),)
         case [a, b]:
@@ -204,14 +200,6 @@ def captured(op: Operation) -> list[SSAValue]:
     defined = {arg for o in (op, *inner) for r in o.regions for b in r.blocks for arg in b.args}
     defined |= {result for o in inner for result in o.results}
     return list(dict.fromkeys(v for o in inner for v in o.operands if v not in defined))
-
-
-def _release(slots: Sequence[int]) -> Staged:
-    def run(frame: Frame) -> None:
-        for slot in slots:
-            del frame[slot]
-
-    return run
 
 
 def _failing(error: Exception) -> Staged:

@@ -25,7 +25,8 @@ from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.scalars.table import MEANINGS
 from xdsl_ext.execution.scalars.ufuncs import as_ufunc
-from xdsl_ext.execution.staging import Staged, Stager, together
+from xdsl_ext.execution.staging import Stager, together
+from xdsl_ext.execution.steps import Staged
 
 
 @dataclass(frozen=True)
@@ -43,13 +44,13 @@ class LaneStager(Stager):
         self.rank = rank
         """The number of axes of a varying value, with room for every inner loop."""
 
-    def block(self, block: Block) -> Staged:
+    def releases(self, block: Block) -> dict[Operation, list[SSAValue]]:
         """Numbers are arrays here, so they are released too."""
-        dead = self.ownership.releases(block)
+        dead = super().releases(block)
         if (end := block.last_op) is not None:
             numbers = [r for op in block.ops for r in op.results if is_number(r.type)]
             dead[end] = [*dead.get(end, ()), *numbers]
-        return self.steps(block.ops, dead)
+        return dead
 
     def op(self, op: Operation) -> Staged:
         if op.name == "affine.if":

@@ -12,7 +12,8 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr
 
 from xdsl_ext.execution.formulas import OPERATORS, Formula
-from xdsl_ext.execution.staging import Staged, Stager
+from xdsl_ext.execution.staging import Stager
+from xdsl_ext.execution.steps import Staged
 
 
 @dataclass(frozen=True)

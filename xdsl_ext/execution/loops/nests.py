@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from functools import cache
 from itertools import combinations, pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
+from xdsl_ext.execution.arrays import Array
 from xdsl_ext.execution.buffers import overlaps_itself
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.loops.body import Body
@@ -17,7 +18,8 @@ from xdsl_ext.execution.loops.model import LOOPS, Loop, loops_of
 from xdsl_ext.execution.loops.spreading import Spread
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref
-from xdsl_ext.execution.staging import Staged, Stager
+from xdsl_ext.execution.staging import Stager
+from xdsl_ext.execution.steps import Staged, Steps
 
 MIN_LANES = 6
 """Fewer iterations than this are faster one by one."""
@@ -26,7 +28,7 @@ MAX_LANES = 2**17
 
 _MAX_AXES = 16
 
-Iteration: TypeAlias = Callable[[Stager], Staged]
+Iteration: TypeAlias = Callable[[Stager], Steps]
 """Stages what a loop op does at one point."""
 _Runner: TypeAlias = Callable[[Frame, range], None]
 
@@ -38,7 +40,7 @@ def stage_loop(op: Operation, iteration: Iteration, stager: Stager) -> Staged:
 def _nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Staged:
     """A nest can run in exponentially many ways, so each is staged when first needed."""
     if loop is None:
-        return iteration(stager)
+        return iteration(stager).run
     points = loop.stage_range(stager)
     one_by_one = cache(lambda: _one_by_one(loop, iteration, stager))
     at_once = cache(lambda: _at_once(loop, iteration, stager, one_by_one))
@@ -57,14 +59,21 @@ def _is_long(points: range) -> bool:
 
 def _one_by_one(loop: Loop, iteration: Iteration, stager: Stager) -> _Runner:
     slot, dtype = stager.slot(loop.variable), dtype_of(loop.variable.type)
-    convert = (lambda n: np.uint64(n).astype(dtype)) if loop.is_unsigned else dtype.type
-    body = _nest(loop.inner, iteration, stager)
+    body = Steps(_nest(loop.inner, iteration, stager)) if loop.inner else iteration(stager)
 
     def run(frame: Frame, points: range) -> None:
-        for frame[slot] in map(convert, points):
-            body(frame)
+        while points:
+            body.run(frame, slot, _values(points[:MAX_LANES], dtype))
+            points = points[MAX_LANES:]
 
     return run
+
+
+def _values(points: range, dtype: np.dtype[Any]) -> Array:
+    """`np.arange` counts in floats, and an unsigned loop may run past the signed range."""
+    if points.start > -(2**52) and points.stop < 2**52:
+        return np.arange(points.start, points.stop, points.step, np.int64).astype(dtype, copy=False)
+    return np.array([point % 2**64 for point in points], np.uint64).astype(dtype)
 
 
 def _at_once(
@@ -118,9 +127,7 @@ def _batches(body: Staged, lanes: LaneStager) -> _Runner:
         nonlocal width
         while points:
             frame[current] = batch = points[: max(1, MAX_LANES // width)]
-            frame[variable] = (
-                np.arange(batch[0], batch[-1] + 1, batch.step).astype(dtype).reshape(shape)
-            )
+            frame[variable] = _values(batch, dtype).reshape(shape)
             body(frame)
             width = max(least, frame.pop(inner_width, 1))
             frame[own_width] = max(frame.get(own_width, 0), len(batch) * width)

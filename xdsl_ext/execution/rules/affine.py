@@ -8,7 +8,8 @@ from xdsl.dialects import affine
 from xdsl_ext.dialects.affine.indexing import DelinearizeIndexOp, LinearizeIndexOp
 from xdsl_ext.execution.formulas import Formula, divisor, stage_extreme
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.staging import Staged, Stager, rule, together
+from xdsl_ext.execution.staging import Stager, rule, together
+from xdsl_ext.execution.steps import Staged
 
 
 @rule("affine.apply", "affine.max", "affine.min")

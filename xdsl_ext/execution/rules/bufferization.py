@@ -10,7 +10,8 @@ from xdsl_ext.execution.buffers import allocation, with_layout
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import stage_shape
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged
 
 
 @rule("bufferization.alloc_tensor")

@@ -15,7 +15,8 @@ from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.formulas import Constraint
 from xdsl_ext.execution.literals import literal
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.staging import Jump, Staged, Stager, rule
+from xdsl_ext.execution.staging import Jump, Stager, rule
+from xdsl_ext.execution.steps import Staged
 
 YIELDS = (
     "affine.yield",

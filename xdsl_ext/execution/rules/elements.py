@@ -1,6 +1,7 @@
 """Reading and writing one element of a tensor or a memref."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from xdsl.dialects import memref, tensor
@@ -8,44 +9,38 @@ from xdsl.ir import Operation
 
 from xdsl_ext.compat.atomic_kind import AtomicKind
 from xdsl_ext.execution.accesses import LOADS, STORES, Access
-from xdsl_ext.execution.arrays import Array
 from xdsl_ext.execution.combining import combiner
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.ownership import is_writeable
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged, after
 
 
-@rule(*LOADS)
-def load(op: Operation, stager: Stager) -> Staged:
-    access = Access.of(op)
-    array, index = stager.slot(access.array), access.stage_index(stager)
-    return lambda frame: frame[array][index(frame)]
-
-
-@rule(*STORES)
-def store(op: Operation, stager: Stager) -> Staged:
+@rule(*LOADS, *STORES)
+def load_or_store(op: Operation, stager: Stager) -> Staged:
     access, races = Access.of(op), stager.machine.races
-    value, array = map(stager.slot, op.operands[:2])
-    index = access.stage_index(stager)
+    if not (races and access.stored):
+        return access.stage(stager)
+    array, index, store = (
+        stager.read(access.array),
+        access.stage_index(stager),
+        access.stage(stager),
+    )
 
     def run(frame: Frame) -> None:
-        if races:
-            races.write(op, frame[array], index(frame))
-        frame[array][index(frame)] = frame[value]
+        if races.is_watching:
+            races.write(op, array(frame), index(frame))
+        store(frame)
 
     return run
 
 
 @rule("tensor.insert")
 def insert(op: tensor.InsertOp, stager: Stager) -> Staged:
-    value, dest = stager.read(op.scalar), stager.take(op, op.dest)
-    index = Access.of(op).stage_index(stager)
-
-    def run(frame: Frame) -> Array:
-        result = dest(frame)
-        result[index(frame)] = value(frame)
-        return result
-
-    return run
+    result, dest = stager.slot(op.result), stager.take(op, op.dest)
+    if is_writeable(op.dest) and stager.ownership.may_overwrite(op, op.dest):
+        return Access.of(op).stage(stager)
+    return after(result, dest, replace(Access.of(op), array=op.result).stage(stager))
 
 
 @rule("memref.atomic_rmw")

@@ -4,7 +4,8 @@ from xdsl.dialects import func
 
 from xdsl_ext.dialects.func import CallIndirectOp, ConstantOp
 from xdsl_ext.execution.calls import call
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged
 from xdsl_ext.execution.symbols import lookup
 
 

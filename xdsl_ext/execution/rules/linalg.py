@@ -11,7 +11,8 @@ from xdsl_ext.execution.arrays import Array
 from xdsl_ext.execution.errors import Unsupported
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref, is_tensor
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged
 
 
 @rule(*(op.name for op in DIALECT.operations), variadic=True)

@@ -16,14 +16,15 @@ from xdsl_ext.execution.combining import combiner, identity
 from xdsl_ext.execution.loops.nests import stage_loop
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import stage_slice
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged, Steps
 
 _Fold: TypeAlias = Callable[[Frame, int, tuple[Any, Any]], Any]
 """Combines a total and a term, for the result at some position."""
 
 
 def _without_results(op: Operation, stager: Stager) -> Staged:
-    return stage_loop(op, lambda inner: inner.block(op.regions[0].block), stager)
+    return stage_loop(op, lambda inner: inner.loop_body(op.regions[0].block, ()), stager)
 
 
 @rule("affine.for", "scf.for", variadic=True)
@@ -31,13 +32,9 @@ def for_loop(op: affine.ForOp | scf.ForOp, stager: Stager) -> Staged:
     if not op.results:
         return _without_results(op, stager)
     inits = stager.take_all(op, op.operands[-len(op.results) :])
-    slots = [stager.slot(argument) for argument in op.body.block.args[1:]]
-
-    def iteration(inner: Stager) -> Staged:
-        body = inner.block(op.body.block)
-        return lambda frame: frame.update(zip(slots, body(frame)))
-
-    loop = stage_loop(op, iteration, stager)
+    carried = op.body.block.args[1:]
+    slots = [*map(stager.slot, carried)]
+    loop = stage_loop(op, lambda inner: inner.loop_body(op.body.block, carried), stager)
 
     def run(frame: Frame) -> Sequence[Any]:
         frame.update(zip(slots, inits(frame)))
@@ -55,7 +52,7 @@ def _reducing(op: Operation, inits: Staged, fold: _Fold, stager: Stager) -> Stag
         pairs = zip(frame[totals], body(frame))
         frame[totals] = [fold(frame, n, pair) for n, pair in enumerate(pairs)]
 
-    loop = stage_loop(op, lambda _: iteration, stager)
+    loop = stage_loop(op, lambda _: Steps(iteration), stager)
 
     def run(frame: Frame) -> Sequence[Any]:
         frame[totals] = inits(frame)
@@ -101,7 +98,7 @@ def forall(op: ForallOp, stager: Stager) -> Staged:
         frame.update(zip(slots, map(read_only, frame[outputs])))
         body(frame)
 
-    loop = stage_loop(op, lambda _: iteration, stager)
+    loop = stage_loop(op, lambda _: Steps(iteration), stager)
 
     def run(frame: Frame) -> Sequence[Any]:
         frame[outputs] = inits(frame)
@@ -114,7 +111,7 @@ def forall(op: ForallOp, stager: Stager) -> Staged:
 
 @rule("scf.forall.in_parallel")
 def in_parallel(op: InParallelOp, stager: Stager) -> Staged:
-    inserts = stager.steps(op.inserts, {})
+    inserts = stager.steps(op.inserts, {}).run
     if len(op.inserts) < 2:
         return inserts
     # One insert must not change the source of the next, which may be a view of an output.

@@ -17,7 +17,8 @@ from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import stage_list, stage_shape, stage_slice
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged
 
 
 @rule("memref.alloc", "memref.alloca")

@@ -14,7 +14,8 @@ from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref
 from xdsl_ext.execution.shapes import fitting, stage_list
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged
 
 
 @rule("memref.dim", "tensor.dim")

@@ -16,7 +16,8 @@ from xdsl_ext.execution.literals import literal
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import TENSORS, is_tensor
 from xdsl_ext.execution.scalars import scalar_function
-from xdsl_ext.execution.staging import ANY_OTHER, Staged, Stager, captured, rule
+from xdsl_ext.execution.staging import ANY_OTHER, Stager, captured, rule
+from xdsl_ext.execution.steps import Staged
 
 
 @rule("arith.constant")

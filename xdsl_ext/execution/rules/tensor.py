@@ -20,7 +20,8 @@ from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.loops.body import ANY_OPERANDS
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import fitting, shape_of, stage_list, stage_shape, stage_slice
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged
 
 
 @rule("tensor.empty")

@@ -12,7 +12,8 @@ from xdsl_ext.execution.accesses import Access
 from xdsl_ext.execution.arrays import Array, check_indices
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import shape_of
-from xdsl_ext.execution.staging import Staged, Stager, rule, together
+from xdsl_ext.execution.staging import Stager, rule, together
+from xdsl_ext.execution.steps import Staged
 
 
 class _Box:

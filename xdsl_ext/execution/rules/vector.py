@@ -19,7 +19,8 @@ from xdsl_ext.execution.combining import combiner, function_of
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import shape_of, stage_list
-from xdsl_ext.execution.staging import Staged, Stager, rule
+from xdsl_ext.execution.staging import Stager, rule
+from xdsl_ext.execution.steps import Staged
 from xdsl_ext.execution.support import spell
 
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
