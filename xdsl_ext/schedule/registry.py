@@ -61,17 +61,24 @@ def rule_per_target(op_type: type[_Op]) -> Callable[[TargetRule[_Op]], TargetRul
 
     def register(function: TargetRule[_Op]) -> TargetRule[_Op]:
         def run(op: _Op, state: State) -> Results:
-            targets = state.ops(op.operands[0])
-            if op.operands[0] in op.consumed_operands():
-                check_innermost_first(op, targets)
-            with state.tracked(targets) as (handle,):
-                remaining = (target for target in handle.slots if isinstance(target, Operation))
-                return apply_each(op, remaining, lambda target: function(op, target, state))
+            return for_each_target(op, state, lambda target: function(op, target, state))
 
         rule(op_type)(run)
         return function
 
     return register
+
+
+def for_each_target(
+    op: TransformOp, state: State, function: Callable[[Operation], Results]
+) -> Results:
+    """`apply_each` on the ops of the first operand, less those that are erased on the way."""
+    targets = state.ops(op.operands[0])
+    if op.operands[0] in op.consumed_operands():
+        check_innermost_first(op, targets)
+    with state.tracked(targets) as (handle,):
+        remaining = (target for target in handle.slots if isinstance(target, Operation))
+        return apply_each(op, remaining, function)
 
 
 def apply_each(

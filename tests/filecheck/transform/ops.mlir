@@ -11,8 +11,8 @@ module attributes {transform.with_named_sequence} {
   // CHECK: transform.named_sequence @action(!transform.any_op {transform.consumed}) attributes {note}
   transform.named_sequence @action(!op {transform.consumed}) attributes {note}
 
-  // CHECK: transform.named_sequence @control(%h: !transform.any_op, %p: !transform.param<i64>) -> (!transform.any_op {kept}, !transform.param<i64>) {
-  transform.named_sequence @control(%h: !op, %p: !i64) -> (!op {kept}, !i64) {
+  // CHECK: transform.named_sequence @control(%h: !transform.any_op, %p: !transform.param<i64>) -> (!transform.any_op {my.kept}, !transform.param<i64>) {
+  transform.named_sequence @control(%h: !op, %p: !i64) -> (!op {my.kept}, !i64) {
     // CHECK: transform.sequence %h, %p : (!transform.any_op, !transform.param<i64>) -> !transform.any_op failures(suppress) attributes {note} {
     %0 = transform.sequence %h, %p : !op, !i64 -> !op failures(suppress) attributes {note} {
     ^bb0(%a: !op, %b: !i64):

@@ -146,7 +146,8 @@ func.func @f() -> (i32, i32) { // CLAIM
         %adds = FIND arith.addi in %g
         COUNT %adds // remark: 0 : i64
         COUNT %f // error: invalidated""",
-        '%g = transform.apply_registered_pass "nonesuch" to %f : (!op) -> !op // error: unknown pass or pass pipeline: nonesuch',
+        """%none = FIND none.such
+        %g = transform.apply_registered_pass "nonesuch" to %none : (!op) -> !op // error: unknown pass or pass pipeline: nonesuch""",
         '%g = transform.apply_registered_pass "cse" with options = {"a" = 1} to %f : (!op) -> !op // error: failed to add pass | error: a',
     ],
 )

@@ -36,6 +36,9 @@ IN_A_SEQUENCE = [
     ^bb0(%same: !op):
       transform.yield // note: terminator
     }""",
+    """transform.sequence %root, %root : (!op) failures(propagate) { // error: expected
+    ^bb0(%a: !op, %b: !op):
+    }""",
     "transform.alternatives // error: expects at least one region",
     """transform.alternatives %root : !op { // error: same type as results
     ^bb0(%same: !op):

@@ -5,6 +5,15 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import I64, IntegerAttr, UnitAttr, i64
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.irdl import IRDLOperation, operand_def, opt_prop_def, prop_def, region_def, traits_def
+from xdsl.irdl.declarative_assembly_format import (
+    CustomDirective,
+    ParsingState,
+    PrintingState,
+    RegionVariable,
+    irdl_custom_directive,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import NoTerminator
 
 from xdsl_ext.diagnostics import InvalidOp, op_error
@@ -77,6 +86,21 @@ class CanonicalizationPatternsOp(PatternsOp):
     name = "transform.apply_patterns.canonicalization"
 
 
+@irdl_custom_directive
+class OneBlock(CustomDirective):
+    """A region in which `{}` stands for an empty block."""
+
+    region: RegionVariable
+
+    def parse(self, parser: Parser, state: ParsingState) -> None:
+        region = parser.parse_region()
+        self.region.set(state, region if region.blocks else Region(Block()))
+
+    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
+        state.print_whitespace(printer)
+        printer.print_region(self.region.get(op), print_empty_block=False)
+
+
 @transform_op
 class ApplyPatternsOp(TransformOp):
     """Inside each op, applies the sets of patterns named in its region until nothing changes.
@@ -100,7 +124,8 @@ class ApplyPatternsOp(TransformOp):
 
     traits = traits_def(ChangesPayload(), KeepsHandles(), NoTerminator())
 
-    assembly_format = "`to` $target $patterns attr-dict `:` type($target)"
+    assembly_format = "`to` $target custom<OneBlock>($patterns) attr-dict `:` type($target)"
+    custom_directives = (OneBlock,)
 
     def __init__(
         self, target: SSAValue, patterns: Sequence[PatternsOp], *, apply_cse: bool = False

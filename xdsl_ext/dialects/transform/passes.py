@@ -80,7 +80,6 @@ class Options(CustomDirective):
         self.params.set_empty(state)
 
     def parse(self, parser: Parser, state: ParsingState) -> None:
-        options: dict[str, Attribute] = {}
         params: list[UnresolvedOperand] = []
 
         def value() -> Attribute:
@@ -97,15 +96,16 @@ class Options(CustomDirective):
                 parser.raise_error("the param_operand attribute is for the generic form", start)
             return attribute
 
-        def option() -> None:
-            start = parser.pos
+        def option() -> tuple[str, Attribute]:
             key = parser.parse_identifier_or_str_literal(" as the name of an option")
-            if key in options:
-                parser.raise_error("duplicate keys found in options dictionary", start)
             parser.parse_punctuation("=", " after key in key-value pair")
-            options[key] = value()
+            return key, value()
 
-        parser.parse_comma_separated_list(parser.Delimiter.BRACES, option, " in options dictionary")
+        pairs = parser.parse_comma_separated_list(
+            parser.Delimiter.BRACES, option, " in options dictionary"
+        )
+        if len(options := dict(pairs)) != len(pairs):
+            parser.raise_error("duplicate keys found in options dictionary")
         self.options.set(state, DictionaryAttr(options))
         self.params.set(state, params)
 

@@ -18,6 +18,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
+from xdsl_ext.compat.syntax import parse_body
 from xdsl_ext.diagnostics import InvalidOp, op_error
 from xdsl_ext.dialects.transform.base import TransformOp, is_consumed, transform_op
 from xdsl_ext.dialects.transform.types import AnyHandle, Kind, kind_of
@@ -49,13 +50,15 @@ class Bodies(CustomDirective):
     regions: RegionDirective
 
     def parse(self, parser: Parser, state: ParsingState) -> None:
-        if isinstance(self.regions, VariadicRegionVariable):
-            regions = parser.parse_optional_undelimited_comma_separated_list(
-                parser.parse_optional_region, parser.parse_region
-            )
-            self.regions.set(state, [terminated(region, YieldOp) for region in regions or ()])
-        elif isinstance(self.regions, RegionVariable):
-            self.regions.set(state, terminated(parser.parse_region(), YieldOp))
+        if isinstance(self.regions, RegionVariable):
+            self.regions.set(state, parse_body(parser, YieldOp))
+        elif isinstance(self.regions, VariadicRegionVariable):
+            regions: list[Region] = []
+            if parser.lexer.input.at(parser.pos) == "{":
+                regions = parser.parse_comma_separated_list(
+                    parser.Delimiter.NONE, lambda: parse_body(parser, YieldOp)
+                )
+            self.regions.set(state, regions)
 
     def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
         def print_region(region: Region) -> None:
@@ -65,15 +68,6 @@ class Bodies(CustomDirective):
 
         state.print_whitespace(printer)
         printer.print_list(op.regions, print_region)
-
-
-def terminated(region: Region, terminator: type[YieldOp]) -> Region:
-    if not region.blocks:
-        region.add_block(Block())
-    last = region.blocks[-1].last_op
-    if last is None or not last.has_trait(IsTerminator, value_if_unregistered=False):
-        region.blocks[-1].add_op(terminator())
-    return region
 
 
 def consumed_through(operands: Sequence[SSAValue], region: Region) -> Collection[SSAValue]:

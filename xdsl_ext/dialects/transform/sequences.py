@@ -43,7 +43,7 @@ from xdsl_ext.dialects.transform.base import (
     transform_op,
 )
 from xdsl_ext.dialects.transform.marks import CONSUMED, READONLY
-from xdsl_ext.dialects.transform.named import find_sequence
+from xdsl_ext.dialects.transform.named import NamedSequenceOp, find_sequence
 from xdsl_ext.dialects.transform.regions import (
     Bodies,
     RootedOp,
@@ -77,9 +77,12 @@ class Bindings(CustomDirective):
         types: Sequence[Attribute] = ()
         if operands := operands or ():
             parser.parse_punctuation(":")
+            start = parser.pos
             types = parser.parse_optional_comma_separated_list(
                 parser.Delimiter.PAREN, parser.parse_type
             ) or parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+            if len(types) != len(operands):
+                parser.raise_error("expected types to be provided for all operands", start)
         self.root.set(state, next(iter(operands), None))
         self.root_type.set(state, types[:1])
         self.extra.set(state, operands[1:])
@@ -145,7 +148,7 @@ class SequenceOp(RootedOp):
         for argument in block.args:
             _verify_consumed_once(argument, op_error(self, f"block argument #{argument.index}"))
         for child in block.ops:
-            if not isinstance(child, TransformOp) and child is not block.last_op:
+            if not isinstance(child, TransformOp | NamedSequenceOp) and child is not block.last_op:
                 message = "expected children ops to implement TransformOpInterface"
                 raise InvalidOp(op_error(self, message).note(child, "op without interface"))
             for result in child.results:

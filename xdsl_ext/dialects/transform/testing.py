@@ -33,6 +33,7 @@ from xdsl_ext.dialects.transform.types import (
     ANY_VALUE,
     AnyHandle,
     OpHandle,
+    OpOrValueHandle,
     Param,
     Restricted,
     ValueHandle,
@@ -77,7 +78,7 @@ class RemarkOp(TransformOp):
 
 @transform_op
 class ConsumeOp(TransformOp):
-    """Consumes one handle or two, of any kind.
+    """Consumes one handle or two.
 
     It returns nothing, and fails only the checks on consumption, which `allow_repeated_handles`
     relaxes.
@@ -86,7 +87,7 @@ class ConsumeOp(TransformOp):
     name = "transform.test_consume_operand"
 
     allow_repeated_handles = opt_prop_def(UnitAttr)
-    first = operand_def(AnyHandle)
+    first = operand_def(OpOrValueHandle)
     second = opt_operand_def(OpHandle)
 
     traits = traits_def(Consumes("first", "second"))

@@ -1,6 +1,7 @@
 """The rule of the op that runs a pass."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp, StringAttr, UnitAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -17,7 +18,7 @@ from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.invalidation import values_of
 from xdsl_ext.schedule.lending import lend
-from xdsl_ext.schedule.registry import Results, rule_per_target
+from xdsl_ext.schedule.registry import Results, for_each_target, rule
 from xdsl_ext.schedule.state import State
 
 _RENAMED = {"loop-invariant-code-motion": "licm"}
@@ -35,9 +36,12 @@ _WITHOUT_EFFECT = {
 """Options that tune how MLIR's pass works, and that xDSL's pass does not have."""
 
 
-@rule_per_target(ApplyRegisteredPassOp)
-def apply_registered_pass(op: ApplyRegisteredPassOp, target: Operation, state: State) -> Results:
-    passes = _make_passes(op, state)
+@rule(ApplyRegisteredPassOp)
+def apply_registered_pass(op: ApplyRegisteredPassOp, state: State) -> Results:
+    return for_each_target(op, state, partial(_apply, op, _make_passes(op, state), state))
+
+
+def _apply(op: Operation, passes: Sequence[ModulePass], state: State, target: Operation) -> Results:
     failed = error(op, "pass pipeline failed").note(target, "target op")
 
     def run(module: ModuleOp) -> None:
