@@ -56,6 +56,8 @@ def folds(
             return {}
         paths = zip(*(access.domain.loops for access in accesses))
         common = [loops[0] for loops in takewhile(lambda loops: len(set(loops)) == 1, paths)]
+        if not common:  # One nest could not use the symbols that are defined for a later one.
+            return {}
         depth, distances = _live_distances(accesses, len(common), indexing, order)
         found: dict[int, Fold] = {}
         for axis, width in questions(enumerate(widths(distances))):
@@ -81,17 +83,19 @@ def _live_distances(
     writes = union(relation for is_write, relation in dated if is_write)
     reads = union(relation for is_write, relation in dated if not is_write)
     dates = writes.get_space().domain()
-    for depth in questions(range(common, -1, -1)):
-        earlier = reduce(
-            lambda m, d: m.equate(IN, d, OUT, d), range(2 * depth), isl.Map.lex_gt(dates)
-        )
-        if not depth or reads.is_subset(earlier.apply_range(writes)):
-            at_writes = earlier.intersect_domain(writes.domain()).apply_range(writes)
-            needed = earlier.reverse().intersect_domain(writes.domain()).apply_range(reads)
-            live = at_writes.coalesce().intersect(needed.coalesce())
-            distances = writes.reverse().apply_range(live.union(writes)).deltas()
-            return depth, distances.union(distances.neg())
-    raise AssertionError("depth 0 always answers")
+
+    def earlier(depth: int) -> isl.Map:
+        """From a date to those before it in the same iteration of the outer loops."""
+        same = range(2 * depth)
+        return reduce(lambda m, dim: m.equate(IN, dim, OUT, dim), same, isl.Map.lex_gt(dates))
+
+    depths = questions(range(common, 0, -1))
+    depth = next((n for n in depths if reads.is_subset(earlier(n).apply_range(writes))), 0)
+    written = earlier(depth).intersect_domain(writes.domain()).apply_range(writes)
+    needed = earlier(depth).reverse().intersect_domain(writes.domain()).apply_range(reads)
+    live = written.coalesce().intersect(needed.coalesce())
+    distances = writes.reverse().apply_range(live.union(writes)).deltas()
+    return depth, distances.union(distances.neg())
 
 
 def _dated(

@@ -119,18 +119,18 @@ class Fusion:
 
     def _best(self, outer: Member, group: Group, reasons: list[str]) -> _Choice | None:
         """The cheapest legal way into a group. `reasons` gets the faults of other legal ways."""
-        required = outer.time.domain()
-        ties = group.ties(outer.nest, required)
         priced: list[tuple[Cost, Member]] = []
-        for member in questions(candidates(outer, group, ties)):
-            if legality.is_legal(member, required, ties):
-                price = cost(outer, member, group, ties, self._policy.tolerance)
+        try:
+            for member, price in self._legal_ways(outer, group):
                 if isinstance(price, Objection):
                     reasons.append(price)
                 else:
                     priced.append((price, member))
                     if not any(price):
                         break
+        except isl.Error:  # The simple candidates come first, and may do.
+            if not priced:
+                raise
         for price, member in questions(sorted(priced, key=lambda pair: pair[0])):
             try:
                 span = group.span_with(member)
@@ -141,6 +141,13 @@ class Fusion:
             else:
                 return _Choice(price, member, group, span)
         return None
+
+    def _legal_ways(self, outer: Member, group: Group) -> Iterator[tuple[Member, Cost | Objection]]:
+        required = outer.time.domain()
+        ties = group.ties(outer.nest, required)
+        for member in questions(candidates(outer, group, ties)):
+            if legality.is_legal(member, required, ties):
+                yield member, cost(outer, member, group, ties, self._policy.tolerance)
 
     def _deepen(self, group: Group) -> Group | None:
         """The same nests under one more shared loop, if each has a loop left to give."""

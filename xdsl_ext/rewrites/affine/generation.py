@@ -177,7 +177,8 @@ def _move_in(body: Body, place: _Place, carried: Values) -> Values:
             if index.static is not None or isinstance(index.atom, SSAValue):
                 value = builder.value(index)
             else:
-                value = builder.insert(affine.ApplyOp(*applied_map([index], builder))).result
+                apply = affine.ApplyOp(*applied_map([index], builder))
+                value = builder.insert(apply, counter.name_hint).result
             builder.rewriter.replace_all_uses_with(counter, value)
     *ops, terminator = block.ops
     for op in ops:
