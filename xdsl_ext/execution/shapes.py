@@ -1,6 +1,8 @@
 """The shapes and slices that types and ops describe."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ShapedType
 from xdsl.ir import Attribute, SSAValue
@@ -51,12 +53,20 @@ def stage_shape(type: Attribute, dynamic: Sequence[SSAValue], stager: Stager) ->
 def stage_slice(op: SliceOp, part: Attribute, stager: Stager) -> Callable[[Frame, Array], Array]:
     """The view of an array that a slice op selects, less the sizes of 1 that `part` drops."""
     box = Slice.of(op)
-    offsets, sizes, strides = (stage_list(e, stager) for e in (box.offsets, box.sizes, box.strides))
+    operands = [*op.offsets, *op.sizes, *op.strides]
+    values = stager.read_all(operands)
     dropped = tuple(dropped_dims(as_shape(box.sizes), shape_of(part)) or ())
 
+    @lru_cache(256)
+    def index(shape: tuple[int, ...], numbers: tuple[Any, ...]) -> tuple[Any, ...]:
+        known: dict[Any, Any] = dict(zip(operands, map(int, numbers)))
+        lists = (
+            [known.get(e, e) for e in entries] for entries in (box.offsets, box.sizes, box.strides)
+        )
+        return (*map(_checked_slice, *lists, shape), ...)
+
     def view(frame: Frame, array: Array) -> Array:
-        index = map(_checked_slice, offsets(frame), sizes(frame), strides(frame), array.shape)
-        selected = array[(*index, ...)]
+        selected = array[index(array.shape, values(frame))]
         return selected.squeeze(dropped) if dropped else selected
 
     return view

@@ -49,7 +49,7 @@ class Steps:
             self.add(methodcaller("__delitem__", slot))
 
     def run(self, frame: Frame, variable: int = NOWHERE, points: Iterable[Any] = (None,)) -> Any:
-        """Run once, or with each of `points` in the slot `variable`. Give what a terminator gave."""
+        """Run once, or with each of `points` in the slot `variable`. Give the exit values."""
         steps, step = self._steps, nothing
         try:
             for frame[variable] in points:

@@ -27,6 +27,7 @@ MAX_LANES = 2**17
 """How many iterations of a nest run at once, so that their values stay in the cache."""
 
 _MAX_AXES = 16
+"""NumPy limits the rank of an array."""
 
 Iteration: TypeAlias = Callable[[Stager], Steps]
 """Stages what a loop op does at one point."""
@@ -72,7 +73,9 @@ def _one_by_one(loop: Loop, iteration: Iteration, stager: Stager) -> _Runner:
 def _values(points: range, dtype: np.dtype[Any]) -> Array:
     """`np.arange` counts in floats, and an unsigned loop may run past the signed range."""
     if points.start > -(2**52) and points.stop < 2**52:
-        return np.arange(points.start, points.stop, points.step, np.int64).astype(dtype, copy=False)
+        return np.arange(points.start, points.stop, points.step, dtype=np.int64).astype(
+            dtype, copy=False
+        )
     return np.array([point % 2**64 for point in points], np.uint64).astype(dtype)
 
 
@@ -104,7 +107,7 @@ def _at_once(
 def _depth(op: Operation) -> int:
     """The largest number of induction variables that are in scope anywhere in `op`."""
     inner = (_depth(o) for region in op.regions for block in region.blocks for o in block.ops)
-    return max(inner, default=0) + (len(loops_of(op)))
+    return max(inner, default=0) + len(loops_of(op))
 
 
 def _batches(body: Staged, lanes: LaneStager) -> _Runner:
