@@ -160,7 +160,7 @@ module attributes {transform.with_named_sequence} {
 !op = !transform.any_op
 
 module attributes {transform.with_named_sequence} {
-  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+  transform.named_sequence @__transform_main(%root: !op {transform.consumed}) {
     // expected-error @below {{expected number of loops to tile (2)}}
     transform.structured.tile_using_for %root tile_sizes [2, 2] : (!op) -> (!op, !op)
     transform.yield
@@ -173,7 +173,7 @@ module attributes {transform.with_named_sequence} {
 !op = !transform.any_op
 
 module attributes {transform.with_named_sequence} {
-  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+  transform.named_sequence @__transform_main(%root: !op {transform.consumed}) {
     // expected-error @below {{must be specified}}
     transform.structured.tile_using_forall %root : (!op) -> (!op, !op)
     transform.yield
@@ -186,7 +186,7 @@ module attributes {transform.with_named_sequence} {
 !op = !transform.any_op
 
 module attributes {transform.with_named_sequence} {
-  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+  transform.named_sequence @__transform_main(%root: !op {transform.consumed}) {
     // expected-error @below {{found duplicate interchange value: 1}}
     transform.structured.fuse %root tile_sizes [2, 2] interchange [1, 1] : (!op) -> (!op, !op, !op)
     transform.yield
@@ -199,7 +199,7 @@ module attributes {transform.with_named_sequence} {
 !op = !transform.any_op
 
 module attributes {transform.with_named_sequence} {
-  transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
+  transform.named_sequence @__transform_main(%root: !op {transform.consumed}) {
     // expected-error @below {{handle to scf.for operations}}
     transform.loop.peel %root : (!op) -> (!op, !op)
     transform.yield
