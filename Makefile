@@ -22,6 +22,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.execution
+	$(BIN)/python -m benchmarks.affine_fusion
 	$(BIN)/python -m benchmarks.compile_time
 
 docs: $(VENV)/.test

@@ -16,6 +16,7 @@ from xdsl_ext.analysis.verification import verify
 from xdsl_ext.cli.expectations import mismatches
 from xdsl_ext.cli.output import write_file
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Severity, emit, error, handled_by
+from xdsl_ext.driver.collector import collector_paused
 from xdsl_ext.driver.pipeline import apply_pass, parse_passes
 from xdsl_ext.driver.reading import SyntaxFailure, parse_unverified, read_text
 
@@ -85,8 +86,9 @@ class Opt(xDSLOptMain):
 
     def _transform(self, text: str) -> str:
         try:
-            module = self._parse(text)
-            self.apply_passes(module)
+            with collector_paused():
+                module = self._parse(text)
+                self.apply_passes(module)
             return self.output_resulting_program(module)
         except DiagnosticError as failure:
             if self.args.parsing_diagnostics and isinstance(failure, SyntaxFailure):

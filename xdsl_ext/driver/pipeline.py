@@ -12,6 +12,7 @@ from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import DiagnosticError, error
+from xdsl_ext.driver.collector import collector_paused
 from xdsl_ext.driver.context import installed, new_context
 
 
@@ -24,7 +25,7 @@ def run_passes(module: ModuleOp, pipeline: str) -> None:
     passes = parse_passes(pipeline)
     ctx = new_context(allow_unregistered=True)
     verify(module)
-    with restoring(module):
+    with collector_paused(), restoring(module):
         for step in passes:
             apply_pass(step, ctx, module)
 

@@ -1,5 +1,6 @@
 """A pipeline that fails leaves the module as it was."""
 
+import gc
 from dataclasses import dataclass
 
 import pytest
@@ -71,6 +72,7 @@ def test_failure_restores_the_very_same_ops(pipeline, message):
     with pytest.raises(xdsl_ext.DiagnosticError, match=message):
         xdsl_ext.run_passes(module, pipeline)
     assert state(module) == before
+    assert gc.isenabled()
     xdsl_ext.run_passes(module, "cse")
     assert str(module).count("arith.addi") == 1
 
