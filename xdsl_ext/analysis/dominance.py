@@ -1,5 +1,6 @@
 """Whether each use can see its definition, which xDSL's verifier does not check."""
 
+from collections import deque
 from functools import cached_property
 
 from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
@@ -31,7 +32,7 @@ class _Cursor:
             if self.block not in self._dominators:
                 return True  # unreachable code
             if home is not self.block:
-                return home in self._dominators[self.block]
+                return bool(self._bits[home] & self._dominators[self.block])
         return home is self.block and (owner is home or owner in self.passed or self._is_graph)
 
     @cached_property
@@ -40,15 +41,20 @@ class _Cursor:
         return op is not None and op.name in _GRAPH_REGIONS and len(self.region.blocks) == 1
 
     @cached_property
-    def _dominators(self) -> dict[Block, frozenset[Block]]:
+    def _bits(self) -> dict[Block, int]:
+        """Sets of blocks are bit masks, which stay small with thousands of blocks."""
+        return {block: 1 << number for number, block in enumerate(self.region.blocks)}
+
+    @cached_property
+    def _dominators(self) -> dict[Block, int]:
         """For each reachable block, the blocks that lie on every path to it."""
         entry = self.region.blocks[0]
-        dominators = {entry: frozenset([entry])}
-        changed = [entry]
+        dominators = {entry: self._bits[entry]}
+        changed = deque([entry])
         while changed:
-            block = changed.pop()
+            block = changed.popleft()
             for successor in block.last_op.successors if block.last_op else ():
-                path = dominators[block] | {successor}
+                path = dominators[block] | self._bits.get(successor, 0)
                 common = dominators.get(successor, path) & path
                 if common != dominators.get(successor):
                     dominators[successor] = common

@@ -14,6 +14,7 @@ from xdsl_ext.dialects.invariants import check_invariants
 def verify(root: Operation) -> None:
     """Check dominance inside `root`, then run each op's verifier."""
     check_dominance(root)
+    crashes: list[tuple[Operation, Exception]] = []
     for op in _in_order(root):
         try:
             _verify_blocks(op)
@@ -27,8 +28,13 @@ def verify(root: Operation) -> None:
                 str(failure).removeprefix(f"'{name_of(op)}' op ").removeprefix(f"'{op.name}' ")
             )
             raise InvalidOp(op_error(op, message)) from None
-        except Exception as crash:  # xDSL's verifiers assert much of what they should check
-            raise InvalidOp(op_error(op, f"is malformed ({crash!r})")) from crash
+        except (MemoryError, RecursionError):
+            raise
+        except Exception as crash:  # often the fault of a parent or a callee, whose turn will come
+            crashes.append((op, crash))
+    for op, crash in crashes:  # xDSL's verifiers assert much of what they should check
+        message = str(crash) if type(crash) is Exception else f"is malformed ({crash!r})"
+        raise InvalidOp(op_error(op, message)) from crash
 
 
 def _in_order(op: Operation) -> Iterator[Operation]:

@@ -5,13 +5,14 @@ its passes go on building the original.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from xdsl.ir import Operation
 from xdsl.irdl import IRDLOperation, OpDef, get_accessors_from_op_def
 from xdsl.irdl.operations import _OpDefField  # pyright: ignore[reportPrivateUsage]
 
 _Class = TypeVar("_Class", bound=type)
+_Op = TypeVar("_Op", bound=Operation)
 
 
 def amend(*op_types: type[IRDLOperation]) -> Callable[[_Class], _Class]:
@@ -26,6 +27,24 @@ def amend(*op_types: type[IRDLOperation]) -> Callable[[_Class], _Class]:
         for op_type in op_types:
             _apply(op_type, {k: v for k, v in vars(amendment).items() if _is_written(k)})
         return amendment
+
+    return decorate
+
+
+def graft(stock: type[Operation]) -> Callable[[type[_Op]], type[_Op]]:
+    """Make `stock` inherit from the decorated class, and stand in for it.
+
+    Unlike `amend`, this gives it a new base, which `isinstance` and `super` see. `stock` keeps its
+    bases and the members that the decorated class does not define.
+    """
+
+    def decorate(definition: type[_Op]) -> type[_Op]:
+        added = (base for base in definition.__mro__ if base not in stock.__mro__)
+        for member in {name for base in added for name in vars(base)} & {*vars(stock)}:
+            if member == "__init__" or not member.startswith("_"):
+                delattr(stock, member)
+        stock.__bases__ = (definition, *stock.__bases__)
+        return cast(type[_Op], stock)
 
     return decorate
 

@@ -6,19 +6,24 @@ import re
 from math import prod
 from typing import Any
 
-from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
-from xdsl.dialects.builtin import AnyFloat, DenseIntOrFPElementsAttr, i1
+from xdsl.dialects.builtin import AnyFloat, DenseIntOrFPElementsAttr, TensorType, i1
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import ParseError
+from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
+from xdsl_ext.compat.splats import splat
+from xdsl_ext.compat.syntax import rereading
+
+MAX_DIGITS = 3500
+
+_get_int_value = MLIRTokenKind.get_int_value
 _to_type = AttrParser._TensorLiteralElement.to_type
 _parse_dense = AttrParser.parse_dense_int_or_fp_elements_attr
 _print_dense = DenseIntOrFPElementsAttr.print_without_type
-_declare_resource = OpAsmDialectInterface.declare_resource
 
-_SPLAT = re.compile(r"<\s*[-+.\w]+\s*>")
-_PACKED_BOOLEANS = re.compile(r'<"0x((?:[0-9a-fA-F]{2})+)">\s*:\s*\w+<[\dx]+i1>')
+_ONE_ITEM = re.compile(r'<\s*(?:[-+.\w]+|\([^()]*\)|"0x(?P<hex>[0-9a-fA-F]+)")\s*>')
 
 
 def _parse_dimension_list(self: AttrParser) -> list[int]:
@@ -34,6 +39,13 @@ def _parse_dimension_list(self: AttrParser) -> list[int]:
     return dims
 
 
+def _int_value(self: MLIRTokenKind, span: Span) -> int:
+    """Python refuses to convert much longer numbers to or from text."""
+    if span.len > MAX_DIGITS:
+        raise ParseError(span, f"integer is longer than the limit of {MAX_DIGITS:,} digits")
+    return _get_int_value(self, span)
+
+
 def _element_value(self: AttrParser._TensorLiteralElement, parser: AttrParser, type: Any) -> Any:
     """xDSL prints infinities and NaNs as their bits, and reads those back as integers."""
     if isinstance(type, AnyFloat) and isinstance(self.value, int) and self.span.text[:2] == "0x":
@@ -45,30 +57,23 @@ def _element_value(self: AttrParser._TensorLiteralElement, parser: AttrParser, t
 
 def _parse_dense_elements(self: AttrParser, type: Any) -> DenseIntOrFPElementsAttr:
     """xDSL converts a splat once for each element, and misreads booleans that MLIR has packed."""
-    text = self.lexer.input.content
-    if _SPLAT.match(text, self.pos):
-        with self.in_angle_brackets():
-            element = self._parse_tensor_literal_element()
-        if type is None:
-            self.parse_punctuation(":", " in dense attribute")
-        shaped: Any = self._parse_dense_literal_type() if type is None else type
-        value: Any = element.to_type(self, shaped.element_type)
-        return DenseIntOrFPElementsAttr.from_list(shaped, [value])
-    if type is None and (packed := _PACKED_BOOLEANS.match(text, start := self.pos)):
-        data = bytes.fromhex(packed[1])
-        self._resume_from(text.index(":", packed.end(1)) + 1)
-        shaped = self._parse_dense_literal_type()
-        if len(data) == -(-(count := prod(shaped.get_shape())) // 8):
-            bits = [data[i // 8] >> i % 8 & 1 for i in range(count)]
-            return DenseIntOrFPElementsAttr.from_list(shaped, bits)
-        self._resume_from(start)
-    return _parse_dense(self, type)
-
-
-def _is_splat(self: DenseIntOrFPElementsAttr) -> bool:
-    """xDSL compares values, by which `-0.0` is `0.0` and one NaN is not another."""
-    data, size = self.data.data, self.get_element_type().compile_time_size
-    return data.startswith(memoryview(data)[size:])
+    start = self.pos
+    if not (literal := _ONE_ITEM.match(self.lexer.input.content, start)):
+        return _parse_dense(self, type)
+    self._resume_from(literal.end())
+    if type is None:
+        self.parse_punctuation(":", " in dense attribute")
+        type = self._parse_dense_literal_type()
+    element, count = type.element_type, prod(type.get_shape())
+    size = len(literal["hex"] or "") // 2
+    if element == i1 and size and size == -(-count // 8):
+        data = bytes.fromhex(literal["hex"])
+        bits = [data[i // 8] >> i % 8 & 1 for i in range(count)]
+        return DenseIntOrFPElementsAttr.from_list(type, bits)
+    with rereading(self, start):
+        if size not in (0, element.compile_time_size):
+            return _parse_dense(self, type)
+        return splat(type, _parse_dense(self, TensorType(element, [1])).data.data)
 
 
 def _print_dense_elements(self: DenseIntOrFPElementsAttr, printer: Printer) -> None:
@@ -83,14 +88,8 @@ def _print_dense_elements(self: DenseIntOrFPElementsAttr, printer: Printer) -> N
         _print_dense(self, printer)
 
 
-def _declare_resource_once(self: OpAsmDialectInterface, key: str) -> str:
-    """xDSL renames `__elided__`, which stands for no data, in each module after the first."""
-    return key if key == "__elided__" else _declare_resource(self, key)
-
-
+MLIRTokenKind.get_int_value = _int_value
 AttrParser.parse_dimension_list = _parse_dimension_list
 AttrParser._TensorLiteralElement.to_type = _element_value
 AttrParser.parse_dense_int_or_fp_elements_attr = _parse_dense_elements
-DenseIntOrFPElementsAttr.is_splat = _is_splat
 DenseIntOrFPElementsAttr.print_without_type = _print_dense_elements
-OpAsmDialectInterface.declare_resource = _declare_resource_once

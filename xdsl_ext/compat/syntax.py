@@ -105,7 +105,7 @@ def parse_case(parser: AttrParser, names: Sequence[str]) -> int:
 
 
 @contextmanager
-def rereading(parser: Parser, start: Position) -> Generator[None]:
+def rereading(parser: AttrParser, start: Position) -> Generator[None]:
     """Go back to `start` for a while, to pick up what one of xDSL's parsers has dropped."""
     end = parser.pos
     parser._resume_from(start)  # pyright: ignore[reportPrivateUsage]

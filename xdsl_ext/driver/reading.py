@@ -1,18 +1,20 @@
 """From a file or a string to a module, or to one located error."""
 
+import re
+import struct
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp, UnregisteredOp
-from xdsl.ir import AttributeInvT, Operation, Region, SSAValue
+from xdsl.dialects.builtin import UNKNOWN_LOC, IntegerType, ModuleOp, UnregisteredOp
+from xdsl.ir import AttributeInvT, Block, Operation, Region, SSAValue, TypeAttribute
 from xdsl.parser import ForwardDeclaredValue, Parser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
-from xdsl.utils.lexer import Position
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from xdsl_ext.analysis.verification import verify
+from xdsl_ext.compat import printing  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.compat.exact import ExactParser
 from xdsl_ext.compat.parser import LocatingParser
 from xdsl_ext.diagnostics import DiagnosticError, error, op_error
@@ -22,6 +24,14 @@ MAX_BYTES = 256 * 2**20
 MAX_LINES = 1_000_000
 MAX_NESTING = 64
 """Of regions. xDSL walks IR recursively, within Python's default limit of 1,000 frames."""
+MAX_EXPANSION = 1_000_000
+"""The characters that one alias may take from others. A few lines can double that many times."""
+MAX_WIDTH = 2**24 - 1
+"""Of integer types, as in MLIR."""
+MAX_RANK = 1000
+"""xDSL lexes the rest of a shape again after each dimension."""
+
+_ALIAS = re.compile(r"[#!][\w$.-]+")
 
 
 class SyntaxFailure(DiagnosticError):
@@ -66,7 +76,8 @@ class _Reader(ExactParser, LocatingParser):
     """Follows MLIR where xDSL's parser is stricter or vaguer, and never lets an exception out."""
 
     def __init__(self, ctx: Context, text: str, name: str) -> None:
-        self._early_uses: dict[str, Position] = {}
+        self._early_uses: dict[SSAValue, UnresolvedOperand] = {}
+        self._alias_sizes: dict[str, int] = {}
         try:
             super().__init__(ctx, text, name)
         except ParseError as failure:  # the first token is lexed at once
@@ -81,11 +92,19 @@ class _Reader(ExactParser, LocatingParser):
             position, message = failure.span.start, failure.msg
         except RecursionError:
             position, message = self.pos, "attributes, types or expressions are nested too deeply"
+        except (OverflowError, struct.error):
+            position, message = self._innermost_op, "a number is out of range for its type"
+        except MemoryError:
+            raise
         except Exception as failure:  # xDSL builds ops and attributes before it has checked them
-            position = self.open_ops[-1] if self.open_ops else self.pos
             known = isinstance(failure, DiagnosticException | ValueError | NotImplementedError)
             message = str(failure) if known and str(failure) else f"malformed op ({failure!r})"
+            raise SyntaxFailure(error(self.locate(self._innermost_op), message)) from failure
         raise SyntaxFailure(error(self.locate(position), message))
+
+    @property
+    def _innermost_op(self) -> int:
+        return self.open_ops[-1] if self.open_ops else self.pos
 
     def _read_module(self) -> ModuleOp:
         ops: list[Operation] = []
@@ -96,8 +115,8 @@ class _Reader(ExactParser, LocatingParser):
                 self._parse_file_metadata_dictionary()
             else:
                 ops.append(self.parse_operation())
-        for name in self.forward_ssa_references:
-            self.raise_error("use of undeclared SSA value name", self._early_uses.get(name))
+        for value in filter(self._is_awaited, self._early_uses):
+            self.raise_error("use of undeclared SSA value name", self._early_uses[value].span)
         if len(ops) == 1 and isinstance(ops[0], ModuleOp):
             return ops[0]
         module = ModuleOp(ops)
@@ -112,21 +131,55 @@ class _Reader(ExactParser, LocatingParser):
         return op
 
     def _is_awaited(self, value: SSAValue) -> bool:
-        return any(value in group.values() for group in self.forward_ssa_references.values())
+        name = self._early_uses[value].operand_name
+        return value in self.forward_ssa_references.get(name, {}).values()
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         op_type = super()._get_op_by_name(name)
         start = self.open_ops[-1]
         if issubclass(op_type, UnregisteredOp) and self.lexer.input.content[start] != '"':
             self.raise_error(f"custom op '{name}' is unknown", start)
+        if not name.isprintable() or '"' in name or "\\" in name:
+            self.raise_error("the name of an op cannot hold escaped characters", start)
         return op_type
 
     def resolve_operand(
         self, operand: UnresolvedOperand, type: AttributeInvT
     ) -> SSAValue[AttributeInvT]:
+        value = super().resolve_operand(operand, type)
         if operand.operand_name not in self.ssa_values:
-            self._early_uses[operand.operand_name] = operand.span.start
-        return super().resolve_operand(operand, type)
+            self._early_uses[value] = operand
+        return value
+
+    def _parse_block(self) -> Block:
+        label = self._current_token.text
+        if label[1:] in self.blocks and label[1:] not in self.forward_block_references:
+            self.raise_error(f"redefinition of block '{label}'")
+        return super()._parse_block()
+
+    def _parse_alias_def(self) -> None:
+        name, start = self._current_token.text, self.pos
+        super()._parse_alias_def()
+        mentions = _ALIAS.findall(self.lexer.input.content, start, self.pos)
+        if (taken := sum(self._alias_sizes.get(other, 0) for other in mentions)) > MAX_EXPANSION:
+            message = f"'{name}' expands to more than the limit of {MAX_EXPANSION:,} characters"
+            self.raise_error(message, start)
+        self._alias_sizes[name] = taken + self.pos - start
+
+    def _parse_optional_integer_or_float_type(self) -> TypeAttribute | None:
+        start = self.pos
+        type = super()._parse_optional_integer_or_float_type()
+        if isinstance(type, IntegerType) and type.bitwidth > MAX_WIDTH:
+            self.raise_error(f"integer bitwidth is limited to {MAX_WIDTH} bits", start)
+        return type
+
+    def parse_shape_dimension(self, allow_dynamic: bool = True) -> int:
+        start = self.pos
+        if (size := super().parse_shape_dimension(allow_dynamic)) >= 2**63:
+            self.raise_error("invalid dimension: it does not fit in 64 bits", start)
+        if self._current_token.text.count("x") > MAX_RANK:
+            self.raise_error(f"the shape has more than the limit of {MAX_RANK:,} dimensions", start)
+        return size
 
     def parse_optional_region(
         self, arguments: Sequence[Parser.Argument] | None = None

@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 
+from xdsl_ext.compat.splats import stored_bytes
 from xdsl_ext.execution.arrays import Array, check_allocation, read_only, splat
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.errors import Unsupported
@@ -29,7 +30,7 @@ def literal(attribute: Attribute) -> Any:
     if isa(attribute, FloatAttr):
         return dtype_of(attribute.type).type(attribute.value.data)
     if isa(attribute, DenseIntOrFPElementsAttr):
-        return _array(attribute.data.data, attribute.type, attribute.get_shape())
+        return _array(stored_bytes(attribute), attribute.type, attribute.get_shape())
     if isinstance(attribute, DenseResourceAttr):
         return _resource(attribute)
     raise Unsupported(f"has a value that cannot be executed: #{attribute.name}")

@@ -533,3 +533,32 @@ scf.forall (%i) in (%i) {}
 
 // expected-error @below {{an attribute dictionary for each argument}}
 "func.func"() <{sym_name = "f", function_type = (i32) -> (), arg_attrs = []}> ({}) : () -> ()
+
+// -----
+
+func.func @block_defined_twice() {
+  cf.br ^next
+^next:
+  cf.br ^next
+// expected-error @below {{redefinition of block '^next'}}
+^next:
+  return
+}
+
+// -----
+
+// expected-error @below {{cannot hold escaped characters}}
+"some.op\0A"() : () -> ()
+
+// -----
+
+// expected-error @below {{visibility expected to be one of}}
+"func.func"() <{sym_name = "f", function_type = () -> (), sym_visibility = "secret"}> ({}) : () -> ()
+
+// -----
+
+// The verifier of the return trips over its parent.
+// expected-error @below {{'function_type' expected}}
+"func.func"() <{sym_name = "f"}> ({
+  "func.return"() : () -> ()
+}) : () -> ()

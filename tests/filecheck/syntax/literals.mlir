@@ -57,3 +57,50 @@ func.func @spaces(%a: memref<? x 4 x f32>, %b: tensor<0 x ? x i8>, %c: tensor<* 
 
 // CHECK: dense_resource<__elided__> : tensor<3xf32>
 %0 = arith.constant dense_resource<__elided__> : tensor<3xf32>
+
+// -----
+
+// CHECK-LABEL: @splats
+// CHECK: dense<1.000000e+00> : tensor<100000x100000xf32>
+// CHECK: dense<7> : tensor<100000x100000xi16>
+// CHECK: dense<(1,2)> : tensor<100000x100000xcomplex<i8>>
+// CHECK: dense<true> : tensor<30xi1>
+// CHECK: dense<[true, false, true]> : tensor<3xi1>
+func.func @splats() {
+  %0 = arith.constant dense<1.0> : tensor<100000x100000xf32>
+  %1 = arith.constant dense<"0x0700"> : tensor<100000x100000xi16>
+  %2 = arith.constant dense<(1, 2)> : tensor<100000x100000xcomplex<i8>>
+  %3 = arith.constant dense<"0xFF"> : tensor<30xi1>
+  %4 = arith.constant dense<"0x05"> : tensor<3xi1>
+  return
+}
+
+// -----
+
+// CHECK-LABEL: @kept_as_written
+// CHECK: arith.constant sparse<{{.*}}, [1.5, 2.0]> : tensor<2x3xf32>
+// CHECK: {a = "text" : i32, b = #some.thing<1> : f32, c = dense<["x", "y>"]> : tensor<2x!some.string>}
+// CHECK: {a = #some<"text">, b = !some<4 x "text">}
+// CHECK: {a = 1.0000000000000001e-01 : f80, b = "\\\22\0A\C3\A9"}
+func.func @kept_as_written() {
+  %0 = arith.constant sparse<[[0, 0], [1, 2]], [1.5, 2.0]> : tensor<2x3xf32>
+  "some.op"() {a = "text" : i32, b = #some.thing<1> : f32, c = dense<["x", "y>"]> : tensor<2x!some.string>} : () -> ()
+  "some.op"() {a = #some<"text">, b = !some<4 x "text">} : () -> ()
+  "some.op"() {a = 0.1 : f80, b = "\\\"\né"} : () -> ()
+  return
+}
+
+// -----
+
+// CHECK: builtin.module @weights attributes {sym_visibility = "private"}
+// CHECK: dense_resource<"layer-1/w">
+// CHECK: dense_resource<bias>
+// CHECK: "layer-1/w": "0x010000000102",{{ *}}bias: "0x0100000003"
+module @weights attributes {sym_visibility = "private"} {
+  %0 = arith.constant dense_resource<"layer-1/w"> : tensor<2xi8>
+  %1 = arith.constant dense_resource<"bias"> : tensor<1xi8>
+}
+{-#
+  dialect_resources: {builtin: {"layer-1/w": "0x010000000102", bias: "0x0100000003"}},
+  external_resources: {some_tool: {flag: true, "a key": "text"}}
+#-}

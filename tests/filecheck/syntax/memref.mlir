@@ -87,3 +87,8 @@ func.func @elements(%m: memref<4xf32>, %t: memref<1xi32>, %n: index) {
   memref.dma_wait %t[%n], %n : memref<1xi32>
   return
 }
+
+// -----
+
+// CHECK: memref.alloc() : memref<4xf32>
+%0 = "memref.alloc"() : () -> memref<4xf32>

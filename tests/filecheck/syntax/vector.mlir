@@ -70,3 +70,13 @@ func.func @products(%a: vector<2xf32>, %b: vector<4xf32>, %c: vector<2x4xf32>, %
   %5 = vector.reduction <add>, %b, %x : vector<4xf32> into f32
   return
 }
+
+// -----
+
+// CHECK-LABEL: @memref_of_vectors
+// CHECK: vector.load %m[%i] : memref<8xvector<4xf32>>, vector<4xf32>
+func.func @memref_of_vectors(%m: memref<8xvector<4xf32>>, %i: index) {
+  %v = vector.load %m[%i] : memref<8xvector<4xf32>>, vector<4xf32>
+  vector.store %v, %m[%i] : memref<8xvector<4xf32>>, vector<4xf32>
+  return
+}

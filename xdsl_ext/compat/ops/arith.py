@@ -13,7 +13,16 @@ from xdsl.dialects.builtin import (
     i32,
 )
 from xdsl.ir import Operation
-from xdsl.irdl import IRDLOperation, operand_def, opt_prop_def, result_def
+from xdsl.irdl import (
+    AnyAttr,
+    IRDLOperation,
+    ParamAttrConstraint,
+    VarConstraint,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+)
 from xdsl.irdl.declarative_assembly_format import (
     CustomDirective,
     ParsingState,
@@ -28,6 +37,7 @@ from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.compat.amend import amend
 from xdsl_ext.compat.directives import TestedType, enum_case
+from xdsl_ext.compat.verbatim import VerbatimAttr
 
 FASTMATH = "(`fastmath` `` $fastmath^)?"
 CAST = "attr-dict `:` type($input) `to` type($result)"
@@ -37,6 +47,16 @@ INDICES = arith.signlessIntegerLike | MemRefType.constr(IntegerType | IndexType)
 RoundingCase = enum_case(
     ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away"), i32
 )
+
+
+_CONSTANTS = arith.ConstantOp.get_irdl_definition().properties["value"].constr
+
+
+@amend(arith.ConstantOp)
+class Constant:
+    value = prop_def(
+        _CONSTANTS | ParamAttrConstraint(VerbatimAttr, (AnyAttr(), VarConstraint("T", AnyAttr())))
+    )
 
 
 @amend(arith.DivSIOp, arith.DivUIOp, arith.ShRSIOp, arith.ShRUIOp)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import ClassVar, Self
 
 from xdsl.dialects import vector
-from xdsl.dialects.builtin import I64, IntegerAttr, StringAttr
+from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, StringAttr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.irdl import (
     ParsePropInAttrDict,
@@ -13,6 +13,9 @@ from xdsl.irdl import (
     opt_prop_def,
 )
 from xdsl.parser import Parser
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.hints import isa
+from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.compat.amend import amend
 from xdsl_ext.compat.directives import BracketedEnum
@@ -24,6 +27,19 @@ class Access:
     alignment = opt_prop_def(IntegerAttr[I64])
 
     irdl_options = (ParsePropInAttrDict(),)
+
+
+@amend(vector.LoadOp, vector.StoreOp)
+class PlainAccess(vector.LoadOp):
+    """xDSL refuses a memref of vectors."""
+
+    def verify_(self) -> None:
+        assert isa(self.base.type, MemRefType)
+        moved = (self.results or self.operands)[0].type
+        if self.base.type.element_type not in (moved, get_element_type_or_self(moved)):
+            raise VerifyException("MemRef element type should match the Vector element type.")
+        if self.base.type.get_num_dims() != len(self.indices):
+            raise VerifyException("Expected an index for each dimension.")
 
 
 def _keeping_attributes(parse: Callable[[Parser], Operation]) -> Callable[[Parser], Operation]:

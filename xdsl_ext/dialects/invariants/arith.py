@@ -7,6 +7,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.type import get_element_type_or_self, have_compatible_shape
 
 from xdsl_ext.compat.directives import with_element_type
+from xdsl_ext.compat.verbatim import VerbatimAttr
 
 _PREDICATES = {
     "arith.cmpi": arith.CMPI_COMPARISON_OPERATIONS,
@@ -21,6 +22,9 @@ def check(op: Operation) -> None:
                 raise VerifyException("has an unknown predicate")
             if op.lhs.type != op.rhs.type or op.result.type != with_element_type(op.lhs.type, i1):
                 raise VerifyException("expects operands of one type, and a result of their shape")
+        case arith.ConstantOp() if isinstance(value := op.properties["value"], VerbatimAttr):
+            if not value.text.data.startswith("sparse"):
+                raise VerifyException("value must be an integer, float, or elements attribute")
         case arith.SelectOp() if op.cond.type not in (i1, with_element_type(op.result.type, i1)):
             raise VerifyException("expected condition type to have the same shape as the result")
         case _ if len(op.operands) == len(op.results) == 1 and not _is_valid_cast(op):

@@ -5,7 +5,7 @@ from typing import cast
 from xdsl.dialects.linalg import Linalg
 from xdsl.irdl import irdl_op_definition
 
-from xdsl_ext.compat.graft import graft
+from xdsl_ext.compat.amend import graft
 from xdsl_ext.dialects.linalg import named
 from xdsl_ext.dialects.linalg.contractions import BatchReduceMatmulOp, MatmulOp
 from xdsl_ext.dialects.linalg.table import MATMULS, ROWS, WINDOWED

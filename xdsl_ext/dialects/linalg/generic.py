@@ -31,7 +31,7 @@ from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from xdsl_ext.compat.graft import graft
+from xdsl_ext.compat.amend import graft
 from xdsl_ext.dialects.linalg.structured import LoopNest, StructuredOp
 from xdsl_ext.dialects.linalg.syntax import (
     Clauses,

@@ -24,7 +24,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat.graft import graft
+from xdsl_ext.compat.amend import graft
 from xdsl_ext.dialects.linalg.operands import (
     element_type_of,
     result_types_for,
