@@ -8,16 +8,30 @@ from xdsl.traits import HasParent, IsTerminator, SymbolOpInterface
 
 from xdsl_ext.analysis.effects import is_pure
 
-_DIVISIONS = ("div", "rem", "ceildiv", "floordiv")
+_DIVISIONS = ("div", "rem", "ceildiv", "floordiv", "ipowi")  # A negative power divides.
 _FLOAT_DIVISIONS = {"arith.divf", "arith.remf"}
 _TOTAL_DIALECTS = {"affine", "arith", "complex", "index", "math"}
 _TOTAL_OPS = {"scf.if", "tensor.from_elements", "tensor.rank", "vector.broadcast"}
 
 
+def belongs_to_parent(op: Operation) -> bool:
+    """Whether the op around `op` is a part of its meaning."""
+    return (
+        op.name == "linalg.index"
+        or op.has_trait(HasParent, value_if_unregistered=False)
+        or has_fixed_body(op.parent_op())
+    )
+
+
+def has_fixed_body(op: Operation | None) -> bool:
+    """Whether the region of `op` describes it, rather than holds ops that are run in turn."""
+    return op is not None and op.name in ("scf.forall.in_parallel", "vector.mask")
+
+
 def is_movable(op: Operation) -> bool:
     """Whether `op` means the same in any block that can see its operands."""
-    bound = (IsTerminator, HasParent, SymbolOpInterface)
-    return is_pure(op) and op.name != "linalg.index" and not any(map(op.has_trait, bound))
+    is_bound = op.has_trait(IsTerminator) or op.has_trait(SymbolOpInterface)
+    return is_pure(op) and not is_bound and not belongs_to_parent(op)
 
 
 def is_speculatable(op: Operation) -> bool:
@@ -33,17 +47,17 @@ def _is_total(op: Operation) -> bool:
         return isinstance(value, IntegerAttr) and value.value.data > 0
     if dialect == "affine":
         map = op.properties.get("map")
-        return isinstance(map, AffineMapAttr) and not _divides_by_variable(map)
+        return isinstance(map, AffineMapAttr) and not _may_divide_by_zero(map)
     if op.name == "tensor.empty":
         return not op.operands
     return dialect in _TOTAL_DIALECTS or op.name in _TOTAL_OPS or op.has_trait(IsTerminator)
 
 
-def _divides_by_variable(map: AffineMapAttr) -> bool:
+def _may_divide_by_zero(map: AffineMapAttr) -> bool:
     return any(
         isinstance(part, AffineBinaryOpExpr)
         and part.kind not in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
-        and not isinstance(part.rhs, AffineConstantExpr)
+        and not (isinstance(part.rhs, AffineConstantExpr) and part.rhs.value > 0)
         for result in map.data.results
         for part in result.dfs()
     )

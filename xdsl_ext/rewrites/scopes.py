@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cmp_to_key
+from functools import cache, cmp_to_key
 
-from xdsl.dialects import scf
+from xdsl.dialects import func, scf
 from xdsl.ir import Block, Operation, Region, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
 from xdsl_ext.analysis.aliasing import conflict
+from xdsl_ext.analysis.calls import Calls, function_of
 from xdsl_ext.analysis.effects import Effect, effects
 from xdsl_ext.diagnostics import name_of
-from xdsl_ext.dialects.scf import InParallelOp, ScopeOp
-from xdsl_ext.rewrites.motion import is_movable, is_speculatable
+from xdsl_ext.dialects.scf import ScopeOp
+from xdsl_ext.rewrites.motion import belongs_to_parent, has_fixed_body, is_movable, is_speculatable
 from xdsl_ext.rewrites.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.rewrites.refusal import Refusal
 
@@ -128,6 +129,8 @@ def check_members(ops: Sequence[Operation]) -> None:
             raise Refusal(op, "cannot scope the outermost op")
         if op.has_trait(IsTerminator, value_if_unregistered=op.next_op is None):
             raise Refusal(op, "cannot scope a terminator")
+        if belongs_to_parent(op):
+            raise Refusal(op, f"cannot scope '{name_of(op)}' apart from its parent")
         ancestor = op
         while ancestor := ancestor.parent_op():
             if ancestor in members:
@@ -139,7 +142,7 @@ def plan_scope(ops: Sequence[Operation], site: Site) -> Scoping:
     """Plan to move ops, which pass `check_members`, into a scope at `site`."""
     plan = Scoping({op: position for position, op in enumerate(ops)}, site)
     anchor = site.anchor
-    if anchor.parent is None or isinstance(anchor.parent_op(), InParallelOp):
+    if anchor.parent is None or has_fixed_body(anchor.parent_op()):
         raise Refusal(anchor, "no scope can stand beside this op")
     if site.after and anchor.has_trait(IsTerminator, value_if_unregistered=False):
         raise Refusal(anchor, "no scope can stand after a terminator")
@@ -181,7 +184,7 @@ def _check_change_of_block(op: Operation, anchor: Operation) -> None:
     if _isolator(op) is not _isolator(anchor):
         reason = "cannot be moved into or out of an op that is isolated from above"
     elif not is_movable(op):
-        reason = "cannot be moved to another block, since it has effects or belongs to its parent"
+        reason = "cannot be moved to another block, since it has effects or is a symbol"
     elif not (sinks or is_speculatable(op)):
         reason = (
             "cannot be moved to another block, where it might run on operands that make it fail"
@@ -201,12 +204,26 @@ def _check_memory(plan: Scoping) -> None:
     moving = {op: found for op in plan.ops if (found := effects(op))}
     in_order = sorted(moving, key=cmp_to_key(lambda a, b: -1 if precedes(a, b) else 1))
     rank = {op: position for position, op in enumerate(in_order)}
+    distinct = cache(lambda: has_distinct_arguments(plan.site.anchor))
     for op, own in moving.items():
         passed = [other for other in plan.site.ops_until(op) if other not in plan.ops]
         overtaken = [o for o in moving if plan.ops[o] > plan.ops[op] and rank[o] < rank[op]]
         others = [effect for other in (*passed, *overtaken) for effect in effects(other)]
-        if pair := conflict(own, others):
+        if conflict(own, others, distinct_arguments=False) and (
+            pair := conflict(own, others, distinct_arguments=distinct())
+        ):
             raise _conflict(*pair)
+
+
+def has_distinct_arguments(op: Operation) -> bool:
+    """Whether no call passes overlapping buffers to the function that is or holds `op`.
+
+    This reads the whole module, so ask only when the answer matters.
+    """
+    root = op.get_toplevel_object()
+    assert isinstance(root, Operation)
+    function = op if isinstance(op, func.FuncOp) else function_of(op)
+    return Calls(root).has_distinct_arguments(function)
 
 
 def _conflict(moved: Effect, other: Effect) -> Refusal:

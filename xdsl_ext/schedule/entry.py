@@ -7,7 +7,10 @@ from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import VerifyException
 
+from xdsl_ext.analysis.verification import verify
+from xdsl_ext.compat.recast import recast
 from xdsl_ext.diagnostics import emit, error, name_of
+from xdsl_ext.dialects.transform.base import OPS
 from xdsl_ext.dialects.transform.marks import TARGET_TAG
 from xdsl_ext.dialects.transform.named import NamedSequenceOp
 from xdsl_ext.schedule import rules as rules
@@ -29,11 +32,13 @@ def run_schedule(
     library = Library()
     for path in library_paths:
         library.load(context, path)
-    entry = _find_entry(module, entry_point, library)
     root = _find_tagged(module, root_tag) if root_tag else module
     state = State(context, root, [_bind(root, binding) for binding in bindings], library)
     try:
-        state.run(entry.body, state.arguments)
+        with recast(module.walk(), OPS) as stock_ops:
+            if stock_ops:
+                verify(module)
+            state.run(_find_entry(module, entry_point, library).body, state.arguments)
     except SilenceableFailure as failure:
         *others, last = failure.diagnostics
         for diagnostic in others:

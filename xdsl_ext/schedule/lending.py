@@ -17,6 +17,7 @@ from xdsl_ext.dialects.scf import ScopeOp
 from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.rewrites.cleanup.cse import fingerprint
 from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.scopes import has_distinct_arguments
 from xdsl_ext.schedule.failures import DefiniteFailure
 
 Borrower = Callable[[ModuleOp], None]
@@ -27,7 +28,6 @@ def lend(op: Operation, borrower: Borrower, rewriter: PatternRewriter) -> list[O
     if isinstance(op, ModuleOp):
         borrower(op)
     elif isinstance(op, ScopeOp):
-        _check_buffers_apart(op)
         _lend_as_function(op, borrower, rewriter)
     elif op.has_trait(IsolatedFromAbove, value_if_unregistered=False) and not (
         op.operands or op.results
@@ -52,14 +52,17 @@ def _lend_alone(op: Operation, borrower: Borrower, rewriter: PatternRewriter) ->
     return outcome
 
 
-def _check_buffers_apart(scope: ScopeOp) -> None:
-    """Passes take it that a function's arguments share no memory with each other or a global."""
-    buffers = list(filter(is_buffer, scope.inputs))
-    shared = [buffer for buffer in buffers if origin(buffer) in (Origin.GLOBAL, Origin.UNKNOWN)]
-    shared += (b for a, b in combinations(buffers, 2) if may_alias(a, b))
-    if shared:
-        reason = "cannot run a pass on a scope that may reach the same memory under two names"
-        raise Refusal(scope, reason).note(shared[0], "one of them")
+def check_buffers_apart(op: Operation) -> None:
+    """Refuse to lend `op` as a function whose arguments may overlap each other or a global.
+
+    A module of its own would hide that from a pass.
+    """
+    buffers = list(filter(is_buffer, op.operands))
+    shared = any(origin(buffer) in (Origin.GLOBAL, Origin.UNKNOWN) for buffer in buffers)
+    overlap = any(may_alias(a, b) for a, b in combinations(buffers, 2))
+    if shared or overlap or not has_distinct_arguments(op):
+        reason = "cannot run this pass on an op that may reach the same memory under two names"
+        raise Refusal(op, reason)
 
 
 def _lend_as_function(scope: ScopeOp, borrower: Borrower, rewriter: PatternRewriter) -> None:

@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import RewritePattern
 
 from xdsl_ext.diagnostics import Diagnostic, error
-from xdsl_ext.dialects.transform.base import TransformOp
+from xdsl_ext.dialects.transform.base import consumes
 from xdsl_ext.dialects.transform.cleanup import PatternsOp
 from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.rewrites.refusal import Refusal
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Results: TypeAlias = Sequence[Payload] | None
 """The payload of each result of a transform op; None if it has no results."""
 
-_Op = TypeVar("_Op", bound=TransformOp)
+_Op = TypeVar("_Op", bound=Operation)
 _Item = TypeVar("_Item")
 _Patterns = TypeVar("_Patterns", bound=PatternsOp)
 Rule: TypeAlias = Callable[[_Op, "State"], Results]
@@ -70,11 +70,11 @@ def rule_per_target(op_type: type[_Op]) -> Callable[[TargetRule[_Op]], TargetRul
 
 
 def for_each_target(
-    op: TransformOp, state: State, function: Callable[[Operation], Results]
+    op: Operation, state: State, function: Callable[[Operation], Results]
 ) -> Results:
     """`apply_each` on the ops of the first operand, less those that are erased on the way."""
     targets = state.ops(op.operands[0])
-    if op.operands[0] in op.consumed_operands():
+    if consumes(op, op.operands[0]):
         check_innermost_first(op, targets)
     with state.tracked(targets) as (handle,):
         remaining = (target for target in handle.slots if isinstance(target, Operation))

@@ -10,11 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.diagnostics import error
-from xdsl_ext.dialects.transform.base import (
-    ChangesPayload,
-    KeepsHandles,
-    TransformOp,
-)
+from xdsl_ext.dialects.transform.base import ChangesPayload, KeepsHandles, TransformOp, consumes
 from xdsl_ext.dialects.transform.regions import RootedOp, YieldOp, terminator_of
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure, refused, unsupported
@@ -159,8 +155,7 @@ class State:
 
     def apply(self, op: Operation) -> None:
         """Run one transform op and bind its results; a silenceable failure leaves them bound."""
-        run = RULES.get(type(op))
-        if run is None or not isinstance(op, TransformOp):
+        if (run := RULES.get(type(op))) is None:
             raise unsupported(op)
         changes = op.has_trait(ChangesPayload)
         failure = None
@@ -197,9 +192,9 @@ class State:
             if handle.invalidated is not None:
                 raise DefiniteFailure(handle.invalidated(user))
 
-    def _consume(self, op: TransformOp) -> None:
+    def _consume(self, op: Operation) -> None:
         self._check_valid(op)
-        if not (consumed := op.consumed_operands()):
+        if not isinstance(op, TransformOp) or not (consumed := op.consumed_operands()):
             return
         strict = not op.allows_aliases()
         for number, operand in enumerate(op.operands):
@@ -211,18 +206,17 @@ class State:
             if strict and operand in consumed:
                 _check_no_repeats(op, number, self.payload(operand))
 
-    def _prepare_change(self, op: TransformOp) -> None:
+    def _prepare_change(self, op: Operation) -> None:
         self.rewriter.has_done_action = False
         self.rewriter.lost.clear()
         if not self.journal.is_open:
             return
-        consumed = op.consumed_operands()
         for operand in op.operands:
             for entry in self.payload(operand):
                 if isinstance(entry, Attribute):
                     continue
                 owner = entry if isinstance(entry, Operation) else entry.owner
-                outside = operand in consumed or isinstance(owner, Block)
+                outside = consumes(op, operand) or isinstance(owner, Block)
                 self.journal.save((outside and owner.parent_op()) or cast(Operation, owner))
 
     def _note_change(self) -> None:

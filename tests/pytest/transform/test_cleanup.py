@@ -13,6 +13,7 @@ STEPS = [
     "transform.apply_dce to %f : !op",
     "%loops = FIND scf.for\ntransform.apply_licm to %loops : !op",
     f"{CANONICALIZE} {{apply_cse}} : !op",
+    '%g = transform.apply_registered_pass "loop-invariant-code-motion" to %f : (!op) -> !op',
 ]
 
 
@@ -65,9 +66,44 @@ PROGRAMS = {
       %r = scf.for %i = %c9 to %c0 step %c9 iter_args(%acc = %c9) -> index {
         %e = tensor.extract %t[%c9] : tensor<4xindex>
         %d = arith.divui %e, %c0 : index
-        scf.yield %d : index
+        %a = affine.apply affine_map<()[s, t] -> (s floordiv t)>()[%c9, %c0]
+        %zero = arith.constant 0 : i32
+        %minus = arith.constant -1 : i32
+        %power = math.ipowi %zero, %minus : i32
+        %p = arith.index_cast %power : i32 to index
+        %sum = affine.apply affine_map<()[s, t, u] -> (s + t + u)>()[%d, %a, %p]
+        scf.yield %sum : index
       }
       return %r : index
+    }""",
+    "indices of nested structured ops": """
+    func.func @f(%t: tensor<4xindex>) -> tensor<4xindex> {
+      %c2 = arith.constant 2 : index
+      %r = linalg.map outs(%t : tensor<4xindex>) (%outer: index) {
+        %i = linalg.index 0 : index
+        %s = linalg.map outs(%t : tensor<4xindex>) (%inner: index) {
+          %j = linalg.index 0 : index
+          linalg.yield %j : index
+        }
+        %e = tensor.extract %s[%c2] : tensor<4xindex>
+        %sum = arith.addi %e, %i : index
+        linalg.yield %sum : index
+      }
+      return %r : tensor<4xindex>
+    }""",
+    "a cycle of empty blocks": """
+    func.func @f(%x: i32) -> i32 {
+      %never = arith.constant 123456 : i32
+      %stuck = arith.cmpi eq, %x, %never : i32
+      cf.cond_br %stuck, ^a, ^last
+    ^a:
+      cf.br ^b
+    ^b:
+      cf.br ^a
+    ^exit:
+      return %x : i32
+    ^last:
+      cf.cond_br %stuck, ^b, ^exit
     }""",
     "signed zeros, overflow and comparisons of tensors": """
     func.func @f(%t: tensor<4xi32>) -> (f32, f32, f32, tensor<4xi1>) {
@@ -89,6 +125,23 @@ def test_values_are_kept(program):
     for step in STEPS:
         text = schedule(f"%f = FIND func.func\n{step}", PROGRAMS[program])
         assert_keeps_values(text, "transform-interpreter", exact=True)
+
+
+MASKED = """
+func.func @f(%x: f32) -> (f32, f32) {
+  %v = vector.broadcast %x : f32 to vector<4xf32>
+  %mask = vector.constant_mask [2] : vector<4xi1>
+  %all = vector.reduction <add>, %v : vector<4xf32> into f32
+  %some = vector.mask %mask {
+    vector.reduction <add>, %v : vector<4xf32> into f32
+  } : vector<4xi1> -> f32
+  return %all, %some : f32, f32
+}"""
+
+
+def test_an_op_with_a_mask_is_not_the_op_without():
+    module = expect(schedule("%f = FIND func.func\ntransform.apply_cse to %f : !op", MASKED))
+    assert payload_of(module) == payload_of(expect(MASKED))
 
 
 BINARY = "addi subi muli andi ori xori divsi divui ceildivsi ceildivui floordivsi remsi remui"
@@ -225,7 +278,7 @@ def test_a_pass_that_fails_leaves_its_target():
     assert payload_of(expect(schedule(body, CONSTANTS))) == payload_of(expect(CONSTANTS))
 
 
-def test_no_pass_runs_on_a_scope_whose_buffers_overlap():
+def test_no_fusion_runs_on_a_scope_whose_buffers_overlap():
     payload = """
     func.func @f(%m: memref<f32>) {
       %view = memref.cast %m : memref<f32> to memref<f32>
@@ -235,7 +288,8 @@ def test_no_pass_runs_on_a_scope_whose_buffers_overlap():
     body = """%copy = FIND memref.copy
     transform.as_scope %copy : (!op) -> () {
     ^bb0(%s: !op):
-      %t = transform.apply_registered_pass "cse" to %s : (!op) -> !op // error: pass pipeline failed
+      %t = transform.apply_registered_pass "cse" to %s : (!op) -> !op
+      %u = transform.apply_registered_pass "affine-loop-fusion" to %t : (!op) -> !op // error: pass pipeline failed
     }"""
     expect(schedule(body, payload))
 

@@ -1,12 +1,11 @@
 """`alternatives` and `as_scope`: what they keep, what they take back, and what they refuse."""
 
-import random
-
 import pytest
 
 import xdsl_ext
-from tests.helpers import assert_keeps_values, seeds
+from tests.helpers import assert_keeps_values
 from tests.pytest.transform.schedules import PAYLOAD, expect, payload_of, schedule
+from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.schedule.state import observing
 
 CHANGES = {
@@ -291,38 +290,61 @@ def test_a_scope_may_not_hold_the_schedule():
     expect(schedule(body))
 
 
-def random_program(rng):
-    lines, values = [], ["%x"]
-    for n in range(8):
-        a, b, at = rng.choice(values), rng.choice(values), rng.choice(["%m", "%k", "%view"])
-        kind = rng.choice(["addi", "muli", "load", "store"])
-        if kind == "store":
-            lines.append(f"memref.store {a}, {at}[] {{t{n}}} : memref<i32>")
-            continue
-        operation = f"memref.load {at}[]" if kind == "load" else f"arith.{kind} {a}, {b}"
-        lines.append(f"%v{n} = {operation} {{t{n}}} : {'memref<i32>' if kind == 'load' else 'i32'}")
-        values.append(f"%v{n}")
-    return f"""func.func @f(%x: i32, %m: memref<i32>, %k: memref<i32>) -> i32 {{
-      %view = memref.cast %m : memref<i32> to memref<i32>
-      {chr(10).join(lines)}
-      return {values[-1]} : i32
-    }}"""
+SHARED = """
+func.func private @g(%a: memref<8xf32>, %b: memref<8xf32>, %x: f32) -> f32 attributes {{g}} {{
+  %v = affine.load %a[0] {{load}} : memref<8xf32>
+  affine.store %x, %b[0] {{store}} : memref<8xf32>
+  return %v : f32
+}}
+func.func @f(%m: memref<8xf32>, %k: memref<8xf32>, %x: f32) -> f32 {{
+  %r = call @g(%m, {}, %x) : (memref<8xf32>, memref<8xf32>, f32) -> f32
+  return %r : f32
+}}"""
+FUSE = '%t = transform.apply_registered_pass "affine-loop-fusion" to %s : (!op) -> !op'
 
 
-@pytest.mark.parametrize("seed", seeds(15))
-def test_random_scopes_keep_the_values(seed):
-    rng = random.Random(seed)
-    attempts = []
-    for _ in range(4):
-        anchor, *members = rng.sample(range(8), rng.randint(2, 4))
-        lines = [f"%h{n} = TAGGED t{n}" for n in (anchor, *members)]
-        lines.append(
-            f"%what = transform.merge_handles {', '.join(f'%h{n}' for n in members)} : !op"
+@pytest.mark.parametrize(
+    "body",
+    [
+        "%what = TAGGED load\n%where = TAGGED store\n" + scoping("", "after %where"),
+        f"%s = TAGGED g\n{FUSE}",
+        "%a = TAGGED load\n%b = TAGGED store\n%what = transform.merge_handles %a, %b : !op\n"
+        + scoping(FUSE),
+    ],
+)
+def test_arguments_overlap_if_a_call_says_so(body):
+    expect(schedule(body, SHARED.format("%k")))
+    with pytest.raises(DiagnosticError, match=r"same memory|pass pipeline failed"):
+        xdsl_ext.run_passes(
+            xdsl_ext.parse(schedule(body, SHARED.format("%m"))), "transform-interpreter"
         )
-        inside = rng.choice(["", "transform.apply_cse to %s : !op", FAILURE])
-        lines.append(scoping(inside, f"{rng.choice(['before', 'after'])} %h{anchor}"))
-        attempts.append(suppressed("\n".join(lines)))
-    assert_keeps_values(schedule("\n".join(attempts), random_program(rng)), "transform-interpreter")
+
+
+BOUND = """
+func.func @f(%t: tensor<4xindex>, %v: vector<4xf32>, %mask: vector<4xi1>) {
+  %free = arith.constant {free} 0 : index
+  %r = linalg.map outs(%t : tensor<4xindex>) (%out: index) {
+    %i = linalg.index 0 {index} : index
+    linalg.yield %i : index
+  }
+  %s = vector.mask %mask {
+    vector.reduction <add>, %v {masked} : vector<4xf32> into f32
+  } : vector<4xi1> -> f32
+  return
+}"""
+
+
+@pytest.mark.parametrize(
+    ("what", "where", "message"),
+    [
+        ("index", "", "apart from its parent"),
+        ("masked", "", "apart from its parent"),
+        ("free", "before %where", "no scope can stand beside"),
+    ],
+)
+def test_ops_that_belong_to_their_parent(what, where, message):
+    attempt = scoping("", where).replace("{\n", f"{{ // error: {message}\n", 1)
+    expect(schedule(f"%what = TAGGED {what}\n%where = TAGGED masked\n{attempt}", BOUND))
 
 
 def test_an_observer_hears_of_each_change_that_stays():

@@ -56,6 +56,7 @@ IN_A_SEQUENCE = [
     }""",
     "%r = transform.split_handle %root {overflow_result = 1} : (!op) -> !op // error: not a valid result index",
     "%r = transform.split_handle %root : (!op) -> !value // error: same transform interface",
+    "%r = transform.param.constant 1.0 -> !transform.param<f64> // error: only supports integer types",
     "%r = transform.cast %root : !op to !value // error: transform",
     "%r = transform.get_result %root[0, 0] : (!op) -> !value // error: to be unique",
     "%r = transform.get_parent_op %root {nth_parent = 0} : (!op) -> !op // error: positive",
@@ -129,6 +130,7 @@ IN_A_MODULE = [
     }""",
     """transform.named_sequence @s(%h: !op) { // error: empty
     }""",
+    "transform.named_sequence @s() {} // error: expected non-empty function body",
     """transform.named_sequence @outer() {
       builtin.module attributes {transform.with_named_sequence} {
         transform.named_sequence @s() // error: cannot be defined inside another transform op

@@ -105,8 +105,8 @@ class OneBlock(CustomDirective):
 class ApplyPatternsOp(TransformOp):
     """Inside each op, applies the sets of patterns named in its region until nothing changes.
 
-    It also folds, erases dead ops and merges equal constants; with `apply_cse` it merges other ops
-    too. Consumes nothing and returns nothing; handles follow the replaced ops.
+    It also folds, erases dead ops and blocks, and merges equal constants; with `apply_cse` it
+    merges other ops too. Consumes nothing and returns nothing; handles follow the replaced ops.
 
     Fails silenceably if the ops still change after `max_iterations` rounds, each of at most
     `max_num_rewrites` rewrites. So it does if an op that a handle still needs is replaced by

@@ -75,9 +75,10 @@ class AsScopeOp(TransformOp):
     payload is put back as it was.
 
     Consumes `what`, and returns what the body yields, which follows the inlined ops. Fails
-    silenceably if the body does; if `what` is empty, or lists a terminator or an op with its
-    ancestor; and if the order or the place would put a use before its definition or move an op
-    across a conflicting memory effect. Fails definitely if `what` holds the schedule.
+    silenceably if the body does; if `what` is empty, or lists a terminator, a part of its parent
+    such as `linalg.index`, or an op with its ancestor; and if the order or the place would put a
+    use before its definition or move an op across a conflicting memory effect. Fails definitely if
+    `what` holds the schedule.
     """
 
     name = "transform.as_scope"

@@ -14,27 +14,16 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.utils import print_func_argument
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region
-from xdsl.irdl import (
-    opt_prop_def,
-    prop_def,
-    region_def,
-)
+from xdsl.irdl import opt_prop_def, prop_def, region_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.diagnostics import InvalidOp, error
-from xdsl_ext.dialects.transform.base import (
-    TransformOp,
-    is_consumed,
-    transform_op,
-)
+from xdsl_ext.dialects.transform.base import TransformOp, is_consumed, transform_op
 from xdsl_ext.dialects.transform.marks import CONSUMED, READONLY, WITH_NAMED_SEQUENCE
-from xdsl_ext.dialects.transform.regions import (
-    YieldOp,
-    ancestors,
-)
+from xdsl_ext.dialects.transform.regions import YieldOp, ancestors
 
 
 class _Entry(NamedTuple):
@@ -107,7 +96,10 @@ class NamedSequenceOp(transform.NamedSequenceOp):
             )
             outputs = [_Entry(None, parser.parse_type(), {})] if listed is None else listed
         attributes = parser.parse_optional_attr_dict_with_keyword()
+        start = parser.pos
         body = parser.parse_optional_region([e.argument for e in inputs if e.argument] or None)
+        if body is not None and not body.blocks:
+            parser.raise_error("expected non-empty function body", start)
         signature = [e.type for e in inputs], [e.type for e in outputs]
         op = cls(name, signature, body or Region(), visibility, _marks(inputs), _marks(outputs))
         op.attributes |= attributes.data if attributes else {}

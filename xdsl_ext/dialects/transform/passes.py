@@ -4,14 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue
-from xdsl.irdl import (
-    IRDLOperation,
-    operand_def,
-    prop_def,
-    result_def,
-    traits_def,
-    var_operand_def,
-)
+from xdsl.irdl import IRDLOperation, operand_def, prop_def, result_def, traits_def, var_operand_def
 from xdsl.irdl.declarative_assembly_format import (
     AttributeVariable,
     CustomDirective,
@@ -139,8 +132,9 @@ class ApplyRegisteredPassOp(TransformOp):
     see the symbols around it. The value of an option may come from a parameter.
 
     Consumes `target`, and returns its ops anew. Fails silenceably, with the op as it was, if the op
-    is not isolated from above, if it is a scope whose buffers may overlap, or if the pass fails.
-    Fails definitely on an unknown pass or option, and if the pass leaves invalid IR.
+    is not isolated from above, if the pass fails, or if it is `affine-loop-fusion` or
+    `transform-interpreter` and the op's buffers may overlap. Fails definitely on an unknown pass or
+    option, and if the pass leaves invalid IR.
     """
 
     name = "transform.apply_registered_pass"

@@ -3,13 +3,7 @@
 from collections.abc import Collection, Sequence
 from enum import IntEnum
 
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DictionaryAttr,
-    IntegerAttr,
-    SymbolRefAttr,
-    i32,
-)
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, SymbolRefAttr, i32
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
@@ -36,12 +30,7 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.diagnostics import Diagnostic, InvalidOp, error, op_error
-from xdsl_ext.dialects.transform.base import (
-    Matcher,
-    TransformOp,
-    consumes,
-    transform_op,
-)
+from xdsl_ext.dialects.transform.base import Matcher, TransformOp, consumes, transform_op
 from xdsl_ext.dialects.transform.marks import CONSUMED, READONLY
 from xdsl_ext.dialects.transform.named import NamedSequenceOp, find_sequence
 from xdsl_ext.dialects.transform.regions import (

@@ -8,7 +8,7 @@ from typing import Self
 
 from typing_extensions import TypeVar
 from xdsl.dialects import pdl
-from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, i64
+from xdsl.dialects.builtin import AffineMapAttr, IntegerAttr, IntegerType, i64
 from xdsl.dialects.transform import (
     AffineMapType,
     AnyOpType,
@@ -103,6 +103,10 @@ class HandleOf(AttrConstraint):
         if (kind := kind_of(attr)) is None or kind not in self.kinds:
             expected = " or ".join(_INTERFACES[kind] for kind in self.kinds)
             raise VerifyException(f"must be {expected} instance, but got '{attr}'")
+        if isinstance(attr, ParamType) and not (
+            isinstance(attr.type, IntegerType) and attr.type.bitwidth <= 64
+        ):
+            raise VerifyException(f"'{attr}' only supports integer types with width <=64")
 
     def mapping_type_vars(
         self, type_var_mapping: Mapping[TypeVar, AttrConstraint | IntConstraint]

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ShapedType
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.traits import HasCanonicalizationPatternsTrait
-from xdsl.transforms.canonicalization_patterns import arith, memref, scf
+from xdsl.transforms.canonicalization_patterns import arith, cf, memref, scf
 
 from xdsl_ext.rewrites.loops.inline import promote_if_one_iteration
 from xdsl_ext.rewrites.loops.model import Loop
@@ -16,6 +16,10 @@ _LEFT_OUT = (
     # These change results, within what the fast-math flags allow.
     arith.FoldConstsByReassociation,
     arith.SelectFoldCmpfPattern,
+    # These never finish on a cycle of empty blocks.
+    cf.SimplifyPassThroughBr,
+    cf.SimplifyPassThroughCondBranch,
+    cf.SimplifyPassThroughSwitch,
     # This may give the new view another layout.
     memref.MemRefSubviewOfSubviewFolding,
     # `TrivialLoop` and the driver do the work of these.

@@ -13,6 +13,7 @@ from xdsl.traits import Commutative, IsolatedFromAbove
 
 from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_dead
 from xdsl_ext.diagnostics import name_of
+from xdsl_ext.rewrites.motion import belongs_to_parent
 
 _Known = ChainMap[Hashable, Operation]
 
@@ -48,7 +49,8 @@ def _visit_block(block: Block, known: _Known, rewriter: PatternRewriter) -> None
         if not kinds <= {READ, ALLOC}:
             reads.clear()
         elif op.results and ALLOC not in kinds and all(len(r.blocks) < 2 for r in op.regions):
-            table, key = reads if kinds else known, fingerprint(op)
+            table = reads if kinds else known
+            key = fingerprint(op), block if belongs_to_parent(op) else None
             if (earlier := table.get(key)) is None:
                 table[key] = op
             else:

@@ -1,6 +1,7 @@
 """Dead code elimination."""
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, Region
+from xdsl.ir.post_order import PostOrderIterator
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.effects import is_dead
@@ -15,3 +16,15 @@ def erase_dead_ops(root: Operation, rewriter: PatternRewriter) -> None:
             owners = [value.owner for user in op.walk() for value in user.operands]
             pending += (owner for owner in owners if isinstance(owner, Operation))
             rewriter.erase(op)
+
+
+def erase_unreachable_blocks(region: Region, rewriter: PatternRewriter) -> None:
+    """Erase the blocks that no branch leads to. In those an op may even use its own result."""
+    if region.first_block is region.last_block:
+        return
+    reached = set(PostOrderIterator(region.blocks[0]))
+    unreached = [block for block in region.blocks if block not in reached]
+    for op in [op for block in unreached for op in block.ops]:
+        rewriter.erase(op, safe_erase=False)
+    for block in unreached:
+        region.erase_block(block)

@@ -102,12 +102,12 @@ class Fold(RewritePattern):
             assert isinstance(type, IntegerType | IndexType)
             value = to_signed(folded % 2 ** _width(type), _width(type))
             rewriter.replace(op, arith.ConstantOp(IntegerAttr(value, type)))
-        elif op.get_trait(Commutative) and list(map(is_constant, op.operands)) == [True, False]:
+        elif op.get_trait(Commutative) and list(map(_is_constant, op.operands)) == [True, False]:
             op.operands = op.operands[::-1]
             rewriter.notify_op_modified(op)
 
 
-def is_constant(value: SSAValue) -> bool:
+def _is_constant(value: SSAValue) -> bool:
     owner = value.owner
     return isinstance(owner, Operation) and owner.has_trait(
         ConstantLike, value_if_unregistered=False

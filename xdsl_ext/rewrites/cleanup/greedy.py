@@ -16,6 +16,7 @@ from xdsl.traits import ConstantLike, IsolatedFromAbove
 
 from xdsl_ext.analysis.effects import is_dead
 from xdsl_ext.rewrites.cleanup.cse import fingerprint
+from xdsl_ext.rewrites.cleanup.dce import erase_unreachable_blocks
 from xdsl_ext.rewrites.cleanup.folding import Fold
 
 
@@ -36,6 +37,7 @@ class _Driver(RewritePattern):
             return
         if is_dead(op):
             rewriter.erase(op)
+        branches_in = op.parent_region() if op.successors else None
         created: list[Operation] = []
         rewriter.operation_insertion_handler.append(created.append)
         for pattern in self.patterns:
@@ -45,6 +47,8 @@ class _Driver(RewritePattern):
         for new in created:
             if isinstance(new.location, UnknownLoc):
                 new.location = op.location
+        if branches_in and rewriter.has_done_action:
+            erase_unreachable_blocks(branches_in, rewriter)
         self.rewrites += rewriter.has_done_action
 
     def end_round(self, region: Region, _: PatternRewriterListener) -> bool:
@@ -67,6 +71,8 @@ def apply_greedily(
     bottom_up: bool = False,
 ) -> None:
     """Rewrite the ops inside `root`, at most `max_rewrites` times in each round."""
+    for region in [region for op in root.walk(region_first=True) for region in op.regions]:
+        erase_unreachable_blocks(region, rewriter)
     for region in root.regions:
         driver = _Driver([Fold(), *patterns], rewriter, max_rounds, max_rewrites)
         walker = PatternRewriteWalker(

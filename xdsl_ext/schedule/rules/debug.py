@@ -1,5 +1,6 @@
 """The rules of the ops that show or check the payload."""
 
+from xdsl.dialects.printf import PrintFormatOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
 from xdsl_ext.analysis.verification import verify
@@ -42,6 +43,14 @@ def print_payload(op: PrintOp, state: State) -> Results:
             print(f"{first}...{rest[-1]}")
         else:
             print(first, *rest, sep="\n")
+
+
+@rule(PrintFormatOp)
+def print_format(op: PrintFormatOp, state: State) -> Results:
+    """Handles are spelt as by xDSL's own interpreter, whose schedules may hold this op."""
+    handles = [f"OperationHandle(ops={tuple(state.payload(handle))})" for handle in op.operands]
+    for text, handle in zip(op.format_str.data.split("{}"), [*handles, ""], strict=True):
+        print(text, handle, sep="", end="")
 
 
 @rule_per_target(VerifyOp)

@@ -2,11 +2,7 @@
 
 import operator
 
-from xdsl.dialects.builtin import (
-    IntegerAttr,
-    UnitAttr,
-    i64,
-)
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i64
 from xdsl.irdl import IRDLOperation
 from xdsl.utils.type import get_element_type_or_self
 

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp, StringAttr, UnitAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
@@ -14,15 +16,16 @@ from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.dialects.transform.passes import ApplyRegisteredPassOp, ParamOperandAttr, leaves
 from xdsl_ext.driver.context import installed
+from xdsl_ext.rewrites.cleanup.licm import LOOPS, hoist, plan_hoisting
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.invalidation import values_of
-from xdsl_ext.schedule.lending import lend
+from xdsl_ext.schedule.lending import check_buffers_apart, lend
 from xdsl_ext.schedule.registry import Results, for_each_target, rule
 from xdsl_ext.schedule.state import State
 
-_RENAMED = {"loop-invariant-code-motion": "licm"}
-"""From MLIR's name for a pass to xDSL's."""
+_ASSUME_DISTINCT_ARGUMENTS = {"affine-loop-fusion", "transform-interpreter"}
+"""Passes that take a function's buffers not to overlap unless they see a call that says so."""
 
 _WITHOUT_EFFECT = {
     "canonicalize": {
@@ -34,6 +37,16 @@ _WITHOUT_EFFECT = {
     }
 }
 """Options that tune how MLIR's pass works, and that xDSL's pass does not have."""
+
+
+class _HoistInvariants(ModulePass):
+    """MLIR's pass of this name. xDSL's `licm` would hoist ops that can fail."""
+
+    name = "loop-invariant-code-motion"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for loop in [loop for loop in op.walk(region_first=True) if loop.name in LOOPS]:
+            hoist(plan_hoisting(loop), loop, PatternRewriter(loop))
 
 
 @rule(ApplyRegisteredPassOp)
@@ -56,6 +69,8 @@ def _apply(op: Operation, passes: Sequence[ModulePass], state: State, target: Op
 
     before = _contents([target])
     try:
+        if any(step.name in _ASSUME_DISTINCT_ARGUMENTS for step in passes):
+            check_buffers_apart(target)
         outcome = lend(target, run, state.rewriter)
     except Refusal as refusal:
         raise SilenceableFailure(refusal.diagnostic(), failed) from None
@@ -81,16 +96,15 @@ def _make_passes(op: ApplyRegisteredPassOp, state: State) -> list[ModulePass]:
         specs = list(parse_pipeline(op.pass_name.data))
     except ArgSpecParseError:
         specs = []
-    available = installed().all_passes
-    names = [_RENAMED.get(spec.name, spec.name) for spec in specs]
-    if not names or not all(name in available for name in names):
+    available = {_HoistInvariants.name: lambda: _HoistInvariants, **installed().all_passes}
+    if not specs or not all(spec.name in available for spec in specs):
         raise DefiniteFailure(error(op, f"unknown pass or pass pipeline: {op.pass_name.data}"))
     passes: list[ModulePass] = []
-    for name, spec in zip(names, specs, strict=True):
-        ignored = _WITHOUT_EFFECT.get(name, ())
+    for spec in specs:
+        ignored = _WITHOUT_EFFECT.get(spec.name, ())
         given = {key: v for key, v in (spec.parameters | options).items() if key not in ignored}
         try:
-            passes.append(available[name]().from_spec(ArgSpec(name, given)))
+            passes.append(available[spec.name]().from_spec(ArgSpec(spec.name, given)))
         except ValueError as failure:
             message = f"failed to add pass or pass pipeline to pipeline: {spec.name}"
             raise DefiniteFailure(error(op, message).note(op, str(failure))) from None
