@@ -56,6 +56,34 @@ def quarters(second):
     return on_memrefs(f"%p : {types[0]}", f"%q : {types[1]}", ["i, j"] * 2, ADD, before=before)
 
 
+def calling(body, variables=""):
+    """An op that calls `@g`, which runs `body` and may call the declared `@external`."""
+    callees = f"""{variables} func.func private @external()
+    func.func private @h(%x: i32) {{ %c0 = arith.constant 0 : index {body} return }}
+    func.func private @g(%x: i32) -> i32 {{ call @h(%x) : (i32) -> () return %x : i32 }}"""
+    return on_memrefs(A, B, SAME, CALL, callees)
+
+
+def called_with(*calls):
+    """A function that transposes one argument into the other."""
+    callee = on_memrefs(A, B, ["j, i", "i, j"], ADD).replace("@f", "private @g")
+    calls = "".join(f"call @h({operands}) : ({M}, {M}) -> ()\n" for operands in calls)
+    return f"""{callee}
+    func.func private @h({A}, {B}) {{ call @g(%a, %b) : ({M}, {M}) -> () return }}
+    func.func @f({A}, {B}) {{ {calls} return }}"""
+
+
+def strided(rows, columns):
+    """An op that writes through a view with these strides."""
+    view = f"memref<3x3xi32, strided<[{rows}, {columns}]>>"
+    before = "".join(
+        f"%{name}_view = memref.reinterpret_cast %{name} to offset: [0], sizes: [3, 3], "
+        f"strides: [{rows}, {columns}] : {M} to {view}\n"
+        for name in "ab"
+    )
+    return on_memrefs(f"%a_view : {view}", f"%b_view : {view}", SAME, HORNER, before=before)
+
+
 def filled_loop(upper, offset, size):
     """A loop that doubles slices of a filled tensor."""
     part = f"tensor<{size}xi32>"
@@ -98,8 +126,10 @@ STORE = f"%c0 = arith.constant 0 : index memref.store %x, %a[%c0, %c0] : {M} {AD
 LOAD = f"""%c0 = arith.constant 0 : index
     %first = memref.load {{}}[%c0, %c0] : {M} %new = arith.addi %first, %x : i32"""
 CALL = "%new = func.call @g(%x) : (i32) -> i32"
-CALLEE = "func.func private @g(%x: i32) -> i32 { return %x : i32 }"
 VARIABLE = 'memref.global "private" @state : memref<i32> = dense<0>'
+SCRATCH = "%own = memref.alloca() : memref<i32> memref.store %x, %own[] : memref<i32>"
+STATE = "%state = memref.get_global @state : memref<i32>"
+EXTERNAL = "call @external() : () -> ()"
 SAME = ["i, j", "i, j"]
 A, B = f"%a : {M}", f"%b : {M}"
 SCALAR = "tensor<i32>"
@@ -127,7 +157,19 @@ LEGAL = {
     "views that lie apart": (quarters(3), tile(2, 2)),
     "a store in the body, by rows": (on_memrefs(A, B, SAME, STORE), tile(4)),
     "a load of an input": (on_memrefs(A, B, SAME, LOAD.format("%a")), tile(4, 4)),
-    "a call that can reach nothing": (on_memrefs(A, B, SAME, CALL, CALLEE), tile(4, 4)),
+    "a call that does nothing": (calling("", VARIABLE), tile(4, 4)),
+    "a call that writes its own buffer": (calling(SCRATCH), tile(4, 4, kind="forall")),
+    "a call that reads a global": (
+        calling(f"{STATE} memref.load %state[] : memref<i32>", VARIABLE),
+        tile(4, 4),
+    ),
+    "a body that writes its own buffer": (on_memrefs(A, B, SAME, SCRATCH + ADD), tile(4, 4)),
+    "a producer that makes a harmless call": (
+        calling(SCRATCH).partition("func.func @f")[0] + returned_after(6).replace(ADD, CALL),
+        fuse("%around"),
+    ),
+    "arguments that callers keep apart": (called_with("%a, %b", "%b, %a"), tile(4, 4)),
+    "strides that keep elements apart": (strided(1, 3), tile(2, 2)),
     "a fill under slices that cover it": (filled_loop(3, "i * 2", 2), fuse("%around")),
     "a fill under slices with gaps": (filled_loop(2, "i * 3", 2), fuse("%around")),
     "a fill under slices that stop early": (filled_loop(2, "i * 2", 2), fuse("%around")),
@@ -156,7 +198,37 @@ ILLEGAL = {
     "views that overlap": (quarters(1), tile(2, 2)),
     "a store in the body": (on_memrefs(A, B, SAME, STORE), tile(4, 4)),
     "a load of the output": (on_memrefs(A, B, SAME, LOAD.format("%b")), tile(4, 4)),
-    "a call that can reach a global": (on_memrefs(A, B, SAME, CALL, CALLEE + VARIABLE), tile(4, 4)),
+    "a print in the body": (on_memrefs(A, B, SAME, f"vector.print %x : i32 {ADD}"), tile(4, 4)),
+    "a call that prints": (calling("vector.print %x : i32"), tile(4, 4)),
+    "a call that writes a global": (
+        calling(f"{STATE} memref.store %x, %state[] : memref<i32>", VARIABLE),
+        tile(4, 4),
+    ),
+    "an unseen function that can reach a global": (calling(EXTERNAL, VARIABLE), tile(4, 4)),
+    "a producer that calls an unseen function": (
+        calling(EXTERNAL).partition("func.func @f")[0] + returned_after(6).replace(ADD, CALL),
+        fuse("%around"),
+    ),
+    "one buffer passed twice": (called_with("%a, %b", "%b, %b"), tile(4, 4)),
+    "strides that overlap": (strided(1, 2), tile(2, 2)),
+    "a stride of 0 across threads": (strided(0, 1), tile(1, kind="forall")),
+    "a loop index as a producer": (
+        on_tensors(
+            "i, j",
+            T,
+            f"""%i = linalg.index 0 {{producer}} : index
+            scf.forall (%j) in (2) {{ arith.addi %i, %j : index }} {{around}} {ADD}""",
+        ),
+        fuse("%around"),
+    ),
+    "an affine symbol as a producer": (
+        f"""func.func @f({A}, %k: i32) {{
+          %s = arith.index_cast %k {{producer}} : i32 to index
+          affine.for %i = 0 to 6 {{ affine.store %k, %a[%i, symbol(%s)] : {M} }} {{around}}
+          return
+        }}""",
+        fuse("%around"),
+    ),
     "a negative size": (on_tensors("i, j", T, ADD), tile(-1)),
     "a size that comes later": (
         on_tensors("i, j", T, ADD).replace("return", '"test.n"() {n} : () -> index return'),
@@ -194,6 +266,67 @@ def test_is_refused_with_the_payload_untouched(program, steps):
     before = str(module)
     assert attempt(module, steps) == (False, [])
     assert str(module) == before
+
+
+@pytest.mark.parametrize("body", [EXTERNAL, "call @h(%x) : (i32) -> ()", '"some.op"() : () -> ()'])
+def test_what_shows_no_effect_is_taken_to_have_none(body):
+    assert attempt(xdsl_ext.parse(calling(body), allow_unregistered=True), tile(4, 4)) == (True, [])
+
+
+@pytest.mark.parametrize("maps", [("i", "j"), ("j", "i"), ("i", "i")])
+def test_a_tile_sees_the_iterations_that_reach_it_through_other_outputs(maps):
+    maps = ", ".join(f"affine_map<(i, j) -> ({map})>" for map in ("i, j", *maps))
+    program = f"""
+    func.func @f(%a: {T}, %v: {V}) -> {T} {{
+      %p:3 = linalg.generic
+          {{indexing_maps = [{maps}], iterator_types = ["parallel", "parallel"]}}
+          outs(%a, %v, %v : {T}, {V}, {V}) {{
+      ^bb0(%x: i32, %near: i32, %far: i32):
+        %y = arith.addi %near, %far : i32
+        %z = arith.addi %far, %x : i32
+        linalg.yield %near, %y, %z : i32, i32, i32
+      }} -> ({T}, {V}, {V})
+      %r = linalg.copy {{op}} ins(%p#0 : {T}) outs(%a : {T}) -> {T}
+      return %r : {T}
+    }}"""
+    steps = "transform.structured.fuse %op tile_sizes [2, 4] : (H) -> (H, H, H)"
+    assert_keeps_values(program + schedule(spelled_out(steps)), "transform-interpreter")
+
+
+def test_a_split_point_may_be_anywhere():
+    program = on_tensors("i", V, HORNER).replace("@f(", "@f(%k: i32, ")
+    program = program.replace("%r =", "%n = arith.index_cast %k {n} : i32 to index %r =")
+    before, after = xdsl_ext.parse(program), xdsl_ext.parse(program)
+    steps = "transform.structured.split %op after %n {dimension = 1} : H, H"
+    assert attempt(after, steps) == (True, [])
+    arrays = np.arange(36, dtype=np.int32).reshape(6, 6), np.ones(6, np.int32)
+    for point in (-2, 0, 3, 6, 9):
+        want, got = (xdsl_ext.function(module, "f")(point, *arrays) for module in (before, after))
+        assert np.array_equal(want, got)
+
+
+LAYOUTS = [
+    "4x0xi32",
+    "?x6xi32, strided<[0, 1]>",
+    "?x?xi32, affine_map<(i, j) -> (i, j)>",
+    "4x6xi32, affine_map<(i, j) -> (i * 8 + j + 3)>, 3",
+    "?x?xi32, affine_map<(i, j)[at, row] -> (i * row + at + j * 2)>",
+]
+
+
+@pytest.mark.mlir
+def test_subviews_have_the_types_that_mlir_infers():
+    program = "".join(
+        f"""func.func @f{n}(%a: memref<{layout}>, %b: memref<?x?xi32>) {{
+          linalg.copy {{op}} ins(%a : memref<{layout}>) outs(%b : memref<?x?xi32>)
+          return
+        }}"""
+        for n, layout in enumerate(LAYOUTS)
+    )
+    for steps in (tile(3), tile(0, 4)):
+        module = xdsl_ext.parse(program)
+        assert attempt(module, steps) == (True, [])
+        assert oracle.mlir_opt(str(module)).count("memref.subview") == 2 * len(LAYOUTS)
 
 
 DYNAMIC = """

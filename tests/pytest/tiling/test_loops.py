@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 
 import xdsl_ext
+from tests import oracle
 from tests.helpers import assert_keeps_values
 from tests.pytest.tiling.schedules import attempt, schedule, spelled_out
 
@@ -102,6 +103,83 @@ def test_dependent_siblings_are_refused(program, steps):
     assert str(module) == before
 
 
-def test_unrolling_has_a_limit():
-    module = xdsl_ext.parse(hashing_loop(SCF, "index"))
-    assert attempt(module, "transform.loop.unroll %loop {factor = 1000000000} : H") == (False, [])
+@BOTH_WAYS
+@pytest.mark.parametrize(("width", "fuses"), [(2, True), (3, False)])
+@pytest.mark.parametrize(
+    ("write", "read"),
+    [
+        ("vector.store %v, %a[%i] : M, V", "vector.load %a[%i] : M, V"),
+        ("vector.transfer_write %v, %a[%i] : V, M", "vector.transfer_read %a[%i], %c0 : M, V"),
+    ],
+)
+def test_siblings_may_share_vectors_that_do_not_overlap(write, read, width, fuses, steps):
+    program = f"""
+    func.func @f(%a: M, %v: V) {{
+      %c0 = arith.constant 0 : index
+      %c2 = arith.constant 2 : index
+      %c6 = arith.constant 6 : index
+      scf.for %i = %c0 to %c6 step %c2 {{ {write} }} {{first}}
+      scf.for %i = %c0 to %c6 step %c2 {{ %x = {read} }} {{second}}
+      return
+    }}"""
+    program = program.replace("M", "memref<8xindex>").replace("V", f"vector<{width}xindex>")
+    assert attempt(xdsl_ext.parse(program), steps) == (fuses, [])
+
+
+@BOTH_WAYS
+def test_siblings_are_dependent_if_a_caller_passes_one_buffer_twice(steps):
+    types = ", ".join(["memref<8xindex>"] * 3)
+    caller = f"func.func @g(%m: memref<8xindex>) {{ call @f(%m, %m, %m) : ({types}) -> () return }}"
+    assert attempt(xdsl_ext.parse(siblings("%c[%next]") + caller), steps) == (False, [])
+
+
+def nest(outer="scf.for %i = %c1 to %n step %c1", step="%c1"):
+    return f"""
+    func.func @f(%m: memref<12xindex>, %n: index) {{
+      %c1 = arith.constant 1 : index
+      {outer} {{
+        scf.for %j = %c1 to %n step {step} {{
+          %old = memref.load %m[%j] : memref<12xindex>
+          %new = arith.addi %old, %i : index
+          memref.store %new, %m[%j] : memref<12xindex>
+        }} {{loop, both}}
+      }} {{both}}
+      return
+    }}"""
+
+
+@pytest.mark.parametrize(
+    ("program", "factor"),
+    [
+        (nest(), 1_000_000_000),
+        (nest(), 1000),
+        (hashing_loop(SCF, "i8").replace("loop", "both"), 128),
+    ],
+    ids=["one loop", "a nest", "the step"],
+)
+def test_unrolling_has_limits(program, factor):
+    steps = f"transform.loop.unroll %both {{factor = {factor}}} : H"
+    assert attempt(xdsl_ext.parse(program), steps) == (False, [])
+
+
+@pytest.mark.mlir
+@pytest.mark.parametrize("step", STEPS)
+def test_a_step_may_move_with_an_affine_loop(step):
+    text = nest("affine.for %i = 1 to 5", "%i") + schedule(spelled_out(STEPS[step]))
+    assert oracle.mlir_opt(str(assert_keeps_values(text, "transform-interpreter")))
+
+
+@pytest.mark.parametrize("program", [hashing_loop(SCF, "index"), nest(step="%n")])
+def test_a_peeled_loop_has_nothing_more_to_peel(program):
+    module = xdsl_ext.parse(program)
+    assert attempt(module, STEPS["peel"]) == (True, [])
+    _, remainder = (op for op in module.walk() if "loop" in op.attributes)
+    del remainder.attributes["loop"]
+    assert attempt(module, STEPS["peel"]) == (False, [])
+
+
+def test_outlining_a_nest_returns_calls_that_are_in_the_payload():
+    steps = """%functions, %calls = transform.loop.outline %both {func_name = "g"} : (H) -> (H, H)
+    transform.annotate %calls "seen" : H"""
+    after = assert_keeps_values(nest() + schedule(spelled_out(steps)), "transform-interpreter")
+    assert ["seen" in op.attributes for op in after.walk() if op.name == "func.call"] == [True] * 2

@@ -79,6 +79,11 @@ class Index:
             return None
         return next(iter(self.terms))
 
+    def choices(self, kind: Kind) -> tuple[Index, ...]:
+        """The operands if the expression is a "min" or a "max", and otherwise itself."""
+        atom = self.atom
+        return atom.operands if isinstance(atom, Node) and atom.kind == kind else (self,)
+
     def values(self) -> Iterator[SSAValue]:
         """The values of the IR that the expression depends on."""
         for atom in self.terms:
@@ -116,6 +121,8 @@ class Index:
         if isinstance(other, int):
             terms = {atom: factor * other for atom, factor in self.terms.items() if other}
             return Index(self.constant * other, terms, self.known)
+        if not other.terms:
+            return self * other.constant
         total = self * other.constant + (other - other.constant) * self.constant
         for left, a in self.terms.items():
             for right, b in other.terms.items():

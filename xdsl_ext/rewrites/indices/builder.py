@@ -21,6 +21,8 @@ from xdsl_ext.rewrites.indices.reading import range_of
 
 OpT = TypeVar("OpT", bound=Operation)
 
+_ARITHMETIC = {"mul": arith.MuliOp, "floordiv": arith.FloorDivSIOp, "ceildiv": arith.CeilDivSIOp}
+
 
 @dataclass(frozen=True)
 class IndexBuilder:
@@ -78,8 +80,30 @@ class IndexBuilder:
                 return self.insert(dim(shaped, self.value(Index(axis))), "dim")
             case Node("min" | "max" as kind, operands):
                 return self.insert((affine.MinOp if kind == "min" else MaxOp)(*self.map(operands)))
+            case Node("mod", (left, right)) as node if not _is_affine(node):
+                return self._build(left - left // right * right)
+            case Node(kind, operands) as node if not _is_affine(node):
+                return self.insert(_ARITHMETIC[kind](*map(self.value, operands)))
             case _:
                 return self.insert(affine.ApplyOp(*self.map([index])))
+
+
+def _symbol_last(node: Node) -> tuple[Index, Index]:
+    """The two operands, of which an affine map needs the second to be made of symbols."""
+    left, right = node.operands
+    swaps = node.kind == "mul" and any(map(range_of, right.values()))
+    return (right, left) if swaps else (left, right)
+
+
+def _is_affine(node: Node) -> bool:
+    return not any(map(_is_dimension, _symbol_last(node)[1].values()))
+
+
+def _is_dimension(value: SSAValue) -> bool:
+    """Whether a value moves with an affine loop, so that MLIR does not take it as a symbol."""
+    if isinstance(owner := value.owner, Operation):
+        return owner.name.startswith("affine.") and any(map(_is_dimension, owner.operands))
+    return isinstance(owner.parent_op(), affine.ForOp | affine.ParallelOp)
 
 
 @dataclass
@@ -100,10 +124,8 @@ class _Lowering:
         return reduce(partial(AffineBinaryOpExpr, AffineBinaryOpKind.Add), parts)
 
     def _atom(self, atom: Atom, symbolic: bool) -> AffineExpr:
-        if isinstance(atom, Node) and atom.kind in AFFINE_KINDS:
-            left, right = atom.operands
-            if atom.kind == "mul" and any(map(range_of, right.values())):
-                left, right = right, left
+        if isinstance(atom, Node) and atom.kind in AFFINE_KINDS and _is_affine(atom):
+            left, right = _symbol_last(atom)
             kind = AFFINE_KINDS[atom.kind]
             return AffineBinaryOpExpr(kind, self.sum(left, symbolic), self.sum(right, True))
         value = self.builder.value(Index.of(atom))

@@ -7,7 +7,6 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, read
-from xdsl_ext.rewrites.indices.algebra import Node
 from xdsl_ext.rewrites.loops.model import Loop
 
 
@@ -41,8 +40,8 @@ def get_range(builder: IndexBuilder, loop: Loop) -> Range:
 def set_range(builder: IndexBuilder, loop: Loop, range: Range) -> None:
     op = loop.op
     if isinstance(op, affine.ForOp):
-        lower, op.lowerBoundMap = builder.map(_choices(range.lower, "max"))
-        upper, op.upperBoundMap = builder.map(_choices(range.upper, "min"))
+        lower, op.lowerBoundMap = builder.map(range.lower.choices("max"))
+        upper, op.upperBoundMap = builder.map(range.upper.choices("min"))
         op.step = IntegerAttr(range.step.constant, IndexType())
         inits = list(loop.inits)
         op.operands = [*lower, *upper, *inits]
@@ -64,9 +63,3 @@ def continue_after(loop: Loop, rewriter: PatternRewriter) -> Loop:
         rewriter.replace_all_uses_with(old, new)
         copy.op.operands[copy.first_init + old.index] = old
     return copy
-
-
-def _choices(bound: Index, kind: str) -> list[Index]:
-    """The results of a map of which `affine.for` takes the least or the greatest."""
-    atom = bound.atom
-    return list(atom.operands) if isinstance(atom, Node) and atom.kind == kind else [bound]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import chain, count
 
 from xdsl.dialects import func
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import ConstantLike, IsTerminator, SymbolOpInterface, SymbolTable
@@ -23,23 +23,28 @@ class Outlining:
         """Constants are copied into the function; other values from outside become arguments."""
         op, host = self.op, _host(self.op)
         used = list(dict.fromkeys(value for _, value in outside_uses(op)))
-        constants = [value.owner for value in used if _is_constant(value)]
         passed = [value for value in used if not _is_constant(value)]
         body = Block(arg_types=[value.type for value in passed])
         values: dict[SSAValue, SSAValue] = dict(zip(passed, body.args, strict=True))
         for value, argument in values.items():
             argument.name_hint = value.name_hint
-        body.add_ops(c.clone(values) for c in (*constants, op) if isinstance(c, Operation))
-        builder = IndexBuilder(rewriter, InsertPoint.before(host), op.location)
-        builder.at(InsertPoint.at_end(body)).insert(
-            func.ReturnOp(*map(values.__getitem__, op.results))
+        body.add_ops(
+            v.op.clone(values) for v in used if isinstance(v, OpResult) and v not in values
         )
         name = _unused_name(self.name, host)
-        function = builder.insert(
-            func.FuncOp(name, (body.arg_types, op.result_types), Region(body))
-        )
-        call = builder.at(InsertPoint.before(op)).insert(func.CallOp(name, passed, op.result_types))
-        rewriter.replace(op, (), call.results)
+        function = func.FuncOp(name, (body.arg_types, op.result_types), Region(body))
+        IndexBuilder(rewriter, InsertPoint.before(host), op.location).insert(function)
+        builder = IndexBuilder.before(op, rewriter)
+        call = builder.insert(func.CallOp(name, passed, op.result_types))
+        for old, new in zip(op.results, call.results, strict=True):
+            new.name_hint = old.name_hint
+            rewriter.replace_all_uses_with(old, new)
+        # The op is moved and not copied, since it may hold the call of an earlier outlining.
+        op.detach()
+        body.add_op(op)
+        for inner in op.walk():
+            inner.operands = [values.get(value, value) for value in inner.operands]
+        builder.at(InsertPoint.at_end(body)).insert(func.ReturnOp(*op.results))
         return function, call
 
 

@@ -6,8 +6,8 @@ from xdsl.dialects import affine
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, maximum, minimum
-from xdsl_ext.rewrites.indices.algebra import combine
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, maximum, minimum
+from xdsl_ext.rewrites.indices.algebra import Node, combine
 from xdsl_ext.rewrites.indices.reading import results_of
 from xdsl_ext.rewrites.loops.counted import continue_after, get_range, set_range
 from xdsl_ext.rewrites.loops.model import Loop
@@ -42,9 +42,20 @@ def plan_peeling(op: Operation, front: bool) -> Peeling:
     (whole,) = loop.ranges
     if front and whole.trips in (0, 1):
         raise Refusal(op, "failed to peel the first iteration: the loop has no second one")
-    if not front and (whole.upper - whole.lower) % whole.step == Index(0):
+    if not front and _is_even(whole):
         raise Refusal(op, "failed to peel the last iteration: the step divides the range")
     return Peeling(loop, front)
+
+
+def _is_even(range: Range) -> bool:
+    """Whether the step is seen to divide the range, as it does in a loop that was peeled."""
+
+    def is_multiple(length: Index) -> bool:
+        parts = (x for atom in length.terms if isinstance(atom, Node) for x in atom.operands)
+        multiples = (m for x in parts for m in (x * range.step, x - x % range.step))
+        return length == Index(0) or length % range.step == Index(0) or length in multiples
+
+    return all(is_multiple(upper - range.lower) for upper in range.upper.choices("max"))
 
 
 def _settle_tile_sizes(loop: Loop, rewriter: PatternRewriter, full: bool) -> None:

@@ -1,22 +1,18 @@
 """Running two loops with the same range as one."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from xdsl.dialects import memref, scf
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects import scf
+from xdsl.ir import Block, Operation, Region
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.analysis.aliasing import conflict
-from xdsl_ext.analysis.effects import Effect, effects
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, read
+from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.loops.independence import check_independent
 from xdsl_ext.rewrites.loops.model import Loop
 from xdsl_ext.rewrites.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.partition import is_disjoint
-from xdsl_ext.rewrites.tiling.slices import ONE, Box, Span, box_of
 
 
 @dataclass(frozen=True)
@@ -74,7 +70,7 @@ def plan_sibling_fusion(target: Operation, source: Operation) -> SiblingFusion:
     if not (a and b and isinstance(source, scf.ForOp | ForallOp) and _shape(a) == _shape(b)):
         reason = "operations cannot be fused: expected two scf.for or scf.forall with equal ranges"
         raise Refusal(target, reason).note(source, "the other op")
-    _check_memory(a, b)
+    check_independent(a, b)
     return SiblingFusion(a, b)
 
 
@@ -95,46 +91,3 @@ def _check_values(target: Operation, source: Operation) -> None:
             what = "operands" if user is target else "values used inside regions"
             reason = f"{what} of target should be properly dominated by source"
             raise Refusal(user, reason).note(value, "defined here")
-
-
-def _check_memory(target: Loop, source: Loop) -> None:
-    moved = effects(target.op)
-    crossed = [effect for op in _between(target.op, source.op) for effect in effects(op)]
-    if pair := conflict(moved, crossed):
-        reason = "target cannot move past an op that may use the same memory"
-        raise Refusal(target.op, reason).note(pair[1].op, "the op in between")
-    others = effects(source.op) if moved else []
-    for a, b in ((a, b) for a in moved for b in others if conflict([a], [b])):
-        if not _meet_in_one_iteration(a, target, b, source):
-            refusal = Refusal(target.op, "the loops are not independent")
-            raise refusal.note(a.op, "this access").note(b.op, "may conflict with this one")
-
-
-def _between(a: Operation, b: Operation) -> Iterator[Operation]:
-    first, last = (a, b) if precedes(a, b) else (b, a)
-    op = first.next_op
-    while op is not None and op is not last:
-        yield op
-        op = op.next_op
-
-
-def _meet_in_one_iteration(a: Effect, in_a: Loop, b: Effect, in_b: Loop) -> bool:
-    """Whether two accesses share memory only in iterations that fusion makes one."""
-    x, y = _footprint(a, in_a), _footprint(b, in_b)
-    if x is None or y is None or x[0] is not y[0]:
-        return False
-    rename: dict[SSAValue, Index] = dict(zip(in_a.variables, map(Index.of, in_b.variables)))
-    renamed = (Span(s.offset.substitute(rename), s.size.substitute(rename), s.stride) for s in x[1])
-    return is_disjoint(tuple(s for s, t in zip(y[1], renamed, strict=True) if s == t), [in_b])
-
-
-def _footprint(effect: Effect, loop: Loop) -> tuple[SSAValue, Box] | None:
-    """A buffer from outside the loop, and a box in it that holds what one iteration touches."""
-    buffer, box = effect.target, None
-    if isinstance(effect.op, memref.LoadOp | memref.StoreOp):
-        box = tuple(Span(read(index), ONE) for index in effect.op.indices)
-    while buffer is not None and loop.op.is_ancestor(view := buffer.owner):
-        if not isinstance(view, memref.SubviewOp):
-            return None
-        buffer, box = view.source, box_of(view)
-    return None if buffer is None or box is None else (buffer, box)

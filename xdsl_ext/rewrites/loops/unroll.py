@@ -1,13 +1,14 @@
 """Repeating the body of a loop."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects import affine
+from xdsl.dialects import affine, scf
+from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.dialects.scf import ForallOp
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, maximum
 from xdsl_ext.rewrites.loops.counted import (
     continue_after,
@@ -61,11 +62,28 @@ class Unrolling:
         rewriter.notify_op_modified(terminator)
 
 
-def plan_unrolling(op: Operation, factor: int) -> Unrolling:
-    loop = Loop.of(op)
-    if loop is None or isinstance(op, ForallOp):
+def plan_unrolling(ops: Sequence[Operation], factor: int) -> list[Unrolling]:
+    """Plan to unroll several loops, of which the inner ones come first."""
+    plans = [_plan(op, factor) for op in ops]
+    factors = {plan.loop.op: plan.factor for plan in plans}
+
+    def size(op: Operation) -> int:
+        inner = (size(child) for region in op.regions for b in region.blocks for child in b.ops)
+        return 1 + factors.get(op, 1) * sum(inner)
+
+    for op in ops:
+        if factors[op] > 1 and size(op) - 1 > MAX_OPS:
+            raise Refusal(op, f"failed to unroll: the body would have more than {MAX_OPS} ops")
+    return plans
+
+
+def _plan(op: Operation, factor: int) -> Unrolling:
+    if not isinstance(op, scf.ForOp | affine.ForOp):
         raise Refusal(op, "failed to unroll, incorrect type of payload")
-    trips = loop.ranges[0].trips
+    if (loop := Loop.of(op)) is None:
+        raise Refusal(op, "failed to unroll a loop with unsigned bounds")
+    (whole,), type = loop.ranges, loop.variables[0].type
+    trips = whole.trips
     too_few = trips is not None and trips < factor
     if isinstance(op, affine.ForOp):
         if too_few:
@@ -74,6 +92,7 @@ def plan_unrolling(op: Operation, factor: int) -> Unrolling:
             raise Refusal(op, "failed to unroll: a bound of the loop is a minimum or a maximum")
     if too_few:
         return Unrolling(loop, 1)
-    if factor * sum(1 for _ in loop.body.walk()) > MAX_OPS:
-        raise Refusal(op, f"failed to unroll: the body would have more than {MAX_OPS} ops")
+    least_step = (whole.step.static or 1) * factor
+    if isinstance(type, IntegerType) and least_step.bit_length() >= type.bitwidth:
+        raise Refusal(op, f"failed to unroll: the new step does not fit in {type}")
     return Unrolling(loop, factor)

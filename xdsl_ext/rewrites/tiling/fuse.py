@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
-from xdsl.dialects import tensor
-from xdsl.dialects.linalg.ops import GenericOp
+from xdsl.dialects import affine, tensor
+from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.linalg.ops import GenericOp, IndexOp
 from xdsl.ir import Operation, OpResult, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
@@ -21,6 +22,7 @@ from xdsl_ext.rewrites.position import follows, outside_uses
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.carried import carried_from
 from xdsl_ext.rewrites.tiling.kinds import as_tileable
+from xdsl_ext.rewrites.tiling.memory import inner_effects
 from xdsl_ext.rewrites.tiling.partition import covers, is_disjoint
 from xdsl_ext.rewrites.tiling.slices import box_of
 from xdsl_ext.rewrites.tiling.tile_at_slice import tile_at_slice
@@ -28,6 +30,8 @@ from xdsl_ext.rewrites.tiling.tileable import Tileable
 
 MAX_COPIES = 8
 """Past this many slices of one value, equal ones share a tile, lest copies double per op."""
+
+_NEED_SYMBOLS = affine.ForOp, affine.IfOp, affine.ParallelOp, affine.LoadOp, affine.StoreOp
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,15 @@ def plan_fusion(producers: Collection[Operation], container: Operation) -> Fusio
     for producer in members:
         if producer not in needed and not _uses_in(container, producer):
             _check_initializes(producer, container)
-        if not is_pure(producer):
+        if not is_repeatable(producer):
             raise Refusal(producer, "the producer has effects on memory, so it cannot be repeated")
+        _check_stays_valid(producer, container)
     return Fusion(consumers_first(uses), container)
+
+
+def is_repeatable(op: Operation) -> bool:
+    """Whether `op` can be run again, whole or in tiles, without anything noticing."""
+    return is_pure(op) or bool(op.results and as_tileable(op) and not any(inner_effects(op)))
 
 
 def producers_of(op: Operation) -> list[Operation]:
@@ -154,6 +164,19 @@ def _check_initializes(producer: Operation, container: Operation) -> None:
     raise refusal.note(container, "containing op")
 
 
+def _check_stays_valid(producer: Operation, container: Operation) -> None:
+    """Refuse a producer that owes its meaning to the block that it is in."""
+    if isinstance(producer, IndexOp):
+        raise Refusal(producer, "the producer must stay directly in the body of its structured op")
+    if all(isinstance(operand.type, IndexType) for operand in producer.operands):
+        return
+    for use in _uses_in(container, producer):
+        user = use.operation
+        if isinstance(user, _NEED_SYMBOLS) and user.operands[use.index].type == IndexType():
+            refusal = Refusal(producer, "a copy of the producer would not be an affine symbol")
+            raise refusal.note(user, "used here")
+
+
 def _clone_for(use: Use, producer: Operation, rewriter: PatternRewriter) -> Operation:
     """Give one use a whole copy of the producer."""
     user = before = use.operation
@@ -179,23 +202,16 @@ def _return_from_loop(
 
     As in MLIR, this is done for generic ops. Any other producer stays for those users.
     """
-    for result in producer.op.results if isinstance(producer.op, GenericOp) else ():
-        if not isinstance(container, ForallOp):
-            break
-        later = {
-            u for u in result.uses if not _asks_for_size(u) and follows(u.operation, container)
-        }
+    if not isinstance(producer.op, GenericOp) or not isinstance(container, ForallOp):
+        return container
+    for result, destination in zip(producer.op.results, producer.destinations, strict=True):
+        uses = (use for use in result.uses if not _asks_for_size(use))
+        later = {use for use in uses if follows(use.operation, container)}
         nest, extents = [Loop(container)], producer.result_extents(result.index)
         for part in slices_in(container, result, rewriter) if later else ():
-            box = box_of(part)
-            if (
-                part.parent_op() is container
-                and is_disjoint(box, nest)
-                and covers(box, extents, nest)
-            ):
-                container = _add_output(
-                    container, producer.destinations[result.index], part, rewriter
-                )
+            box, always_runs = box_of(part), part.parent_op() is container
+            if always_runs and is_disjoint(box, nest) and covers(box, extents, nest):
+                container = _add_output(container, destination, part, rewriter)
                 container.results[-1].name_hint = result.name_hint
                 rewriter.replace_uses_with_if(result, container.results[-1], later.__contains__)
                 break

@@ -3,8 +3,13 @@
 from xdsl.ir import Operation, OpResult
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.analysis.effects import is_pure
-from xdsl_ext.rewrites.tiling.fuse import consumers_first, erase_if_unused, fuse_tiles, slices_in
+from xdsl_ext.rewrites.tiling.fuse import (
+    consumers_first,
+    erase_if_unused,
+    fuse_tiles,
+    is_repeatable,
+    slices_in,
+)
 from xdsl_ext.rewrites.tiling.kinds import as_tileable
 from xdsl_ext.rewrites.tiling.views import VIEWS, slice_the_source
 
@@ -22,7 +27,7 @@ def fuse_greedily(loop: Operation, rewriter: PatternRewriter, through_views: boo
             op
             for op in dict.fromkeys(value.op for value in operands)
             if not loop.is_ancestor(op)
-            and (through_views if type(op) in VIEWS else as_tileable(op) and is_pure(op))
+            and (through_views if type(op) in VIEWS else as_tileable(op) and is_repeatable(op))
         ]
 
     uses: dict[Operation, list[Operation]] = {}

@@ -7,17 +7,17 @@ meet in memory some other way. The first kind may trade places when the body onl
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from xdsl.dialects import memref
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineMap
 
-from xdsl_ext.analysis.aliasing import may_alias
-from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_buffer
+from xdsl_ext.analysis.effects import ALLOC, READ, is_buffer
 from xdsl_ext.dialects.linalg.model import Structured
-from xdsl_ext.rewrites.indices import at_most
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.slices import box_of
-from xdsl_ext.rewrites.tiling.windows import as_linear
+from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
+from xdsl_ext.rewrites.tiling.linear import as_linear
+from xdsl_ext.rewrites.tiling.memory import Surroundings, inner_effects, is_opaque
+
+_IN_ORDER = ", so the iterations must keep their order"
 
 # Updates of one family commute with each other, up to the rounding of floats.
 _FAMILIES = {
@@ -47,17 +47,26 @@ def check(model: Structured, nest: Sequence[int], concurrent: bool = False) -> N
                 f"the updates to output #{output} would be reordered, and they may not commute",
             )
     if concurrent or not _keeps_order(nest, range(model.num_loops)):
-        _check_aliases(model)
-        _check_body(model)
+        surroundings = Surroundings(model.op)
+        _check_aliases(model, surroundings)
+        _check_body(model, surroundings)
 
 
-def feeds(model: Structured, source: int, target: int) -> bool:
-    """Whether the element of operand `source` may affect what is yielded for operand `target`."""
-    reached: set[SSAValue] = {model.body.args[source]}
+def outputs_behind(model: Structured, output: int) -> list[int]:
+    """An output, and those whose old elements may reach it in one iteration or over several."""
+    found = [output]
+    for target in found:
+        others = (other for other in range(len(model.outputs)) if other not in found)
+        found += [other for other in others if _feeds(model, other, target)]
+    return found
+
+
+def _feeds(model: Structured, source: int, target: int) -> bool:
+    reached: set[SSAValue] = {model.body.args[len(model.inputs) + source]}
     for op in model.body.ops:
         if any(operand in reached for inner in op.walk() for operand in inner.operands):
             reached.update(op.results)
-    return model.yielded[target - len(model.inputs)] in reached
+    return model.yielded[target] in reached
 
 
 def _keeps_order(nest: Sequence[int], loops: Collection[int]) -> bool:
@@ -80,61 +89,31 @@ def _accumulates(model: Structured, output: int) -> bool:
     return False
 
 
-def _check_aliases(model: Structured) -> None:
+def _check_aliases(model: Structured, surroundings: Surroundings) -> None:
     operands, maps = model.operands, model.maps
     for output in range(len(model.inputs), len(operands)):
-        for other in range(output) if is_buffer(operands[output]) else ():
-            a, b = operands[other], operands[output]
-            unused = other < len(model.inputs) and not model.reads(other)
-            if unused or not is_buffer(a) or not may_alias(a, b) or _are_apart(a, b):
+        if not is_buffer(written := operands[output]):
+            continue
+        if overlaps_itself(written):
+            raise Refusal(model.op, f"the elements of operand #{output} may overlap{_IN_ORDER}")
+        for other, buffer in enumerate(operands[:output]):
+            is_used = is_buffer(buffer) and (other >= len(model.inputs) or model.reads(other))
+            in_place = buffer is written and maps[other] == maps[output]
+            if in_place and not revisiting(model, maps[output]):
                 continue
-            if a is not b or maps[other] != maps[output] or revisiting(model, maps[output]):
-                raise Refusal(
-                    model.op,
-                    f"operand #{output} is written and may overlap operand #{other}, "
-                    "so the iterations must keep their order",
-                )
+            if is_used and surroundings.may_overlap(buffer, written):
+                reason = f"operand #{output} is written and may overlap operand #{other}"
+                raise Refusal(model.op, reason + _IN_ORDER)
 
 
-def _are_apart(a: SSAValue, b: SSAValue) -> bool:
-    """Whether two buffers lie in subviews of one buffer that share no element."""
-    return any(
-        x.source is y.source
-        and any(
-            at_most(1, p.stride)
-            and at_most(1, q.stride)
-            and at_most(p.offset + (p.size - 1) * p.stride + 1, q.offset)
-            for spans in zip(box_of(x), box_of(y), strict=True)
-            for p, q in (spans, reversed(spans))
-        )
-        for x in _subviews(a)
-        for y in _subviews(b)
-    )
-
-
-def _subviews(buffer: SSAValue) -> list[memref.SubviewOp]:
-    op = buffer.owner
-    return [op, *_subviews(op.source)] if isinstance(op, memref.SubviewOp) else []
-
-
-def _check_body(model: Structured) -> None:
-    outputs = [output for output in model.outputs if is_buffer(output)]
-    for kind, target, op in (effect for inner in model.body.ops for effect in effects(inner)):
+def _check_body(model: Structured, surroundings: Surroundings) -> None:
+    outputs = list(filter(is_buffer, model.outputs))
+    for kind, target, op in inner_effects(model.op):
         if target is None:
-            harmless = not _has_variables(model.op)
+            harmless = is_opaque(op) and not surroundings.has_variables
         else:
-            harmless = kind in (READ, ALLOC) and not any(may_alias(target, o) for o in outputs)
+            overlaps = (surroundings.may_overlap(target, output) for output in outputs)
+            harmless = kind in (READ, ALLOC) and not any(overlaps)
         if not harmless:
-            reason = "its body has effects on memory, so the iterations must keep their order"
-            raise Refusal(model.op, reason).note(op, "this op has the effect")
-
-
-def _has_variables(op: Operation) -> bool:
-    """Whether the module holds state that a call could reach without being handed a buffer."""
-    module = op
-    while module.name != "builtin.module" and (parent := module.parent_op()):
-        module = parent
-    return any(
-        symbol.name.endswith(".global") and "constant" not in symbol.properties
-        for symbol in module.regions[0].ops
-    )
+            refusal = Refusal(model.op, f"its body has effects{_IN_ORDER}")
+            raise refusal.note(op, "this op has the effect")

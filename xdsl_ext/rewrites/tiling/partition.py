@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from xdsl.ir import SSAValue
 
 from xdsl_ext.rewrites.indices import Index, Range, at_most
-from xdsl_ext.rewrites.indices.algebra import Node, combine
+from xdsl_ext.rewrites.indices.algebra import combine
 from xdsl_ext.rewrites.loops.model import Loop
 from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Box, Span
 
@@ -36,12 +36,17 @@ def is_disjoint(box: Box, nest: Sequence[Loop]) -> bool:
         sweep = _sweep(span, variable, range, nest[0])
         return sweep is not None and at_most(span.size, sweep.pitch)
 
-    return all(any(separates(span, *moving) for span in box) for moving in _moving(nest))
+    return all(
+        range.trips == 1 or any(separates(span, variable, range) for span in box)
+        for variable, range in _ranges(nest).items()
+    )
 
 
 def covers(box: Box, extents: Sequence[Index], nest: Sequence[Loop]) -> bool:
     """Whether a box that `is_disjoint` visits every element of a tensor of these extents."""
-    unused = dict(_moving(nest))
+    ranges = _ranges(nest)
+    unused = {variable: range for variable, range in ranges.items() if range.trips != 1}
+    once = {variable: range.lower for variable, range in ranges.items() if variable not in unused}
 
     def fills(span: Span, extent: Index) -> bool:
         for variable, range in unused.items():
@@ -53,21 +58,14 @@ def covers(box: Box, extents: Sequence[Index], nest: Sequence[Loop]) -> bool:
                     and at_most(extent, sweep.end)
                     and at_most(combine("min", sweep.pitch, extent - span.offset), span.size)
                 )
-        once: dict[SSAValue, Index] = {
-            variable: range.lower
-            for loop in nest
-            for variable, range in zip(loop.variables, loop.ranges, strict=True)
-            if range.trips == 1
-        }
         offset, size = span.offset.substitute(once), span.size.substitute(once)
         return Span(offset, size, span.stride) == Span(ZERO, extent)
 
     return all(map(fills, box, extents)) and not unused
 
 
-def _moving(nest: Sequence[Loop]) -> list[tuple[SSAValue, Range]]:
-    pairs = (pair for loop in nest for pair in zip(loop.variables, loop.ranges, strict=True))
-    return [(variable, range) for variable, range in pairs if range.trips != 1]
+def _ranges(nest: Sequence[Loop]) -> dict[SSAValue, Range]:
+    return {v: range for loop in nest for v, range in zip(loop.variables, loop.ranges, strict=True)}
 
 
 def _sweep(span: Span, variable: SSAValue, range: Range, outermost: Loop) -> _Sweep | None:
@@ -77,16 +75,13 @@ def _sweep(span: Span, variable: SSAValue, range: Range, outermost: Loop) -> _Sw
     offset, cap = span.offset, None
     if span.stride != ONE or variable not in offset.values():
         return None
-    if isinstance(atom := offset.atom, Node) and atom.kind == "min" and len(atom.operands) == 2:
-        offset, cap = sorted(atom.operands, key=is_invariant)
+    if len(choices := offset.choices("min")) == 2:
+        offset, cap = sorted(choices, key=is_invariant)
         if not (is_invariant(cap) and at_most(span.offset + span.size, cap)):
             return None
     base = offset.substitute({variable: ZERO})
     slope = offset.substitute({variable: ONE}) - base
     sweep = _Sweep(base + slope * range.lower, slope * range.step, base + slope * range.upper, cap)
     is_linear = offset == base + Index.of(variable) * slope
-    return (
-        sweep
-        if is_linear and all(map(is_invariant, (sweep.first, sweep.pitch, sweep.end)))
-        else None
-    )
+    is_steady = all(map(is_invariant, (sweep.first, sweep.pitch, sweep.end)))
+    return sweep if is_linear and is_steady else None

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
+from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import SSAValue
-from xdsl.utils.hints import isa
 
+from xdsl_ext.analysis.effects import is_buffer
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Mixed, Slice, SliceOp
 from xdsl_ext.dialects.tensor import extract_slice, insert_slice
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, read
+from xdsl_ext.rewrites.tiling.layouts import subview
 
 ZERO, ONE = Index(0), Index(1)
 
@@ -49,11 +49,8 @@ def take(builder: IndexBuilder, whole: SSAValue, box: Box) -> SSAValue:
     """A slice of a tensor, or a subview of a memref."""
     at = build_slice(builder, box, whole)
     name = whole.name_hint and whole.name_hint.removesuffix("_tile") + "_tile"
-    if isa(whole.type, MemRefType):
-        lists = at.offsets, at.sizes, at.strides
-        type = memref.SubviewOp.infer_result_type(whole.type, *lists)
-        return builder.insert(memref.SubviewOp.get(whole, *lists, type), name).result
-    return builder.insert(extract_slice(whole, at), name).result
+    op = subview(whole, at) if is_buffer(whole) else extract_slice(whole, at)
+    return builder.insert(op, name).result
 
 
 def put(builder: IndexBuilder, part: SSAValue, whole: SSAValue, box: Box) -> SSAValue:

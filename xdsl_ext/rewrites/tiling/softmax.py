@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation, SSAValue
 
-from xdsl_ext.analysis.aliasing import may_alias
 from xdsl_ext.analysis.effects import is_buffer
 from xdsl_ext.dialects.linalg import SoftmaxOp
 from xdsl_ext.rewrites.indices import IndexBuilder, extents
 from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
+from xdsl_ext.rewrites.tiling.memory import Surroundings
 from xdsl_ext.rewrites.tiling.slices import take
 from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable, recreate
 
@@ -24,8 +25,12 @@ class TileableSoftmax(Tileable):
 
     def check(self, cutting: Cutting) -> None:
         super().check(cutting)
-        distinct = is_buffer(self.output) and self.input is not self.output
-        if cutting.sizes and distinct and may_alias(self.input, self.output):
+        if not (cutting.sizes and is_buffer(self.output)):
+            return
+        if overlaps_itself(self.output):
+            raise Refusal(self.op, "the elements of its output may overlap")
+        in_place = self.input is self.output
+        if not in_place and Surroundings(self.op).may_overlap(self.input, self.output):
             raise Refusal(self.op, "its output may overlap its input")
 
     def build(
@@ -34,5 +39,4 @@ class TileableSoftmax(Tileable):
         box = self.written(0, tile)
         wholes = self.input, *(destinations or [self.output])
         parts = {whole: take(builder, whole, box) for whole in dict.fromkeys(wholes)}
-        operands = [parts[whole] for whole in wholes]
-        return builder.insert(recreate(self.op, operands, [parts[d] for d in destinations]))
+        return builder.insert(recreate(self.op, [parts[whole] for whole in wholes]))

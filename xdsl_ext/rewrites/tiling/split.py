@@ -9,7 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.mixed import Mixed
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, minimum
+from xdsl_ext.rewrites.indices import Index, IndexBuilder, maximum, minimum
 from xdsl_ext.rewrites.tiling.slices import ZERO, Span
 from xdsl_ext.rewrites.tiling.structured import TileableStructured
 from xdsl_ext.rewrites.tiling.tile import read_size
@@ -27,7 +27,7 @@ class Split:
         extent = _view(self.op).extents[self.loop]
         ends = [ZERO]
         for chunk in self.chunks:
-            ends.append(minimum(ends[-1] + chunk, extent))
+            ends.append(minimum(ends[-1] + maximum(chunk, ZERO), extent))
         return [
             Span(start, end - start) for start, end in pairwise([*ends, extent]) if start != end
         ]

@@ -46,11 +46,8 @@ def _loop_extents(model: Structured) -> list[Index]:
 
 class TileableStructured(Tileable):
     def __init__(self, model: Structured) -> None:
-        self.model, operands = model, model.operands
-        outputs = range(len(model.inputs), len(operands))
-        self._tied = [position for position in outputs if not is_buffer(operands[position])]
-        """The position of each result's destination among the operands."""
-        super().__init__(model.op, _loop_extents(model), [operands[tied] for tied in self._tied])
+        self.model = model
+        super().__init__(model.op, _loop_extents(model), model.outputs if model.op.results else ())
 
     @property
     def dependent(self) -> Sequence[int]:
@@ -68,19 +65,18 @@ class TileableStructured(Tileable):
         ordering.check(self.model, [*cutting.sizes, *inner], cutting.concurrent)
 
     def written(self, result: int, tile: Tile) -> Box:
-        return self._access(self._tied[result], tile).box
+        return self._access(len(self.model.inputs) + result, tile).box
 
     def loops_of(self, result: int) -> Sequence[int | None]:
-        model, indices = self.model, self.model.maps[self._tied[result]].results
+        model, maps = self.model, self.model.output_maps
         fixed: set[int] = set()
-        for position, map in enumerate(model.output_maps, len(model.inputs)):
+        for map in maps:
             for index in map.results:
                 if not isinstance(index, AffineDimExpr) or map.results.count(index) > 1:
                     fixed |= index.used_dims()
-            if position != self._tied[result] and ordering.feeds(
-                model, position, self._tied[result]
-            ):
-                fixed |= ordering.revisiting(model, map)
+        for output in ordering.outputs_behind(model, result)[1:]:
+            fixed |= ordering.revisiting(model, maps[output])
+        indices = maps[result].results
         loops = (index.position if isinstance(index, AffineDimExpr) else None for index in indices)
         return [None if loop in fixed else loop for loop in loops]
 
@@ -88,27 +84,30 @@ class TileableStructured(Tileable):
         self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
     ) -> Operation:
         model = self.model
-        wholes = dict(enumerate(model.operands)) | dict(zip(self._tied, destinations, strict=True))
-        accesses = {position: self._access(position, tile) for position in wholes}
-        gathered = [position for position, access in accesses.items() if not access.fits]
-        maps = [access.map for access in accesses.values() if access.fits]
+        wholes = [*model.inputs, *(destinations or model.outputs)]
+        accesses = [self._access(position, tile) for position in range(len(wholes))]
+        gathered = [position for position, access in enumerate(accesses) if not access.fits]
+        maps = [access.map for access in accesses if access.fits]
         # A gathered operand stays only if some loop would have no extent without it.
         sized = {index for map in maps for index in map.results if isinstance(index, AffineDimExpr)}
         dropped = gathered if len(sized) == model.num_loops else []
         # One subview for equal windows, so that an op that works in place is still seen to.
         subview = cache(partial(take, builder))
-        operands: dict[int, SSAValue] = {}
-        for position in (position for position in wholes if position not in dropped):
+        kept = [position for position in range(len(wholes)) if position not in dropped]
+        operands: list[SSAValue] = []
+        for position in kept:
             whole, box = wholes[position], accesses[position].box
-            if box or position in self._tied:
-                whole = subview(whole, box) if is_buffer(whole) else take(builder, whole, box)
-            operands[position] = whole
-        maps = tuple(accesses[position].map for position in operands)
+            if is_buffer(whole):
+                whole = subview(whole, box) if box else whole
+            elif box or position >= len(model.inputs):
+                whole = take(builder, whole, box)
+            operands.append(whole)
+        maps = tuple(accesses[position].map for position in kept)
         # Only a generic op can hold other maps, or another body than its name implies.
         if maps == model.maps and not (model.index_ops and isinstance(self.op, NamedOp)):
-            op = recreate(self.op, [*operands.values()], [operands[tied] for tied in self._tied])
+            op = recreate(self.op, operands)
         else:
-            op = as_generic(model, [*operands.values()], maps)
+            op = as_generic(model, operands, maps)
         builder.insert(op)
         self._place(builder, op.regions[0].block, tile, gathered, dropped)
         return op

@@ -11,6 +11,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.rewrites.indices import IndexBuilder, at_most, maximum
+from xdsl_ext.rewrites.reshapes import cast
 from xdsl_ext.rewrites.tiling.carried import Carried
 from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Box, Span, box_of, build_slice
 from xdsl_ext.rewrites.tiling.tileable import Tileable
@@ -52,9 +53,7 @@ def tile_at_slice(
 
 def replace_slice(builder: IndexBuilder, part: tensor.ExtractSliceOp, value: SSAValue) -> None:
     """Put an equal tensor, whose type may be more or less static, in the place of a slice."""
-    if value.type != part.result.type:
-        value = builder.insert(tensor.CastOp(value, part.result.type)).dest
-    builder.rewriter.replace(part, (), [value])
+    builder.rewriter.replace(part, (), [cast(builder, value, shape_of(part.result))])
 
 
 def _hull(span: Span) -> Span:

@@ -11,6 +11,7 @@ from xdsl.utils.hints import isa
 
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, extents
 from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.tiling.layouts import strided_layout
 from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span, put
 
 Tile: TypeAlias = Mapping[int, Span]
@@ -67,7 +68,7 @@ class Tileable(ABC):
     def check(self, cutting: Cutting) -> None:
         """Refuse a cutting that could change the values."""
         for operand in self.op.operands:
-            if isa(operand.type, MemRefType) and operand.type.get_strides() is None:
+            if isa(operand.type, MemRefType) and strided_layout(operand.type) is None:
                 raise Refusal(self.op, f"{operand.type} has no strides, so it has no subviews")
 
     def span(self, tile: Tile, loop: int) -> Span:
@@ -85,11 +86,11 @@ class Tileable(ABC):
         return extents(self.op.results[result])
 
 
-def recreate(op: Operation, operands: Sequence[SSAValue], like: Sequence[SSAValue]) -> Operation:
-    """A copy of `op` on other operands, whose results have the types of the values in `like`."""
+def recreate(op: Operation, operands: Sequence[SSAValue]) -> Operation:
+    """A copy of `op` on other operands, of which the last are the destinations of its results."""
     copy = op.create(
         operands=operands,
-        result_types=[value.type for value in like],
+        result_types=[value.type for value in operands[len(operands) - len(op.results) :]],
         properties=dict(op.properties),
         attributes=dict(op.attributes),
         regions=[region.clone() for region in op.regions],

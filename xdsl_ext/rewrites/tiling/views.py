@@ -1,17 +1,16 @@
 """Turning a slice of a cast, a slice or a reshape into a slice of its source."""
 
 from collections.abc import Callable, Sequence
-from math import prod
 from typing import Any
 
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.dialects.linalg.model import shape_of
-from xdsl_ext.dialects.mixed import as_shape, split
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, extents
+from xdsl_ext.rewrites.reshapes import Axis, collapse, expand, grouped, widths_of
 from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Box, Span, box_of, take
 from xdsl_ext.rewrites.tiling.tile_at_slice import replace_slice
 
@@ -42,16 +41,13 @@ def _of_slice(builder: IndexBuilder, view: tensor.ExtractSliceOp, box: Box) -> S
 
 
 def _of_expansion(builder: IndexBuilder, view: tensor.ExpandShapeOp, box: Box) -> SSAValue | None:
-    sizes, groups = extents(view.result), _groups(view)
-    flat = [_flatten([(box[axis], sizes[axis]) for axis in group]) for group in groups]
-    if None in flat:
+    widths = widths_of(view)
+    groups = grouped(list(zip(box, extents(view.result), strict=True)), widths)
+    if None in (flat := [_flatten(group) for group in groups]):
         return None
     source = take(builder, view.src, tuple(filter(None, flat)))
-    shape = [builder.mixed(span.size) for span in box]
-    static, dynamic = split(shape)
-    type = _with_shape(source, as_shape(shape))
-    op = tensor.ExpandShapeOp(source, dynamic, view.reassociation, static, type)
-    return builder.insert(op).result
+    axes = [Axis(DYNAMIC_INDEX if s.size.terms else s.size.constant, s.size) for s in box]
+    return expand(builder, source, axes, widths)
 
 
 def _flatten(axes: Sequence[tuple[Span, Index]]) -> Span | None:
@@ -65,17 +61,12 @@ def _flatten(axes: Sequence[tuple[Span, Index]]) -> Span | None:
 
 
 def _of_collapse(builder: IndexBuilder, view: tensor.CollapseShapeOp, box: Box) -> SSAValue | None:
-    sizes, groups = extents(view.src), _groups(view)
-    spans = [_unflatten(span, [sizes[axis] for axis in group]) for span, group in zip(box, groups)]
-    if not box or None in spans:
+    widths = widths_of(view)
+    groups = list(map(_unflatten, box, grouped(extents(view.src), widths)))
+    if not box or None in groups:
         return None
-    source = take(builder, view.src, tuple(span for group in spans for span in group or ()))
-    parts = ([shape_of(source)[axis] for axis in group] for group in groups)
-    shape = [min(part) if min(part) < 0 else prod(part) for part in parts]
-    op = tensor.CollapseShapeOp.create(
-        operands=[source], result_types=[_with_shape(source, shape)], properties=view.properties
-    )
-    return builder.insert(op).result
+    source = take(builder, view.src, tuple(span for group in groups for span in group or ()))
+    return collapse(builder, source, widths)
 
 
 def _unflatten(span: Span, sizes: Sequence[Index]) -> list[Span] | None:
@@ -95,15 +86,6 @@ def _unflatten(span: Span, sizes: Sequence[Index]) -> list[Span] | None:
         return None
     spans = _unflatten(rows, outer)
     return spans and [*spans, last]
-
-
-def _groups(view: tensor.ExpandShapeOp | tensor.CollapseShapeOp) -> list[list[int]]:
-    return [[axis.value.data for axis in group] for group in view.reassociation]
-
-
-def _with_shape(like: SSAValue, shape: Sequence[int]) -> TensorType:
-    type = SSAValue.get(like, type=TensorType).type
-    return TensorType(type.element_type, shape, type.encoding)
 
 
 VIEWS: dict[type[Operation], Callable[[IndexBuilder, Any, Box], SSAValue | None]] = {

@@ -27,7 +27,7 @@ def _two_lists(pairs: list[tuple[Operation, Operation]]) -> Results:
 
 @rule(ops.UnrollOp)
 def unroll(op: ops.UnrollOp, state: State) -> None:
-    for plan in [plan_unrolling(target, op.factor.value.data) for target in targets_of(op, state)]:
+    for plan in plan_unrolling(targets_of(op, state), op.factor.value.data):
         plan.apply(state.rewriter)
 
 
