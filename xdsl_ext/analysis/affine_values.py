@@ -4,10 +4,23 @@ from xdsl.dialects import affine
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
-from xdsl_ext.analysis.effects import is_pure
-
 DEPTH = 32
 """Through how many ops the definition of an index is followed."""
+
+# These make a symbol of symbols. A division, which can trap, and a cast from an integer do not.
+_KEEP_SYMBOLS = {
+    "affine.apply",
+    "affine.max",
+    "affine.min",
+    "arith.addi",
+    "arith.constant",
+    "arith.maxsi",
+    "arith.minsi",
+    "arith.muli",
+    "arith.subi",
+    "memref.dim",
+    "tensor.dim",
+}
 
 
 def band(op: Operation) -> list[affine.ForOp | affine.IfOp]:
@@ -46,7 +59,7 @@ def is_counter(value: SSAValue) -> bool:
 
 
 def is_symbol(value: SSAValue) -> bool:
-    """Whether `value` is fixed for a whole run of its function, as MLIR asks of a symbol."""
+    """Whether MLIR is sure to take an index as a symbol: fixed for a run of its function."""
     pending = {value}
     for _ in range(DEPTH):
         owners = [value.owner for value in pending if not _is_top_level(value)]
@@ -54,7 +67,7 @@ def is_symbol(value: SSAValue) -> bool:
             return True
         pending = set[SSAValue]()
         for owner in owners:
-            if not isinstance(owner, Operation) or owner.regions or not is_pure(owner):
+            if not isinstance(owner, Operation) or owner.name not in _KEEP_SYMBOLS:
                 return False
             pending.update(owner.operands)
     return False

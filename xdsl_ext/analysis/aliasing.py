@@ -10,7 +10,6 @@ from enum import Enum, auto
 from itertools import chain
 
 from xdsl.ir import Operation, OpResult, SSAValue, Use
-from xdsl.traits import IsTerminator
 
 from xdsl_ext.analysis.effects import ALLOC, READ, Effect, declared_effects, is_buffer
 
@@ -29,12 +28,9 @@ _VIEWS = {
     "memref.view",
 }
 
-# These ops hand on a buffer under another type, or to a region.
-_DISGUISES = {
-    "builtin.unrealized_conversion_cast",
-    "memref.extract_aligned_pointer_as_index",
-    "scf.scope",
-}
+# Any other op that takes a buffer without touching memory is there to hand it on, as a terminator
+# or a cast to a pointer does.
+_SHAPE_QUERIES = {"memref.dim", "memref.rank"}
 
 
 class Origin(Enum):
@@ -81,11 +77,9 @@ def leaks(buffer: SSAValue) -> Iterator[Operation]:
         user = use.operation
         blocks = (block for region in user.regions for block in region.blocks)
         if (
-            user.has_trait(IsTerminator)
-            or user.name in _DISGUISES
+            not (declared_effects(user) or user.name in _SHAPE_QUERIES)
             or (user.name.endswith(".store") and use.index == 0)
             or any(map(is_buffer, chain(user.results, *(block.args for block in blocks))))
-            or declared_effects(user) is None
         ):
             yield user
 

@@ -33,7 +33,8 @@ class Effect(NamedTuple):
     """The innermost op that has the effect."""
 
 
-# What an op does to each of its buffer operands, in order. Ops in its regions speak for themselves.
+# What an op does to its last buffer operands, in order: a stored value, which comes first, may be a
+# buffer too. Ops in its regions speak for themselves.
 _SUPPLIED: dict[str, tuple[MemoryEffectKind, ...]] = {
     "affine.for": (),
     "affine.load": (READ,),
@@ -103,7 +104,8 @@ def is_buffer(value: SSAValue) -> bool:
 def declared_effects(op: Operation) -> list[Effect] | None:
     """The effects of `op` itself, without those inside its regions. None if they are unknown."""
     if (kinds := _SUPPLIED.get(op.name)) is not None:
-        return [Effect(kind, buffer, op) for kind, buffer in zip(kinds, _buffers(op.operands))]
+        targets = _buffers(op.operands)[-len(kinds) :]
+        return [Effect(kind, target, op) for kind, target in zip(kinds, targets)]
     if (structured := Structured.of(op)) is not None:
         return list(_structured_effects(structured))
     traits = op.get_traits_of_type(MemoryEffect)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import xdsl_ext
+from tests import oracle
 from tests.helpers import assert_keeps_values
 from xdsl_ext.diagnostics import handled_by
 
@@ -47,6 +48,8 @@ SIBLING = copy("A[%i]", "C[%i]")
 GLOBAL = f"memref.global @g : {ROW} = dense<1>"
 GET_GLOBAL = f"%G = memref.get_global @g : {ROW}"
 TOUCH = "func.func private @touch()"
+HUGE = f"{1 - 2**63} to {2**63 - 1}"
+TABLE = f"memref<8x{ROW}>"
 CALL = "func.call @touch() : () -> ()"
 
 
@@ -92,6 +95,15 @@ REFUSALS = {
         copy("A[%i]", "B[%i]", "0 to 4"), copy("B[%i]", "C[%i]", "4 to 8")
     ),
     "a nest has no iterations": function(copy("A[%i]", "B[%i]", "3 to 3"), CONSUMER),
+    "would not fit in 64 bits": function(
+        copy("A[%i]", "B[%i]", HUGE), copy("B[%i + 5]", "C[%i]", HUGE)
+    ),
+    "'affine.store' writes %table between the loops": function(
+        f"%table = memref.alloc() : {TABLE}",
+        copy("A[%i]", "B[%i]", also=f"affine.load %table[%i] : {TABLE}"),
+        f"affine.store %C, %table[0] : {TABLE}",
+        copy("B[%i]", "A[%i]", also=f"affine.load %table[%i] : {TABLE}"),
+    ),
     "a bound or a guard is not affine": function(
         copy("A[%i]", "B[%i]", "0 to affine_map<()[n] -> (n * n)>()[%n]"), CONSUMER
     ),
@@ -137,6 +149,60 @@ def test_compute_tolerance(options, loops):
     assert left == loops
     assert ("more than compute-tolerance allows" in remarks) == (loops == 3)
     assert_keeps_values(BROADCAST, f"affine-loop-fusion{{{options}}}", exact=True)
+
+
+@pytest.mark.parametrize(
+    ("also", "loops"),
+    [
+        ("", 1),
+        (f"memref.dealloc %X : {ROW}", 2),
+        (f"%new = memref.alloc() : {ROW}  affine.store %new, %table[%i] : {TABLE}", 2),
+        ("vector.print %v : i32", 2),
+    ],
+)
+def test_only_stores_are_repeated(also, loops):
+    text = function(
+        f"%X = memref.alloc() : {ROW}  %table = memref.alloc() : {TABLE}",
+        copy("A[%i]", "B[%i]", "0 to 1", also),
+        copy("B[0]", "C[%i]"),
+    )
+    assert fuse(text, "maximal")[0] == loops
+
+
+@pytest.mark.mlir
+@pytest.mark.parametrize(
+    "offset",
+    [
+        "arith.addi %n, %n : index",
+        "arith.divui %n, %m : index",
+        "arith.ceildivsi %n, %m : index",
+        "arith.index_cast %x : i32 to index",
+    ],
+)
+def test_offset_of_a_view_enters_a_bound_only_as_a_valid_symbol(offset):
+    """The same op makes a symbol outside the loop over %t, but need not inside."""
+    view = "memref<8xi32, strided<[1], offset: ?>>"
+    text = f"""
+    func.func @f(%A: memref<64xi32>, %B: {ROW}, %n: index, %m: index, %x: i32) {{
+      %outside = {offset}
+      affine.for %t = 0 to 2 {{
+        %inside = {offset}
+        %T = memref.alloc() : memref<64xi32>
+        %V = memref.subview %T[%inside] [8] [1] : memref<64xi32> to {view}
+        {copy("A[%i]", "T[%i]", "0 to 64").replace(ROW, "memref<64xi32>")}
+        {copy("V[%i]", "B[%i]", "0 to %outside").replace(ROW, view, 1)}
+      }}
+      return
+    }}"""
+    module = xdsl_ext.parse(text)
+    xdsl_ext.run_passes(module, "affine-loop-fusion{maximal}")
+    assert "affine.for" in oracle.mlir_opt(str(module))
+
+
+def test_witness_in_a_loop_with_an_unknown_bound():
+    inner = copy("B[%i]", "B[%i]", "affine_map<()[n] -> (n * n)>()[%n] to 8")
+    nest = f"affine.for %r = 0 to 8 {{ {inner} }}"
+    assert "before iteration (1) of the first loop" in fuse(function(nest, nest))[1]
 
 
 def test_only_maximal_interchanges_against_the_rows():

@@ -4,7 +4,7 @@ import pytest
 
 import xdsl_ext
 from xdsl_ext.analysis.aliasing import conflict, may_alias
-from xdsl_ext.analysis.effects import effects, is_dead, is_pure
+from xdsl_ext.analysis.effects import WRITE, effects, is_dead, is_pure
 
 MODULE = xdsl_ext.parse(
     """
@@ -87,6 +87,37 @@ def test_arguments_without_the_assumption(b, expected):
 )
 def test_conflict(a, b, expected):
     assert (conflict(effects(OPS[a]), effects(OPS[b])) is not None) == expected
+
+
+def last_op(text):
+    """The last of these ops, which may use two new buffers."""
+    module = xdsl_ext.parse(f"""
+    %zero = arith.constant 0 : index
+    %buffer = memref.alloc() : memref<f32>
+    %table = memref.alloc() : memref<1xmemref<f32>>
+    {text}""")
+    return module.body.block.last_op
+
+
+@pytest.mark.parametrize(
+    ("user", "expected"),
+    [
+        ("memref.rank %buffer : memref<f32>", False),
+        ("memref.load %buffer[] : memref<f32>", False),
+        ("affine.store %buffer, %table[0] : memref<1xmemref<f32>>", True),
+        ("ptr_xdsl.to_ptr %buffer : memref<f32> -> !ptr_xdsl.ptr", True),
+        ("memref.extract_aligned_pointer_as_index %buffer : memref<f32> -> index", True),
+        ("builtin.unrealized_conversion_cast %buffer : memref<f32> to i64", True),
+    ],
+)
+def test_op_that_hands_on_a_buffer_exposes_it(user, expected):
+    assert may_alias(last_op(user).operands[0], None) == expected
+
+
+@pytest.mark.parametrize("name", ["affine.store", "memref.store"])
+def test_store_of_a_buffer_writes_its_destination(name):
+    store = last_op(f"{name} %buffer, %table[%zero] : memref<1xmemref<f32>>")
+    assert (WRITE, store.memref, store) in effects(store)
 
 
 def test_pure_and_dead():

@@ -41,6 +41,11 @@ class Cost(NamedTuple):
     extra_work: int
     distance: int
 
+    @property
+    def drawbacks(self) -> tuple[bool, bool, bool]:
+        """The part that is worth an interchange of the anchor, as saving a guard is not."""
+        return self.repeats, self.adds_strides, self.is_distant
+
 
 def added_strides(outer: Member, member: Member) -> int:
     """How many more accesses leave their row in the innermost loop, once it is no longer shared."""

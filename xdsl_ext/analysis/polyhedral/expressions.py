@@ -4,23 +4,25 @@ import islpy as isl
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr
 
 from xdsl_ext.analysis.polyhedral.indexing import SYMBOL, position_of
-from xdsl_ext.analysis.polyhedral.sets import IN, PARAM, parameters
+from xdsl_ext.analysis.polyhedral.sets import IN, PARAM, Unsupported, parameters
 
 _DIV = isl.dim_type.div
+_LARGEST = 2**63 - 2
+"""This leaves room to make an upper bound exclusive."""
 
 
 def expression(function: isl.Aff) -> AffineExpr:
     """The function, rounded down."""
     divisor = function.get_denominator_val()
     function = function.scale_val(divisor)
-    total = AffineExpr.constant(function.get_constant_val().to_python())
+    total = AffineExpr.constant(_number(function.get_constant_val()))
     for kind in (IN, PARAM, _DIV):
         for position in range(function.dim(kind)):
-            if factor := function.get_coefficient_val(kind, position).to_python():
+            if factor := _number(function.get_coefficient_val(kind, position)):
                 total += _atom(function, kind, position) * factor
     if divisor.is_one():
         return total
-    by = AffineExpr.constant(divisor.to_python())
+    by = AffineExpr.constant(_number(divisor))
     return AffineBinaryOpExpr(AffineBinaryOpKind.FloorDiv, total, by)
 
 
@@ -35,6 +37,12 @@ def is_symbolic(function: isl.Aff) -> bool:
     return not function.involves_dims(IN, 0, function.dim(IN)) and all(
         name.startswith(SYMBOL) for name in parameters(function)
     )
+
+
+def _number(value: isl.Val) -> int:
+    if abs(number := value.to_python()) > _LARGEST:
+        raise Unsupported("a bound or a subscript would not fit in 64 bits")
+    return number
 
 
 def _atom(function: isl.Aff, kind: isl.dim_type, position: int) -> AffineExpr:

@@ -82,6 +82,7 @@ class Indexing:
     def name(self, value: SSAValue, depth: int = DEPTH) -> str:
         """The parameter for a value. Equal pure ops, like two `memref.dim`, get the same one."""
         if value not in self._names:
+            kind = SYMBOL if is_symbol(value) else DIMENSION
             key: object = value
             if (
                 depth
@@ -91,9 +92,9 @@ class Indexing:
             ):
                 operands = tuple(self.name(operand, depth - 1) for operand in op.operands)
                 facts = *op.properties.items(), *op.attributes.items()
-                key = op.name, value.index, value.type, operands, facts
+                key = kind, op.name, value.index, value.type, operands, facts
             if key not in self._names:
-                self._names[key] = f"{SYMBOL if is_symbol(value) else DIMENSION}{len(self.values)}"
+                self._names[key] = f"{kind}{len(self.values)}"
                 self.values.append(value)
             self._names[value] = self._names[key]
         return self._names[value]

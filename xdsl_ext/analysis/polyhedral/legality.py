@@ -29,8 +29,7 @@ def is_legal(member: Member, required: isl.Set, ties: Ties) -> bool:
 def keeps_own_order(member: Member) -> bool:
     nest = member.nest
     if member.is_repeated:
-        # Running again is harmless only where it stores the same values in the same places.
-        return not nest.op.results and nest.order.is_empty() and nest.feedback.is_empty()
+        return nest.can_repeat
     return _is_forward(nest.order.apply_domain(member.time).apply_range(member.time))
 
 
@@ -88,7 +87,8 @@ def witness(first: Member, second: Member) -> Witness | None:
     overtakes, memory = first.time.lex_gt_map(second.time), first.nest.memory
     for a in first.nest.accesses:
         for b in questions(second.nest.accesses):
-            if (a.touch.writes or b.touch.writes) and memory.may_alias(a.touch[0], b.touch[0]):
+            is_write = a.touch.writes or b.touch.writes
+            if is_write and memory.may_alias(a.touch.buffer, b.touch.buffer):
                 of_a, of_b = first.nest.relation(a), second.nest.relation(b)
                 broken = meetings(a.touch, of_a, b.touch, of_b).intersect(overtakes)
                 if broken.is_empty():
@@ -112,6 +112,8 @@ def _example(points: isl.Set, first: Nest, second: Nest) -> Example:
     numbers: list[int] = []
     for dim in range(points.dim(SET)):
         least = points.dim_min_val(dim)
+        if not least.is_int():  # An inner loop has a bound that is not affine.
+            least = points.sample_point().get_coordinate_val(SET, dim)
         points = points.fix_val(SET, dim, least)
         numbers.append(least.to_python())
     rank, end = len(numbers) - len(first.loops) - len(second.loops), -len(second.loops)

@@ -10,6 +10,7 @@ from xdsl.dialects import affine
 from xdsl.ir import Block, Operation
 
 from xdsl_ext.analysis.affine_values import band
+from xdsl_ext.analysis.effects import is_buffer
 from xdsl_ext.analysis.memory import Memory, Touch, TouchTable
 from xdsl_ext.analysis.polyhedral.accesses import Access, read_access
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
@@ -120,6 +121,22 @@ class Nest:
 
     def _union(self, relations: Iterable[isl.Map]) -> isl.Map:
         return union([nowhere(self.domain, self.domain), *relations])
+
+    @cached_property
+    def can_repeat(self) -> bool:
+        """Whether running an iteration again only stores the same values in the same places."""
+        # A vague write may free or print, and a stored buffer may be a new one each time.
+        only_stores = all(
+            access.subscripts is not None and not is_buffer(access.op.operands[0])
+            for access in self.accesses
+            if access.touch.writes
+        )
+        return (
+            only_stores
+            and not self.op.results
+            and self.order.is_empty()
+            and self.feedback.is_empty()
+        )
 
     @cached_property
     def is_scratch(self) -> bool:

@@ -74,9 +74,8 @@ class Fusion:
 
     def finish(self) -> scanning.Layout:
         """Share as many more loops as all the nests can, and give their bounds."""
-        group = self._group
-        assert group is not None
-        groups = [group]
+        assert self._group is not None
+        groups = [self._group]
         while deeper := self._deepen(groups[-1]):
             groups.append(deeper)
         loops = [group.span.loop for group in groups]
@@ -106,11 +105,10 @@ class Fusion:
         for group in groups:
             if choice := self._best(outer, group, reasons):
                 choices.append(choice)
-                if not any(choice.cost[:3]):
+                if not any(choice.cost.drawbacks):
                     break
         if choices:
-            # An interchange of the anchor must do more than save a guard.
-            return min(choices, key=lambda choice: choice.cost[:3])
+            return min(choices, key=lambda choice: choice.cost.drawbacks)
         plain = Member.unfused(nest, nest.domain).then(coordinate(nest.domain, 0))
         witnesses = (legality.witness(plain, other) for other in groups[0].members.values())
         witness = next(filter(None, witnesses), None)

@@ -134,9 +134,8 @@ def _guard(guard: Guard, fill: _Fill, place: _Place, carried: Values) -> Values:
     zeros = [with_remainders(place.index(expr)) for expr in guard.zero]
     zeros = [zero * -1 if max(zero.terms.values(), default=0) < 0 else zero for zero in zeros]
     indices = [*map(place.index, guard.nonnegative), *zeros]
-    kinds = [AffineConstraintKind.ge] * len(guard.nonnegative) + [AffineConstraintKind.eq] * len(
-        zeros
-    )
+    kinds = [AffineConstraintKind.ge] * len(guard.nonnegative)
+    kinds += [AffineConstraintKind.eq] * len(zeros)
     operands, tests = applied_map(indices, place.builder)
     constraints = tuple(
         AffineConstraintExpr(kind, expr, AffineExpr.constant(0), canonicalize=False)
