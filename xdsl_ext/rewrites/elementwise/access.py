@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import SSAValue
-from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
+from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineExpr, AffineMap
 
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 
@@ -17,10 +17,9 @@ class Access(NamedTuple):
     map: AffineMap
 
     @property
-    def bounds(self) -> list[tuple[int, int]]:
-        """Each loop that indexes a dimension alone, with that size, which is the loop's extent."""
-        dims = zip(self.map.results, shape_of(self.value))
-        return [(index.position, size) for index, size in dims if isinstance(index, AffineDimExpr)]
+    def bounded_loops(self) -> set[int]:
+        """The loops that index a dimension alone, and so have its size as their extent."""
+        return {index.position for index in self.map.results if isinstance(index, AffineDimExpr)}
 
 
 def accesses(model: Structured) -> list[Access]:
@@ -33,7 +32,7 @@ def output_accesses(model: Structured) -> list[Access]:
 
 def visits(model: Structured, access: Access) -> int | None:
     """How often the loops reach each element; None unless it is known to be the same for all."""
-    loops = {loop for loop, _ in access.bounds}
+    loops = access.bounded_loops
     dims = zip(access.map.results, shape_of(access.value))
     units = sum(isinstance(index, AffineConstantExpr) and size == 1 for index, size in dims)
     if len(loops) + units != len(access.map.results):
@@ -49,20 +48,42 @@ def visits(model: Structured, access: Access) -> int | None:
 
 def needed_for_bounds(spare: Iterable[Access], kept: Collection[Access]) -> list[Access]:
     """The spare accesses without which a loop would have no extent, or the op no operand."""
-    bounded = {loop for access in kept for loop, _ in access.bounds}
+    bounded = {loop for access in kept for loop in access.bounded_loops}
     needed: list[Access] = []
     for access in spare:
-        loops = {loop for loop, _ in access.bounds} - bounded
+        loops = access.bounded_loops - bounded
         if loops or not (kept or needed):
             bounded |= loops
             needed.append(access)
     return needed
 
 
-def static_bounds(all: Iterable[Access]) -> set[tuple[int, int]]:
-    return {bound for access in all for bound in access.bounds if bound[1] != DYNAMIC_INDEX}
+def static_sizes(operands: Iterable[Access]) -> set[tuple[AffineExpr, int]]:
+    """Each index into a static dimension, with the size of that dimension."""
+    dims = (dim for value, map in operands for dim in zip(map.results, shape_of(value)))
+    return {(index, size) for index, size in dims if size != DYNAMIC_INDEX}
 
 
-def agree(bounds: set[tuple[int, int]]) -> bool:
-    """Whether no loop has two extents. A dynamic size in between may have hidden that it does."""
-    return len(dict(bounds)) == len(bounds)
+def agree(sizes: Collection[tuple[AffineExpr, int]]) -> bool:
+    """Whether the verifier would accept these sizes, were there no dynamic one to stop it looking.
+
+    Only then may operands be dropped or brought together.
+    """
+    extents = {index.position: size for index, size in sizes if isinstance(index, AffineDimExpr)}
+    last = [extents.get(loop, 0) - 1 for loop in range(max(extents, default=0) + 1)]
+
+    def fits(index: AffineExpr, size: int) -> bool:
+        if isinstance(index, AffineDimExpr):
+            return size == extents[index.position]
+        if size == 0 or not index.used_dims() <= extents.keys():
+            return True
+        return all(0 <= index.eval(end, ()) < size for end in ([0] * len(last), last))
+
+    try:
+        return all(fits(index, size) for index, size in sizes)
+    except ZeroDivisionError:
+        return False
+
+
+def is_consistent(model: Structured, *added: Access) -> bool:
+    return agree(static_sizes([*accesses(model), *added]))

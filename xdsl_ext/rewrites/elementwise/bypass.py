@@ -6,12 +6,12 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.dialects.linalg import GenericOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
-from xdsl_ext.rewrites.elementwise.access import Access, accesses, agree, static_bounds
+from xdsl_ext.rewrites.elementwise.access import Access, is_consistent
 from xdsl_ext.rewrites.elementwise.candidates import on_tensors
 from xdsl_ext.rewrites.elementwise.draft import Draft
-from xdsl_ext.rewrites.elementwise.reshapes import Reshape, cast, is_dense, size_of
 from xdsl_ext.rewrites.indices import IndexBuilder, read
 from xdsl_ext.rewrites.indices.algebra import Dim
+from xdsl_ext.rewrites.reshapes import Reshape, cast, is_dense, size_of
 
 
 def resolve_dim(op: Operation, rewriter: PatternRewriter) -> None:
@@ -33,7 +33,7 @@ def bypass_input_casts(model: Structured, rewriter: PatternRewriter) -> None:
         if not isinstance(op := value.owner, tensor.CastOp) or not is_dense(op.source):
             continue
         hides = isinstance(op.source.owner, GenericOp | Reshape | tensor.CastOp)
-        if hides and _fits(model, Access(op.source, model.maps[position])):
+        if hides and is_consistent(model, Access(op.source, model.maps[position])):
             model.op.operands[position] = op.source
             rewriter.notify_op_modified(model.op)
             return
@@ -45,14 +45,12 @@ def absorb_result_cast(model: Structured, rewriter: PatternRewriter) -> None:
         op = result.get_user_of_unique_use()
         if not isinstance(op, tensor.CastOp) or not (is_dense(result) and is_dense(op.dest)):
             continue
+        if op.parent is not model.op.parent:
+            continue  # The cast may run only once a branch has checked the size.
         hides = any(isinstance(use.operation, tensor.ExpandShapeOp) for use in op.dest.uses)
-        if hides and _fits(model, Access(op.dest, map)):
+        if hides and is_consistent(model, Access(op.dest, map)):
             draft, builder = Draft(model.op, rewriter), IndexBuilder.before(model.op, rewriter)
             init = cast(builder, model.outputs[result.index], shape_of(op.dest))
             draft.accesses[draft.outputs[result.index]] = Access(init, map)
             rewriter.replace(op, (), [draft.commit()[result]])
             return
-
-
-def _fits(model: Structured, access: Access) -> bool:
-    return agree(static_bounds([*accesses(model), access]))

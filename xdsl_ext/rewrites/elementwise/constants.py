@@ -1,13 +1,17 @@
 """Operands whose elements are known: splats, fills, and constants that are only transposed."""
 
+from collections.abc import Sequence
+
 from xdsl.dialects import arith, tensor
 from xdsl.dialects.builtin import (
     AnyDenseElement,
+    AnyFloat,
     BytesAttr,
-    ComplexType,
     DenseIntOrFPElementsAttr,
     FloatAttr,
+    IndexType,
     IntegerAttr,
+    SignlessIntegerConstraint,
     TensorType,
 )
 from xdsl.dialects.linalg.ops import FillOp
@@ -15,20 +19,26 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.utils.hints import isa
 
-from xdsl_ext.dialects.linalg.model import Structured, shape_of
+from xdsl_ext.compat.splats import splat, stored_bytes
+from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.operands import element_type_of
 from xdsl_ext.rewrites.elementwise.access import accesses
-from xdsl_ext.rewrites.elementwise.reshapes import views_of
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.reshapes import views_of
 
 
 def scalar_constant(value: SSAValue) -> IntegerAttr | FloatAttr | None:
     """The value of a scalar constant, or of every element of a splat."""
     attribute = _constant(value)
     if isinstance(attribute, DenseIntOrFPElementsAttr):
-        is_plain = len(attribute) and not isinstance(attribute.get_element_type(), ComplexType)
+        is_plain = len(attribute) and _has_scalar_constants(attribute.get_element_type())
         return next(attribute.iter_attrs()) if is_plain and attribute.is_splat() else None
     return attribute if isinstance(attribute, IntegerAttr | FloatAttr) else None
+
+
+def _has_scalar_constants(type: Attribute) -> bool:
+    """`arith.constant` makes tensors of complex and unsigned numbers, but not single ones."""
+    return isinstance(type, AnyFloat | IndexType) or SignlessIntegerConstraint.verifies(type)
 
 
 def inline_uniform_inputs(model: Structured, rewriter: PatternRewriter) -> None:
@@ -69,15 +79,22 @@ def transpose_constant(model: Structured, rewriter: PatternRewriter) -> None:
         and all(view.has_one_use() for view in views)
     ):
         return
+    if len(elements) == type.element_count():
+        axes = [source.map.results.index(index) for index in output.map.results]
+        rewriter.replace(model.op, arith.ConstantOp(_transposed(elements, axes, type)))
+
+
+def _transposed(
+    elements: DenseIntOrFPElementsAttr, axes: Sequence[int], type: TensorType[AnyDenseElement]
+) -> DenseIntOrFPElementsAttr:
+    width = elements.get_element_type().compile_time_size
+    if elements.is_splat():
+        return splat(type, stored_bytes(elements)[:width])
     import numpy as np  # Slow to load, and seldom needed.
 
-    axes = [source.map.results.index(index) for index in output.map.results]
-    sizes = dict(zip(output.map.results, shape_of(output.value)))
-    items = np.frombuffer(elements.data.data, f"V{elements.get_element_type().compile_time_size}")
-    if items.size == type.element_count():
-        moved = items.reshape([sizes[index] for index in source.map.results]).transpose(axes)
-        constant = DenseIntOrFPElementsAttr(type, BytesAttr(moved.tobytes()))
-        rewriter.replace(model.op, arith.ConstantOp(constant))
+    shape = [size for _, size in sorted(zip(axes, type.get_shape()))]
+    moved = np.frombuffer(elements.data.data, f"V{width}").reshape(shape).transpose(axes)
+    return DenseIntOrFPElementsAttr(type, BytesAttr(moved.tobytes()))
 
 
 def _constant(value: SSAValue) -> Attribute | None:

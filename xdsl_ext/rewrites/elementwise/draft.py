@@ -1,5 +1,7 @@
 """Changing the operands of a generic op without copying its body."""
 
+from collections.abc import Iterable
+
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
@@ -42,13 +44,15 @@ class Draft:
         return argument
 
     def add_output(self, access: Access, result: SSAValue) -> BlockArgument:
-        """Add an output in the place of `result`. It keeps its elements until `set_yield`."""
+        """Add an output in the place of `result`. `extend_yield` must follow."""
         argument = self.add_input(access, len(self.body.args))
         argument.name_hint = "out"
         self.outputs.append(argument)
         self.results[result] = argument
-        self._yield.operands = (*self._yield.operands, argument)
         return argument
+
+    def extend_yield(self, values: Iterable[SSAValue]) -> None:
+        self._yield.operands = (*self._yield.operands, *values)
 
     def set_yield(self, output: BlockArgument, value: SSAValue) -> None:
         self._yield.operands[self.outputs.index(output)] = value

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import tensor
+from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, OpResult
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
@@ -15,11 +16,13 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl_ext.analysis.effects import is_pure
 from xdsl_ext.dialects.linalg import GenericOp, IndexOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
-from xdsl_ext.rewrites.elementwise.access import Access, accesses
+from xdsl_ext.rewrites.elementwise.access import Access, accesses, is_consistent
 from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
 from xdsl_ext.rewrites.elementwise.draft import Draft
 from xdsl_ext.rewrites.elementwise.gain import is_worth_generalizing
-from xdsl_ext.rewrites.elementwise.reshapes import (
+from xdsl_ext.rewrites.indices import Index, IndexBuilder
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.reshapes import (
     Axis,
     Reshape,
     axes_of,
@@ -30,9 +33,6 @@ from xdsl_ext.rewrites.elementwise.reshapes import (
     is_dense,
     widths_of,
 )
-from xdsl_ext.rewrites.indices import Index, IndexBuilder
-from xdsl_ext.rewrites.position import is_visible
-from xdsl_ext.rewrites.refusal import Refusal
 
 
 @dataclass(frozen=True)
@@ -117,9 +117,10 @@ def plan_expansion(reshape: Reshape, options: Options) -> Expansion:
     if not isinstance(model.op, GenericOp) and not is_worth_generalizing(model, options):
         raise Refusal(reshape, f"moving the reshape past '{model.op.name}' would gain nothing")
     before = model.op
-    if is_expand and not all(is_visible(size, before) for size in reshape.operands[1:]):
+    if is_expand and any(a.declared == DYNAMIC_INDEX for axes in splits.values() for a in axes):
+        # Higher up, the sizes may not be computed yet, or not checked to be right.
         if reshape.parent is not model.op.parent or not is_pure(model.op):
-            raise Refusal(reshape, "the sizes of the reshape are not known at its producer")
+            raise Refusal(reshape, "the reshape has dynamic sizes, and its producer cannot move")
         before = reshape
     return Expansion(model, reshape, position, splits, before)
 
@@ -154,10 +155,12 @@ def _splits(
             splits[index.position] = group
     if not splits:
         raise Refusal(reshape, "the reshape splits no dimension")
-    for value, map in accesses(model):
-        for index in map.results:
-            if not isinstance(index, AffineDimExpr) and index.used_dims() & splits.keys():
-                raise Refusal(reshape, f"a reshaped loop is part of the index '{index}'")
-        if map.used_dims() & splits.keys() and not is_dense(value):
-            raise Refusal(reshape, "a tensor with an encoding would have to be reshaped")
+    if not is_consistent(model):
+        raise Refusal(reshape, f"the static sizes of '{model.op.name}' disagree")
+    for index in (index for map in model.maps for index in map.results):
+        if not isinstance(index, AffineDimExpr) and index.used_dims() & splits.keys():
+            raise Refusal(reshape, f"a reshaped loop is part of the index '{index}'")
+    reshaped = [value for value, map in accesses(model) if map.used_dims() & splits.keys()]
+    if not all(is_dense(value) for value in (reshape.src, reshape.result, *reshaped)):
+        raise Refusal(reshape, "a tensor with an encoding would have to be reshaped")
     return splits

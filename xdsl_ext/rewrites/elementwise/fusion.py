@@ -5,7 +5,7 @@ The consumer keeps its body, and each producer's is copied once, so a chain take
 
 from functools import cached_property
 
-from xdsl.ir import BlockArgument, OpResult, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -51,10 +51,9 @@ class _Body:
     def compute(self, member: Member) -> None:
         model, draft = member.model, self._draft
         values: dict[SSAValue, SSAValue] = {}
-        outputs: dict[OpResult, BlockArgument] = {}
         for position, access in member.operands.items():
             if (result := member.kept.get(position)) is not None:
-                element = outputs[result] = draft.add_output(access, result)
+                element = draft.add_output(access, result)
             else:
                 element = self._element(access)
             values[model.body.args[position]] = element
@@ -67,12 +66,11 @@ class _Body:
         for result, yielded, init in zip(model.op.results, model.yielded, model.outputs):
             self._elements[result] = values.get(yielded, yielded)
             self._shapes[result] = self._shapes.get(init, init)
-        for result, output in outputs.items():
-            draft.set_yield(output, self._elements[result])
 
     def connect(self) -> None:
         """Give the consumer the computed elements, and keep an operand for each loop's extent."""
         draft = self._draft
+        draft.extend_yield(self._elements[old] for old in draft.results if old in self._elements)
         for argument in self._fused:
             draft.remove(argument, self._elements[draft.accesses[argument].value])
         spare = (Access(self._shapes[value], map) for value, map in self._group.reads)

@@ -8,7 +8,7 @@ from xdsl.ir import SSAValue, Use
 
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.elementwise.candidates import Options, is_contraction, on_tensors
-from xdsl_ext.rewrites.elementwise.reshapes import Reshape, views_of
+from xdsl_ext.rewrites.reshapes import Reshape, views_of
 
 _DEPTH = 6
 """How many ops away the estimate looks."""

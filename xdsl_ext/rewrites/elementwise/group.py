@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineDimExpr, AffineExpr, AffineMap
 
@@ -15,7 +14,7 @@ from xdsl_ext.rewrites.elementwise.access import (
     accesses,
     agree,
     output_accesses,
-    static_bounds,
+    static_sizes,
     visits,
 )
 from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
@@ -63,7 +62,7 @@ class Group:
         self._options = options
         self._candidates: dict[Operation, _Candidate] = {}
         self._passage = Passage(consumer.op)
-        self._bounds = static_bounds(accesses(consumer))
+        self._sizes = static_sizes(accesses(consumer))
         self._pending: list[_Candidate] = []
         for position, access in enumerate(accesses(consumer)[: len(consumer.inputs)]):
             self._absorb_use(consumer.op, position, access)
@@ -92,7 +91,7 @@ class Group:
             self.refused[op] = refusal
             return
         self.reads += candidate.reads
-        self._bounds |= static_bounds(member.operands.values())
+        self._sizes |= static_sizes(member.operands.values())
         for position in range(len(op.operands)):
             if position not in member.kept:
                 self._absorb_use(op, position, member.operands.get(position))
@@ -116,7 +115,7 @@ class Group:
             for position, access in enumerate(accesses(model))
             if model.reads(position) or position in kept
         }
-        if not agree(self._bounds | static_bounds(operands.values())):
+        if not agree(self._sizes | static_sizes(operands.values())):
             raise Refusal(op, "the static sizes of the producer and the consumer disagree")
         return Member(model, loops, operands, kept)
 
@@ -158,9 +157,7 @@ class Group:
             if not isinstance(index, AffineDimExpr):
                 composed = _simplified(composed, loops.num_dims)
                 # A loop that comes to index a dimension alone takes its extent from it.
-                if isinstance(composed, AffineDimExpr) and (
-                    size == DYNAMIC_INDEX or (composed.position, size) not in self._bounds
-                ):
+                if isinstance(composed, AffineDimExpr) and (composed, size) not in self._sizes:
                     raise Refusal(op, "an operand of the producer would change a loop's extent")
             indices.append(composed)
         return Access(access.value, AffineMap(loops.num_dims, 0, tuple(indices)))

@@ -16,8 +16,8 @@ from xdsl_ext.rewrites.elementwise.access import (
     visits,
 )
 from xdsl_ext.rewrites.elementwise.draft import Draft
-from xdsl_ext.rewrites.elementwise.reshapes import cast, contents_of, empty_like, is_dense
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.reshapes import cast, contents_of, empty_like, is_dense
 
 
 def erase_unnecessary_inputs(model: Structured, rewriter: PatternRewriter) -> None:
@@ -55,10 +55,12 @@ def erase_unused_results(model: Structured, rewriter: PatternRewriter) -> None:
     if not unused:
         return
     draft = Draft(model.op, rewriter)
-    for output, updates in unused.items():
+    for output in unused:
         draft.set_yield(output, output)
-        for op in reversed(updates):
-            rewriter.erase(op)
+    dead = {op for updates in unused.values() for op in updates}
+    for op in [op for op in reversed(model.body.ops) if op in dead]:
+        rewriter.erase(op)
+    for output in unused:
         draft.add_input(draft.accesses[output], len(draft.inputs))
         draft.remove(output)
     draft.commit()

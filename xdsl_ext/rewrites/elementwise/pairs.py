@@ -9,7 +9,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.dialects.linalg.model import shape_of
-from xdsl_ext.rewrites.elementwise.reshapes import (
+from xdsl_ext.rewrites.indices import Index, IndexBuilder
+from xdsl_ext.rewrites.reshapes import (
     Axis,
     Reshape,
     axes_of,
@@ -20,7 +21,6 @@ from xdsl_ext.rewrites.elementwise.reshapes import (
     is_dense,
     widths_of,
 )
-from xdsl_ext.rewrites.indices import Index, IndexBuilder
 
 _Part = tuple[Axis, int, int]
 """An axis of a finer shape, with the dimension of each of two shapes that it belongs to."""

@@ -10,14 +10,15 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl_ext.dialects.linalg import GenericOp, TransposeOp
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.elementwise import bypass, constants, operands
+from xdsl_ext.rewrites.elementwise.access import is_consistent
 from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
 from xdsl_ext.rewrites.elementwise.expansion import plan_expansion
 from xdsl_ext.rewrites.elementwise.fusion import fuse
 from xdsl_ext.rewrites.elementwise.group import Group
 from xdsl_ext.rewrites.elementwise.identities import fold_identity
 from xdsl_ext.rewrites.elementwise.pairs import merge_reshapes
-from xdsl_ext.rewrites.elementwise.reshapes import Reshape
 from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.reshapes import Reshape
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class SimplifyStructured(RewritePattern):
     rewrites: Sequence[Callable[[Structured, PatternRewriter], None]]
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if isinstance(op, self.kind) and (model := on_tensors(op)):
+        if isinstance(op, self.kind) and (model := on_tensors(op)) and is_consistent(model):
             for rewrite in self.rewrites:
                 if not rewriter.has_done_action:
                     rewrite(model, rewriter)

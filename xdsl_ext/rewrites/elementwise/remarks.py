@@ -9,8 +9,8 @@ from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
 from xdsl_ext.rewrites.elementwise.expansion import plan_expansion
 from xdsl_ext.rewrites.elementwise.group import Group
-from xdsl_ext.rewrites.elementwise.reshapes import Reshape, views_of
 from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.reshapes import Reshape, views_of
 
 
 def explain(root: Operation, options: Options) -> Iterator[Diagnostic]:
