@@ -27,11 +27,11 @@ def _from_list(data_type: Any, data: Sequence[Any]) -> Any:
     return _pack(data_type, data)
 
 
-def _get_values(array: DenseArrayBase) -> Any:
-    if (values := vars(array).get("values")) is None:
-        values = vars(array)["values"] = _unpack(array)
+def _get_values(self: Any) -> Any:
+    if (values := vars(self).get("values")) is None:
+        values = vars(self)["values"] = _unpack(self)
     return values
 
 
 DenseArrayBase.from_list = staticmethod(_from_list)
-DenseArrayBase.get_values = _get_values
+DenseArrayBase.get_values = _get_values  # pyright: ignore[reportAttributeAccessIssue]

@@ -223,7 +223,8 @@ ILLEGAL = {
     ),
     "an affine symbol as a producer": (
         f"""func.func @f({A}, %k: i32) {{
-          %s = arith.index_cast %k {{producer}} : i32 to index
+          %n = arith.index_cast %k {{producer}} : i32 to index
+          %s = arith.subi %n, %n {{producer}} : index
           affine.for %i = 0 to 6 {{ affine.store %k, %a[%i, symbol(%s)] : {M} }} {{around}}
           return
         }}""",

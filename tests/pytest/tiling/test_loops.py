@@ -148,18 +148,26 @@ def nest(outer="scf.for %i = %c1 to %n step %c1", step="%c1"):
     }}"""
 
 
-@pytest.mark.parametrize(
-    ("program", "factor"),
-    [
-        (nest(), 1_000_000_000),
-        (nest(), 1000),
-        (hashing_loop(SCF, "i8").replace("loop", "both"), 128),
-    ],
-    ids=["one loop", "a nest", "the step"],
-)
-def test_unrolling_has_limits(program, factor):
+@pytest.mark.parametrize("factor", [1000, 1_000_000_000])
+def test_unrolling_has_a_limit_for_the_whole_nest(factor):
     steps = f"transform.loop.unroll %both {{factor = {factor}}} : H"
-    assert attempt(xdsl_ext.parse(program), steps) == (False, [])
+    assert attempt(xdsl_ext.parse(nest()), steps) == (False, [])
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("bounds", [(-126, -128, 1), (100, 127, 10), (-128, 110, 60), (-9, 9, 4)])
+def test_new_bounds_do_not_overflow(bounds, step):
+    dynamic = hashing_loop(SCF, "i8")
+    constants = "".join(
+        f"%{name}_ = arith.constant {value} : i8\n"
+        for name, value in zip(("lower", "upper", "step"), bounds)
+    )
+    static = hashing_loop("scf.for %i = %lower_ to %upper_ step %step_", "i8")
+    for program in (dynamic, static.replace("%seven =", constants + "%seven =")):
+        before, after = xdsl_ext.parse(program), xdsl_ext.parse(program)
+        assert attempt(after, STEPS[step])[0] or program is not dynamic
+        want, got = (xdsl_ext.function(module, "f")(*bounds) for module in (before, after))
+        assert got == want
 
 
 @pytest.mark.mlir

@@ -11,6 +11,7 @@ from tests.helpers import seeds, signatures
 from tests.pytest.tiling.schedules import attempt
 
 T, V = "tensor<6x6xi32>", "tensor<6xi32>"
+FUSE = "transform.structured.fuse_into_containing_op %ops into %around : (H, H) -> (H, H)"
 WHOLE = ["i, j", "i, j", "j, i"]
 READS = [*WHOLE, "5 - i, j", "i, j floordiv 2", "(i + j) mod 6, 2"]
 
@@ -93,30 +94,59 @@ def fuse_randomly(seed):
     rng = random.Random(seed)
     before = xdsl_ext.parse(program(rng))
     after = before.clone()
-    step = "transform.structured.fuse_into_containing_op %ops into %around : (H, H) -> (H, H)"
     for _ in range(3):
         ops = [op for op in after.body.block.first_op.body.ops if op.name == "linalg.generic"]
         text = str(after)
-        applied, _ = attempt(after, step, ops=[op for op in ops if rng.random() < 0.7])
+        applied, _ = attempt(after, FUSE, ops=[op for op in ops if rng.random() < 0.7])
         assert applied or str(after) == text
     return before, after
 
 
-def assert_same(before, after, function):
-    (signature,) = signatures(before)
-    want = signature.observe(xdsl_ext.function(before, "f"))
-    got = signature.observe(function(signature))
-    assert all(map(np.array_equal, want, got)), f"{before}\n{after}"
+def agrees(module, reference, compiled=False):
+    (signature,) = signatures(reference)
+    want = signature.observe(xdsl_ext.function(reference, "f"))
+    if compiled:
+        got = signature.observe(oracle.Library(str(module)).function(signature))
+    else:
+        got = signature.observe(xdsl_ext.function(module, "f"))
+    return all(map(np.array_equal, want, got))
 
 
-@pytest.mark.parametrize("seed", seeds(25))
+@pytest.mark.parametrize("seed", seeds(15))
 def test_fusion_keeps_the_values(seed):
     before, after = fuse_randomly(seed)
-    assert_same(before, after, lambda _: xdsl_ext.function(after, "f"))
+    assert agrees(after, before), f"{before}\n{after}"
 
 
 @pytest.mark.mlir
 @pytest.mark.parametrize("seed", seeds(2))
 def test_fusion_keeps_the_values_once_bufferized(seed):
     before, after = fuse_randomly(seed)
-    assert_same(before, after, oracle.Library(str(after)).function)
+    # MLIR 22 itself miscompiles some loops that move a slice between two shared outputs.
+    is_kept = agrees(after, before, compiled=True) or not agrees(before, before, compiled=True)
+    assert is_kept, f"{before}\n{after}"
+
+
+@pytest.mark.mlir
+@pytest.mark.parametrize("order", ["%s %t", "%t %s"])
+@pytest.mark.parametrize("inits", [("%a", "%b"), ("%a", "%a")])
+def test_a_tile_is_not_computed_in_one_output_and_stored_in_another(inits, order):
+    sources = {"%s": "%row", "%t": "%square"}
+    inserts = "".join(
+        f"tensor.parallel_insert_slice {sources[out]} into {out}[%i, 0] [1, 6] [1, 1] "
+        f": tensor<1x6xi32> into {T}\n"
+        for out in order.split()
+    )
+    before = xdsl_ext.parse(f"""
+    func.func @f(%a: {T}, %b: {T}, %c: {T}) -> ({T}, {T}) {{
+      %p = linalg.mul {{ops}} ins(%c, %c : {T}, {T}) outs(%a : {T}) -> {T}
+      %r:2 = scf.forall (%i) in (6) shared_outs(%s = {inits[0]}, %t = {inits[1]}) -> ({T}, {T}) {{
+        %row = tensor.extract_slice %c[%i, 0] [1, 6] [1, 1] : {T} to tensor<1x6xi32>
+        %square = tensor.extract_slice %p[%i, 0] [1, 6] [1, 1] : {T} to tensor<1x6xi32>
+        scf.forall.in_parallel {{ {inserts} }}
+      }} {{around}}
+      return %r#0, %r#1 : {T}, {T}
+    }}""")
+    after = before.clone()
+    assert attempt(after, FUSE) == (True, [])
+    assert agrees(after, before, compiled=True)

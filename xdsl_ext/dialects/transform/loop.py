@@ -22,7 +22,7 @@ class UnrollOp(TransformOp):
 
     Consumes `target`, and returns nothing. Fails silenceably, with no loop changed, on any other
     op, on an `affine.for` that has fewer iterations than `factor` or several bounds on one side,
-    if the new step does not fit the loop's type, and if the body would pass 100,000 ops.
+    and if the body would pass 100,000 ops.
     """
 
     name = "transform.loop.unroll"

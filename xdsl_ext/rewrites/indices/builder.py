@@ -82,8 +82,8 @@ class IndexBuilder:
                 return self.insert((affine.MinOp if kind == "min" else MaxOp)(*self.map(operands)))
             case Node("mod", (left, right)) as node if not _is_affine(node):
                 return self._build(left - left // right * right)
-            case Node(kind, operands) as node if not _is_affine(node):
-                return self.insert(_ARITHMETIC[kind](*map(self.value, operands)))
+            case Node(kind, (left, right)) as node if not _is_affine(node):
+                return self.insert(_ARITHMETIC[kind](self.value(left), self.value(right)))
             case _:
                 return self.insert(affine.ApplyOp(*self.map([index])))
 

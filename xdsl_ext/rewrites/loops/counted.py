@@ -56,6 +56,17 @@ def set_range(builder: IndexBuilder, loop: Loop, range: Range) -> None:
     builder.rewriter.notify_op_modified(op)
 
 
+def count_in_index(builder: IndexBuilder, loop: Loop) -> None:
+    """Make an `scf.for` that counts in an integer type count in `index`."""
+    rewriter, range, type = builder.rewriter, get_range(builder, loop), loop.variables[0].type
+    for position, bound in enumerate((range.lower, range.upper, range.step)):
+        loop.op.operands[position] = builder.value(bound)
+    variable = rewriter.replace_value_with_new_type(loop.variables[0], IndexType())
+    if uses := set(variable.uses):
+        narrow = from_index(builder.at(InsertPoint.at_start(loop.body)), Index.of(variable), type)
+        rewriter.replace_uses_with_if(variable, narrow, uses.__contains__)
+
+
 def continue_after(loop: Loop, rewriter: PatternRewriter) -> Loop:
     """Follow a loop by a copy that starts from its results and takes over their users."""
     copy = Loop(rewriter.insert(loop.op.clone(), InsertPoint.after(loop.op)))

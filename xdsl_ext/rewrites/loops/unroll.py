@@ -12,6 +12,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, maximum
 from xdsl_ext.rewrites.loops.counted import (
     continue_after,
+    count_in_index,
     from_index,
     get_range,
     set_range,
@@ -35,6 +36,8 @@ class Unrolling:
         loop, factor = self.loop, self.factor
         if factor > 1:
             builder = IndexBuilder.before(loop.op, rewriter)
+            if self._may_overflow():
+                count_in_index(builder, loop)
             whole = get_range(builder, loop)
             trips, end = (whole.upper - whole.lower).ceildiv(whole.step), whole.upper
             rest = None
@@ -47,6 +50,14 @@ class Unrolling:
             if rest is not None:
                 promote_if_one_iteration(rest, rewriter)
         promote_if_one_iteration(loop, rewriter)
+
+    def _may_overflow(self) -> bool:
+        """Whether the new bounds or the new step may not fit the type that the loop counts in."""
+        (whole,), type = self.loop.ranges, self.loop.variables[0].type
+        if not isinstance(type, IntegerType) or type.bitwidth >= 64:
+            return False
+        step = whole.step.constant * self.factor
+        return whole.trips is None or step.bit_length() >= type.bitwidth
 
     def _repeat(self, builder: IndexBuilder, step: Index) -> None:
         loop, rewriter = self.loop, builder.rewriter
@@ -82,17 +93,11 @@ def _plan(op: Operation, factor: int) -> Unrolling:
         raise Refusal(op, "failed to unroll, incorrect type of payload")
     if (loop := Loop.of(op)) is None:
         raise Refusal(op, "failed to unroll a loop with unsigned bounds")
-    (whole,), type = loop.ranges, loop.variables[0].type
-    trips = whole.trips
+    trips = loop.ranges[0].trips
     too_few = trips is not None and trips < factor
     if isinstance(op, affine.ForOp):
         if too_few:
             raise Refusal(op, f"failed to unroll: the loop has only {trips} iterations")
         if len(op.lowerBoundMap.data.results) > 1 or len(op.upperBoundMap.data.results) > 1:
             raise Refusal(op, "failed to unroll: a bound of the loop is a minimum or a maximum")
-    if too_few:
-        return Unrolling(loop, 1)
-    least_step = (whole.step.static or 1) * factor
-    if isinstance(type, IntegerType) and least_step.bit_length() >= type.bitwidth:
-        raise Refusal(op, f"failed to unroll: the new step does not fit in {type}")
-    return Unrolling(loop, factor)
+    return Unrolling(loop, 1 if too_few else factor)

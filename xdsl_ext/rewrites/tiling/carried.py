@@ -29,10 +29,22 @@ class Carried:
     """What stands for it in the innermost loop."""
     box: Box
     reads: Sequence[tensor.ExtractSliceOp]
+    update: SSAValue
+    """What an iteration puts in its box."""
 
     @property
     def init(self) -> SSAValue:
         return self.nest[0].op.operands[self.operand]
+
+    def can_hold(self, part: tensor.ExtractSliceOp) -> bool:
+        """Whether the slice `part` may be computed in the box.
+
+        Not if it may be bound for another carried tensor: once bufferized, the update of this one
+        could overwrite it on the way.
+        """
+        is_alone = all(len(loop.carried) == 1 for loop in self.nest)
+        is_for_this = is_alone or part in self.reads or part.result is self.update
+        return is_for_this and self.argument.block.is_ancestor(part)
 
 
 def carried_from(op: Operation, inits: Collection[SSAValue]) -> list[Carried]:
@@ -62,7 +74,7 @@ def _carried(loop: Loop, position: int) -> Carried | None:
     box, lists = box_of(write), Slice.of(write)
     reads_its_box = all(Slice.of(read) == lists or box_of(read) == box for read in reads)
     if reads_its_box and is_disjoint(box, nest):
-        return Carried(nest, loop.first_init + position, argument, box, reads)
+        return Carried(nest, loop.first_init + position, argument, box, reads, write.source)
     return None
 
 

@@ -31,7 +31,7 @@ from xdsl_ext.rewrites.tiling.tileable import Tileable
 MAX_COPIES = 8
 """Past this many slices of one value, equal ones share a tile, lest copies double per op."""
 
-_NEED_SYMBOLS = affine.ForOp, affine.IfOp, affine.ParallelOp, affine.LoadOp, affine.StoreOp
+_AFFINE = affine.ForOp, affine.IfOp, affine.ParallelOp, affine.LoadOp, affine.StoreOp
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,11 @@ def plan_fusion(producers: Collection[Operation], container: Operation) -> Fusio
             _check_initializes(producer, container)
         if not is_repeatable(producer):
             raise Refusal(producer, "the producer has effects on memory, so it cannot be repeated")
-        _check_stays_valid(producer, container)
-    return Fusion(consumers_first(uses), container)
+        if isinstance(producer, IndexOp):
+            raise Refusal(producer, "the producer must stay directly in its structured op's body")
+    fusion = Fusion(consumers_first(uses), container)
+    _check_symbols(fusion)
+    return fusion
 
 
 def is_repeatable(op: Operation) -> bool:
@@ -164,17 +167,15 @@ def _check_initializes(producer: Operation, container: Operation) -> None:
     raise refusal.note(container, "containing op")
 
 
-def _check_stays_valid(producer: Operation, container: Operation) -> None:
-    """Refuse a producer that owes its meaning to the block that it is in."""
-    if isinstance(producer, IndexOp):
-        raise Refusal(producer, "the producer must stay directly in the body of its structured op")
-    if all(isinstance(operand.type, IndexType) for operand in producer.operands):
-        return
-    for use in _uses_in(container, producer):
-        user = use.operation
-        if isinstance(user, _NEED_SYMBOLS) and user.operands[use.index].type == IndexType():
-            refusal = Refusal(producer, "a copy of the producer would not be an affine symbol")
-            raise refusal.note(user, "used here")
+def _check_symbols(fusion: Fusion) -> None:
+    """In a loop, an index is an affine symbol only if it is computed from other such indices."""
+    index, needed = IndexType(), set[SSAValue]()
+    for producer in (op for op in fusion.producers if index in op.result_types):
+        users = (use.operation for use in _uses_in(fusion.container, producer))
+        if needed.intersection(producer.results) or any(isinstance(u, _AFFINE) for u in users):
+            if any(type != index for type in producer.operand_types):
+                raise Refusal(producer, "a copy of the producer would not be an affine symbol")
+            needed.update(producer.operands)
 
 
 def _clone_for(use: Use, producer: Operation, rewriter: PatternRewriter) -> Operation:

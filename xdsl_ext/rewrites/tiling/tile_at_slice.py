@@ -40,7 +40,7 @@ def tile_at_slice(
         within.append(span)
     destinations = list(producer.destinations)
     for (position, destination), carried in product(enumerate(producer.destinations), owned):
-        is_usable = carried.init is destination and carried.argument.block.is_ancestor(part)
+        is_usable = carried.init is destination and carried.can_hold(part)
         if is_usable and carried.box == producer.written(position, tile):
             destinations[position] = carried.argument
     op = producer.build(builder, tile, destinations)
