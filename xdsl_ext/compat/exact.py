@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from typing import Any
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import DenseArrayBase, StringAttr, UnregisteredAttr, i32
@@ -44,7 +45,8 @@ class ExactParser(Parser):
             return name, VerbatimAttr(StringAttr(str(value)), self.parse_type())
         return name, value
 
-    def _parse_extended_type_or_attribute(self, name: str, is_type: bool) -> Attribute:  # pyright: ignore[reportIncompatibleMethodOverride]
+    def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: bool) -> Any:
+        name = attr_or_dialect_name
         if "." not in name and _OPAQUE_BODY.match(self.lexer.input.content, self.pos):
             lookup = self.ctx.get_optional_type if is_type else self.ctx.get_optional_attr
             if (kind := lookup(f"{name}.")) and issubclass(kind, UnregisteredAttr):
@@ -79,7 +81,7 @@ class ExactParser(Parser):
         return self._resource_keys[dialect_name, name]
 
     def _parse_external_resources(self) -> None:
-        """These are for other tools, such as the pipeline of a crash report. MLIR drops them too."""
+        """Dropped, as in MLIR. They hold such things as the pipeline of a crash report."""
 
         def entry() -> None:
             self.expect(self.parse_optional_identifier_or_str_literal, "expected a key")

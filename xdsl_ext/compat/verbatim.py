@@ -1,7 +1,7 @@
 """Gap: xDSL has no sparse constants, dense strings, or strings with a type."""
 
-from xdsl.dialects.builtin import BuiltinAttribute, StringAttr
-from xdsl.ir import Attribute, TypedAttribute
+from xdsl.dialects.builtin import StringAttr
+from xdsl.ir import Attribute, BuiltinAttribute, TypedAttribute
 from xdsl.irdl import irdl_attr_definition
 from xdsl.printer import Printer
 

@@ -24,6 +24,8 @@ MAX_BYTES = 256 * 2**20
 MAX_LINES = 1_000_000
 MAX_NESTING = 64
 """Of regions. xDSL walks IR recursively, within Python's default limit of 1,000 frames."""
+MAX_BLOCKS = 5000
+"""In one region. xDSL verifies them in quadratic time."""
 MAX_EXPANSION = 1_000_000
 """The characters that one alias may take from others. A few lines can double that many times."""
 MAX_WIDTH = 2**24 - 1
@@ -155,6 +157,8 @@ class _Reader(ExactParser, LocatingParser):
         label = self._current_token.text
         if label[1:] in self.blocks and label[1:] not in self.forward_block_references:
             self.raise_error(f"redefinition of block '{label}'")
+        if len(self.blocks) > MAX_BLOCKS:
+            self.raise_error(f"the region has more than the limit of {MAX_BLOCKS:,} blocks")
         return super()._parse_block()
 
     def _parse_alias_def(self) -> None:

@@ -27,6 +27,7 @@ REFUSED = {
     "width": ("!a = i99999999999", "bitwidth is limited"),
     "dimension": (f"!a = tensor<{2**63}xf32>", "invalid dimension"),
     "rank": ("!a = vector<" + "1x" * 2000 + "f32>", "limit of 1,000 dimensions"),
+    "blocks": ("module {" + "".join(f"^b{n}: " for n in range(6000)), "limit of 5,000 blocks"),
     "results": ("%a:999999999 = arith.constant 1 : i32", "999999999 to bind"),
 }
 
@@ -63,6 +64,18 @@ def test_huge_splats_go_through_passes_and_execution():
     assert tuple(xdsl_ext.function(module, "f")(9999)) == (1, 0)
     xdsl_ext.run_passes(module, "cse")
     assert str(module).count("dense<") == 2
+
+
+def test_dominance_among_many_blocks():
+    diamonds = "".join(
+        f"^top{n}: cf.cond_br %c, ^side{n}, ^top{n + 1}\n"
+        f"^side{n}: %v{n} = arith.andi %c, %c : i1  cf.br ^top{n + 1}\n"
+        for n in range(100)
+    )
+    text = f"func.func @f(%c: i1) -> i1 {{ cf.br ^top0 {diamonds} ^top100: return %c : i1 }}"
+    assert xdsl_ext.function(xdsl_ext.parse(text), "f")(True)
+    with pytest.raises(xdsl_ext.DiagnosticError, match="does not dominate"):
+        xdsl_ext.parse(text.replace("return %c", "return %v70"))
 
 
 def test_a_resource_keeps_its_data_when_its_name_is_taken():
