@@ -2,12 +2,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from xdsl.pattern_rewriter import GreedyRewritePatternApplier, PatternRewriteWalker
 
 import xdsl_ext
 from tests import oracle
 from tests.graphs import EXTENT, Graph
 from tests.helpers import assert_keeps_values, seeds
 from xdsl_ext.diagnostics import handled_by
+from xdsl_ext.rewrites.elementwise.candidates import Options
+from xdsl_ext.rewrites.elementwise.patterns import all_patterns
 
 PASS = "linalg-fuse-elementwise-ops"
 PIPELINES = [
@@ -88,3 +91,24 @@ def test_neutral_operand_is_dropped_on_either_side(operation):
     }}""")
     xdsl_ext.run_passes(module, PASS)
     assert "arith." not in str(module)
+
+
+def test_unused_results_may_share_an_op_under_xdsls_own_driver():
+    text = """
+    #row = affine_map<(i) -> (i)>
+    !v = tensor<4xi32>
+    func.func @entry(%a: !v) -> !v {
+      %r:3 = linalg.generic {indexing_maps = [#row, #row, #row], iterator_types = ["parallel"]}
+          outs(%a, %a, %a : !v, !v, !v) {
+      ^bb0(%x: i32, %y: i32, %z: i32):
+        %dead = arith.addi %y, %z : i32
+        %square = arith.muli %x, %x : i32
+        linalg.yield %square, %y, %z : i32, i32, i32
+      } -> (!v, !v, !v)
+      return %r#0 : !v
+    }"""
+    module = xdsl_ext.parse(text)
+    patterns = GreedyRewritePatternApplier(all_patterns(Options()))
+    PatternRewriteWalker(patterns).rewrite_module(module)
+    assert "outs(%a : tensor<4xi32>)" in str(module)
+    assert xdsl_ext.function(module, "entry")(np.arange(4, dtype=np.int32)).tolist() == [0, 1, 4, 9]
