@@ -91,24 +91,40 @@ def workload_rows() -> Iterator[list[str]]:
 
 
 def sweep(a: np.ndarray) -> None:
-    """`sweep.mlir` as a Python loop."""
     for i in range(1, 200):
         for j in range(1, 200):
             a[i, j] = a[i - 1, j] - a[i, j - 1]
 
 
+def running_sum(a: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i]
+    return total
+
+
+def prefix_sums(a: np.ndarray) -> np.ndarray:
+    sums = a.copy()
+    for i in range(1, len(a)):
+        sums[i] = sums[i - 1] + sums[i]
+    return sums
+
+
+def baseline_row(
+    title: str, text: str, baseline: Callable[..., object], pipeline: str
+) -> list[str]:
+    theirs, time = checked_times(text, [baseline, ours(text, pipeline)])
+    return [title, f"{1e3 * theirs:.1f}", f"{1e3 * time:.1f} ({time / theirs:.2f}x)"]
+
+
 def loop_rows() -> Iterator[list[str]]:
-    demo, dependent = DEMO.read_text(), (WORKLOADS / "sweep.mlir").read_text()
-    for title, text, contenders in [
-        (
-            "`dense_relu` tiled, against untiled",
-            demo,
-            [ours(demo), ours(demo, "transform-interpreter")],
-        ),
-        ("`sweep`, against the same loop in Python", dependent, [sweep, ours(dependent)]),
-    ]:
-        baseline, time = checked_times(text, contenders)
-        yield [title, f"{1e3 * baseline:.1f}", f"{1e3 * time:.1f} ({time / baseline:.2f}x)"]
+    demo = DEMO.read_text()
+    yield baseline_row(
+        "`dense_relu` tiled, against untiled", demo, ours(demo), "transform-interpreter"
+    )
+    for loop in sweep, running_sum, prefix_sums:
+        text = (WORKLOADS / f"{loop.__name__}.mlir").read_text()
+        yield baseline_row(f"`{loop.__name__}`, against the same loop in Python", text, loop, "")
 
 
 if __name__ == "__main__":

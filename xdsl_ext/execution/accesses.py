@@ -1,12 +1,13 @@
 """One model of the ops that read or write a single element."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import index
-from typing import Any, Self, cast
+from typing import Any, Self, TypeGuard, cast
 
-from xdsl.dialects import affine
-from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr
+from xdsl.dialects import affine, arith
+from xdsl.dialects.builtin import IntegerAttr
+from xdsl.ir import Block, Operation, SSAValue, Use
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr, AffineExpr
 
 from xdsl_ext.execution.arrays import out_of_bounds
 from xdsl_ext.execution.formulas import Formula
@@ -52,6 +53,14 @@ class Access:
 
         return run
 
+    def with_shifts(self, stager: Stager) -> Self:
+        """With each operand that `is_shift` replaced by the sum that it stands for."""
+        subscripts = [
+            _shift(s.value.owner) if s.value and is_shift(s.value.owner, stager) else s
+            for s in self.subscripts
+        ]
+        return replace(self, subscripts=tuple(subscripts))
+
     def stage(self, stager: Stager) -> Staged:
         """The load, or the store, which gives the array.
 
@@ -70,7 +79,6 @@ class Access:
         parts = [_split(subscript) for subscript in self.subscripts]
         sums = [(stager.slot(base.value or base), offset) for base, offset in parts]
         (a, p), (b, q), (c, r), *_ = [*sums, *[(0, 0)] * 3]
-        rank = len(parts)
 
         def rank_1(frame: Frame) -> Any:
             try:
@@ -83,26 +91,75 @@ class Access:
                 pass
             return any_rank(frame)
 
-        def rank_2_or_3(frame: Frame) -> Any:
-            i, j = index(frame[a]) + p, index(frame[b]) + q
-            at = (i, j) if rank == 2 else (i, j, index(frame[c]) + r)
+        def rank_2(frame: Frame) -> Any:
             try:
-                if i >= 0 and j >= 0 and at[-1] >= 0:
+                if (i := index(frame[a]) + p) >= 0 and (j := index(frame[b]) + q) >= 0:
                     if value is None:
-                        return frame[array][at]
-                    (target := frame[array])[at] = frame[value]
+                        return frame[array][i, j]
+                    (target := frame[array])[i, j] = frame[value]
                     return target
             except IndexError:
                 pass
             return any_rank(frame)
 
-        if not 1 <= rank <= 3:
+        def rank_3(frame: Frame) -> Any:
+            i, j, k = index(frame[a]) + p, index(frame[b]) + q, index(frame[c]) + r
+            try:
+                if i >= 0 and j >= 0 and k >= 0:
+                    if value is None:
+                        return frame[array][i, j, k]
+                    (target := frame[array])[i, j, k] = frame[value]
+                    return target
+            except IndexError:
+                pass
+            return any_rank(frame)
+
+        if not 1 <= len(parts) <= 3:
             return any_rank
-        access = rank_1 if rank == 1 else rank_2_or_3
+        access = (rank_1, rank_2, rank_3)[len(parts) - 1]
         for base, _ in parts:
             if base.value is None:
                 access = after(stager.slot(base), base.stage(stager), access)
         return access
+
+
+def is_shift(op: Operation | Block, stager: Stager) -> TypeGuard[Operation]:
+    """Whether this only adds a constant for accesses beside it, which can do so themselves."""
+    return (
+        isinstance(op, arith.AddiOp | arith.SubiOp)
+        and op is not (scope := stager.ownership.scope)
+        and scope.is_ancestor(op)
+        and _constant(op.rhs) is not None
+        and all(
+            _is_subscript(use)
+            and use.operation.dialect_name() != "affine"
+            and use.operation.parent is op.parent
+            for use in op.result.uses
+        )
+    )
+
+
+def only_subscripts(value: SSAValue, stager: Stager) -> bool:
+    """Whether nothing but accesses read an index, so that it may be a Python integer."""
+    return all(_is_subscript(use) or is_shift(use.operation, stager) for use in value.uses)
+
+
+def _is_subscript(use: Use) -> bool:
+    return use.operation.name in ACCESSES and use.index > 0
+
+
+def _constant(value: SSAValue) -> int | None:
+    match value.owner:
+        case arith.ConstantOp(value=IntegerAttr() as number):
+            return number.value.data
+        case _:
+            return None
+
+
+def _shift(op: Operation) -> Formula:
+    base, amount = op.operands
+    offset = cast(int, _constant(amount)) * (-1 if op.name == "arith.subi" else 1)
+    return Formula(AffineExpr.dimension(0) + ((offset + 2**63) % 2**64 - 2**63), (base,))
 
 
 def _split(subscript: Formula) -> tuple[Formula, int]:

@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import IntegerType, VectorType
 from xdsl.ir import Attribute
 
 from xdsl_ext.execution.arrays import Array, read_only, spell_shape
-from xdsl_ext.execution.buffers import with_layout
+from xdsl_ext.execution.buffers import as_allocation, with_layout
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.ownership import MEMREFS, TENSORS
@@ -53,34 +53,45 @@ def _describe(given: Any) -> str:
     return repr(given) if isinstance(given, int | float) else f"a {type(given).__name__}"
 
 
-@contextmanager
-def passing(
-    given: Sequence[Any], types: Sequence[Attribute], relayout: bool
-) -> Generator[list[Any]]:
-    """The arguments of an outermost call, in which no tensor can change.
+class Parameters:
+    """Passes the arguments of outermost calls of one function, in which no tensor can change.
 
-    With `relayout`, the call works on copies of the memrefs that have the layouts of their types.
+    With `relayout`, a call works on copies of the memrefs that have the layouts of their types.
     """
-    if len(given) != len(types):
-        raise Fault(f"expects {len(types)} arguments, got {len(given)}")
-    values = [
-        as_value(g, t, f"argument {n}") for n, (g, t) in enumerate(zip(given, types, strict=True))
-    ]
-    buffers = {n: values[n] for n, type in enumerate(types) if isinstance(type, MEMREFS)}
 
-    def sharers(n: int) -> list[int]:
-        return [
-            m for m, other in buffers.items() if m != n and np.may_share_memory(values[n], other)
-        ]
+    def __init__(self, types: Sequence[Attribute], relayout: bool):
+        self._types, self._relayout = types, relayout
+        self._buffers = [n for n, type in enumerate(types) if isinstance(type, MEMREFS)]
+        self._values = [n for n, type in enumerate(types) if isinstance(type, TENSORS | VectorType)]
+        self._accepted: dict[int, tuple[Any, ...]] = {}
+        """The dtype and shape that each array last had, which need no second check."""
 
-    for n, type in enumerate(types):
-        if isinstance(type, TENSORS | VectorType):
-            values[n] = read_only(values[n].copy() if sharers(n) else values[n])
-        elif relayout and n in buffers and not sharers(n):
-            values[n] = with_layout(values[n].copy(), type)
-    try:
-        yield values
-    finally:
+    def _checked(self, n: int, given: Any) -> Any:
+        if type(given) is np.ndarray and self._accepted.get(n) == (given.dtype, given.shape):
+            return given
+        value = as_value(given, self._types[n], f"argument {n}")
+        if isinstance(value, np.ndarray):
+            self._accepted[n] = value.dtype, value.shape
+        return value
+
+    @contextmanager
+    def passing(self, given: Sequence[Any]) -> Generator[list[Any]]:
+        if len(given) != len(self._types):
+            raise Fault(f"expects {len(self._types)} arguments, got {len(given)}")
+        values = [self._checked(n, each) for n, each in enumerate(given)]
+        buffers = {n: as_allocation(values[n], self._types[n]) for n in self._buffers}
+
+        def is_shared(n: int) -> bool:
+            return any(m != n and np.may_share_memory(values[n], b) for m, b in buffers.items())
+
+        for n in self._values:
+            values[n] = read_only(values[n].copy() if buffers and is_shared(n) else values[n])
         for n, buffer in buffers.items():
-            if values[n] is not buffer and buffer.flags.writeable:
-                buffer[...] = values[n]
+            moves = self._relayout and not is_shared(n)
+            values[n] = with_layout(buffer.copy(), self._types[n]) if moves else buffer
+        try:
+            yield values
+        finally:
+            for n, buffer in buffers.items():
+                if values[n] is not buffer and buffer.flags.writeable:
+                    buffer[...] = values[n]

@@ -5,6 +5,7 @@ from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from xdsl_ext.execution.errors import Fault, Unsupported
@@ -36,6 +37,15 @@ def splat(element: np.generic, shape: Sequence[int]) -> Array:
     """A read-only array of one element repeated, which takes no memory."""
     check_allocation(shape, element.dtype)
     return np.ndarray(shape, element.dtype, element.tobytes(), 0, (0,) * len(shape))
+
+
+def is_splat_zero(array: Array) -> bool:
+    return not any(array.strides) and not array.flat[0]
+
+
+def restrided(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
+    """`as_strided`, which by itself takes only NumPy's own dtypes."""
+    return as_strided(array.view(f"u{array.itemsize}"), shape, strides).view(array.dtype)
 
 
 def read_only(array: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute, Operation
 
-from xdsl_ext.execution.arrays import Array, allocate
+from xdsl_ext.execution.arrays import Array, allocate, restrided
 from xdsl_ext.execution.errors import Fault, UseAfterFree
 
 
@@ -16,6 +16,16 @@ def allocation(view: Array) -> Array:
     while isinstance(view.base, np.ndarray):
         view = view.base
     return view
+
+
+def as_allocation(array: Array, type: Attribute) -> Array:
+    """An argument's memory as a whole buffer, even if it is part of a larger array in Python.
+
+    Only a type with a strided layout says that it is such a part.
+    """
+    if isinstance(type, MemRefType) and isinstance(type.layout, StridedLayoutAttr):
+        return array
+    return restrided(array, array.shape, array.strides)
 
 
 def byte_offset(view: Array) -> int:

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from xdsl.dialects.builtin import VectorType
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
 from xdsl.utils.exceptions import InterpretationError
 
 from xdsl_ext.execution.arguments import as_value
@@ -54,7 +56,7 @@ def _external(machine: Machine, function: FuncOp) -> Callable[[Sequence[Any]], S
                 message = f"needs an external function for @{name}, which has no body"
                 raise Unsupported(message) from error
         else:
-            returned = python(*arguments)
+            returned = python(*_detached(arguments, function.function_type.inputs.data))
             results = (
                 returned if isinstance(returned, tuple) else () if returned is None else (returned,)
             )
@@ -64,8 +66,12 @@ def _external(machine: Machine, function: FuncOp) -> Callable[[Sequence[Any]], S
             as_value(result, type, f"result {n} of @{name}")
             for n, (result, type) in enumerate(zip(results, types, strict=True))
         ]
-        return [
-            v.copy() if isinstance(t, TENSORS) else v for v, t in zip(values, types, strict=True)
-        ]
+        return _detached(values, types)
 
     return run
+
+
+def _detached(values: Sequence[Any], types: Sequence[Attribute]) -> list[Any]:
+    """Python may keep or change an array, so tensors and vectors cross as copies."""
+    pairs = zip(values, types, strict=True)
+    return [v.copy() if isinstance(t, TENSORS | VectorType) else v for v, t in pairs]

@@ -25,7 +25,7 @@ from xdsl.ir import Operation
 from xdsl.traits import IsTerminator
 
 from xdsl_ext.diagnostics import emit, warning
-from xdsl_ext.execution.arguments import passing
+from xdsl_ext.execution.arguments import Parameters
 from xdsl_ext.execution.buffers import check_alive
 from xdsl_ext.execution.calls import MAX_CALL_DEPTH, call
 from xdsl_ext.execution.errors import FAILURES, located
@@ -73,12 +73,13 @@ def register(interpreter: Interpreter, options: Options) -> Machine:
 
 class _Functions(InterpreterFunctions):
     def __init__(self, machine: Machine, sees_layout: bool):
-        self._machine, self._sees_layout = machine, sees_layout
+        self._machine = machine
+        self._parameters = cache(lambda op: Parameters(op.function_type.inputs.data, sees_layout))
         self._staged = cache(lambda op: Stager.of(op, machine).alone(op))
 
     @impl_callable(FuncOp)
     def call_function(self, _: Interpreter, op: FuncOp, args: PythonValues) -> PythonValues:
-        with _running(op), passing(args, op.function_type.inputs.data, self._sees_layout) as values:
+        with _running(op), self._parameters(op).passing(args) as values:
             results = tuple(call(self._machine, op, values))
             for result in results:
                 check_alive(result)

@@ -30,9 +30,9 @@ class Options:
     output: IO[str] | None = None
     """Where the program prints, if not to standard output."""
     poll: Callable[[], None] | None = None
-    """Called about ten times a second, between ops. It may raise to stop the program."""
+    """Called about ten times a second, from any thread. It may raise to stop the program."""
     array_loops: bool = True
-    """Run independent iterations as array operations. The results are the same either way."""
+    """Run loops as array operations or with streams where possible. That changes no result."""
 
 
 class Machine:
@@ -47,7 +47,7 @@ class Machine:
         self.frames: list[Frame] = []
         self._next_poll = 0.0
 
-    def poll(self, _: Frame) -> None:
+    def poll(self, _: Frame | None = None) -> None:
         if self.options.poll and (now := monotonic()) >= self._next_poll:
             self._next_poll = now + POLL_SECONDS
             self.options.poll()

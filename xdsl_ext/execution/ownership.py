@@ -84,7 +84,7 @@ class Ownership:
     """The lifetimes of the tensors and memrefs that are defined inside `scope`."""
 
     def __init__(self, scope: Operation):
-        self._scope = scope
+        self.scope = scope
         ops = list(scope.walk())
         self._position = {op: position for position, op in enumerate(ops)}
         self._values, self._families = _Uses(), _Uses()
@@ -131,7 +131,7 @@ class Ownership:
         head, uses = self._head(tensor), self._families
         if head in uses.escaping or uses.count[head, op] != 1:
             return False
-        while op is not self._scope and uses.last[head, op.parent] is op:
+        while op is not self.scope and uses.last[head, op.parent] is op:
             if op.parent is _home(head):
                 return True
             parent = op.parent_op()

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ShapedType
 from xdsl.ir import Attribute, SSAValue
 
@@ -12,7 +14,7 @@ from xdsl_ext.execution.arrays import Array, progression, spell_shape
 from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.staging import Stager
-from xdsl_ext.execution.steps import Staged
+from xdsl_ext.execution.steps import Staged, nothing
 
 
 def shape_of(type: Attribute) -> tuple[int, ...]:
@@ -54,12 +56,12 @@ def stage_slice(op: SliceOp, part: Attribute, stager: Stager) -> Callable[[Frame
     """The view of an array that a slice op selects, less the sizes of 1 that `part` drops."""
     box = Slice.of(op)
     operands = [*op.offsets, *op.sizes, *op.strides]
-    values = stager.read_all(operands)
+    values = itemgetter(*map(stager.slot, operands)) if operands else nothing
     dropped = tuple(dropped_dims(as_shape(box.sizes), shape_of(part)) or ())
 
     @lru_cache(256)
-    def index(shape: tuple[int, ...], numbers: tuple[Any, ...]) -> tuple[Any, ...]:
-        known: dict[Any, Any] = dict(zip(operands, map(int, numbers)))
+    def index(shape: tuple[int, ...], numbers: Any) -> tuple[Any, ...]:
+        known: dict[Any, Any] = dict(zip(operands, np.ravel(numbers).tolist()))
         lists = (
             [known.get(e, e) for e in entries] for entries in (box.offsets, box.sizes, box.strides)
         )
@@ -70,6 +72,13 @@ def stage_slice(op: SliceOp, part: Attribute, stager: Stager) -> Callable[[Frame
         return selected.squeeze(dropped) if dropped else selected
 
     return view
+
+
+def is_whole(op: SliceOp, part: Attribute, whole: Attribute) -> bool:
+    """Whether a slice is known to be all of its array, as one along an untiled loop is."""
+    box, shape = Slice.of(op), shape_of(whole)
+    is_dense = {*box.offsets} <= {0} and {*box.strides} <= {1}
+    return is_dense and tuple(box.sizes) == shape == shape_of(part)
 
 
 def _checked_slice(offset: int, size: int, stride: int, extent: int) -> slice:

@@ -12,7 +12,7 @@ from xdsl_ext.execution.arrays import read_only
 from xdsl_ext.execution.errors import FAILURES
 from xdsl_ext.execution.machine import Frame, Machine
 from xdsl_ext.execution.ownership import Ownership, is_tensor, is_writeable
-from xdsl_ext.execution.steps import EXIT, NOWHERE, Staged, Steps, nothing
+from xdsl_ext.execution.steps import EXIT, NOWHERE, Binary, Staged, Steps, nothing
 
 Rule: TypeAlias = Callable[[Any, "Stager"], Staged]
 """Stages an op into what gives its result, or for a terminator what its block gives."""
@@ -62,7 +62,8 @@ class Stager:
         return itemgetter(self.slot(value))
 
     def read_all(self, values: Iterable[SSAValue]) -> Staged:
-        return together([self.read(value) for value in values])
+        slots = [*map(self.slot, values)]
+        return itemgetter(*slots) if len(slots) > 1 else together([*map(itemgetter, slots)])
 
     def take(self, op: Operation, value: SSAValue) -> Staged:
         """An operand for `op` to keep or overwrite: a copy, if it is a tensor that others see."""
@@ -92,7 +93,7 @@ class Stager:
             case [a]:
                 return lambda frame: function(frame[a])
             case [a, b]:
-                return lambda frame: function(frame[a], frame[b])
+                return Binary(function, a, b)
             case slots:
                 return lambda frame: function(*[frame[slot] for slot in slots])
 
@@ -101,6 +102,8 @@ class Stager:
         if not op.results:
             return results
         first, *others = map(self.slot, op.results)
+        if not others:
+            return lambda frame: results(frame)[0]
 
         def run(frame: Frame) -> Any:
             frame.update(zip((first, *others), results(frame), strict=True))
@@ -124,27 +127,46 @@ class Stager:
         for op in ops:
             unnamed = EXIT if op.next_op is None else NOWHERE
             steps.add(self.op(op), self.slot(op.results[0]) if op.results else unnamed, op)
-            steps.release([*map(self.slot, dead.get(op, ()))])
+            steps.release(map(self.slot, dead.get(op, ())))
             if op.regions:
                 steps.add(poll)
         return steps
 
     def block(self, block: Block) -> Staged:
         """Run a block whose arguments are in the frame, for what its terminator gives."""
-        return self.steps(block.ops, self.releases(block)).run
+        steps = self.steps(block.ops, self.releases(block))
+        return steps.run if steps else nothing
 
     def loop_body(self, block: Block, carried: Sequence[SSAValue]) -> Steps:
-        """The steps of a block whose terminator gives the next values of `carried`."""
+        """The steps of a block whose terminator's last operands become the values of `carried`."""
         *ops, end = block.ops
-        dead, slots = self.releases(block), [*map(self.slot, carried)]
-        steps = self.steps(ops, dead)
-        if len(slots) == 1:
-            steps.add(self.take(end, end.operands[0]), slots[0], end)
-        elif slots:
-            values = self.take_all(end, end.operands)
-            steps.add(lambda frame: frame.update(zip(slots, values(frame))), source=end)
-        steps.release([self.slot(value) for value in dead.get(end, ()) if value not in carried])
+        dead = self.releases(block)
+        moves = [*zip(reversed(carried), reversed(end.operands))]
+        if len(moves) == 1 and ops and self._is_handed_on(ops[-1], end):
+            last, moves = ops.pop(), []
+            steps = self.steps(ops, dead)
+            steps.add(self.op(last), self.slot(carried[0]), last)
+            dead[end] = [*dead.get(last, ()), *dead.get(end, ())]
+            dead[end] = [value for value in dead[end] if value not in last.results]
+        else:
+            steps = self.steps(ops, dead)
+        values = [self.take(end, value) for _, value in moves]
+        slots = [self.slot(target) for target, _ in moves]
+        if any(value in carried and value is not target for target, value in moves):
+            at_once = together(values)
+            steps.add(lambda frame: frame.update(zip(slots, at_once(frame))), source=end)
+        else:
+            for value, slot in zip(values, slots):
+                steps.add(value, slot, end)
+        steps.release(self.slot(value) for value in dead.get(end, ()) if value not in carried)
         return steps
+
+    @staticmethod
+    def _is_handed_on(op: Operation, end: Operation) -> bool:
+        """Whether `op` gives just what `end` yields, as a number or a tensor that needs no copy."""
+        if op.regions or len(op.results) > 1 or op.results != tuple(end.operands):
+            return False
+        return not is_tensor(op.results[0]) or op.name in ("tensor.insert", "tensor.insert_slice")
 
     def region(self, region: Region) -> Callable[[Frame, Sequence[Any]], Any]:
         """Run a region on arguments, following its branches."""
@@ -165,6 +187,8 @@ class Stager:
     def choice(self, op: Operation, condition: Staged) -> Staged:
         """Run the first region of `op` if the condition holds, else the second, if any."""
         then, otherwise = (self.block(region.first_block or Block()) for region in op.regions)
+        if otherwise is nothing:
+            return lambda frame: then(frame) if condition(frame) else ()
         return lambda frame: then(frame) if condition(frame) else otherwise(frame)
 
     def alone(self, op: Operation) -> tuple[list[SSAValue], Callable[..., tuple[Any, ...]]]:

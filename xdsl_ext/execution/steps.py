@@ -1,8 +1,8 @@
-"""The interpreter's one loop: a list of closures, each of which fills a slot of the frame."""
+"""The interpreter's inner loop: a list of closures, each of which fills a slot of the frame."""
 
-from collections.abc import Callable, Iterable, Sequence
-from operator import methodcaller
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeAlias
 
 from xdsl.ir import Operation
 
@@ -31,32 +31,64 @@ def after(slot: int, first: Staged, then: Staged) -> Staged:
     return run
 
 
+@dataclass(frozen=True, slots=True)
+class Binary:
+    """A function of two slots. `Steps` calls it directly, which saves a third of an op's time."""
+
+    function: Callable[[Any, Any], Any]
+    left: int
+    right: int
+
+    def __call__(self, frame: Frame) -> Any:
+        return self.function(frame[self.left], frame[self.right])
+
+
 class Steps:
     def __init__(self, step: Staged = nothing):
-        self._steps: list[tuple[int, Staged]] = []
-        self._sources: dict[Staged, Operation] = {}
+        self._rows: list[tuple[int, Callable[..., Any], int | None, int]] = []
+        self._sources: dict[tuple[int, Callable[..., Any]], Operation] = {}
         self.add(step)
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
 
     def add(self, step: Staged, slot: int = NOWHERE, source: Operation | None = None) -> None:
         """A failure of the step is reported at `source`."""
-        if step is not nothing:
-            self._steps.append((slot, step))
+        if step is nothing:
+            return
+        call = (step.function, step.left, step.right) if type(step) is Binary else (step, None, 0)
+        self._rows.append((slot, *call))
         if source is not None:
-            self._sources[step] = source
+            self._sources[slot, call[0]] = source
 
-    def release(self, slots: Sequence[int]) -> None:
+    def extend(self, others: "Steps") -> None:
+        self._rows += others._rows
+        self._sources |= others._sources
+
+    def release(self, slots: Iterable[int]) -> None:
         for slot in slots:
-            self.add(methodcaller("__delitem__", slot))
+            self.add(lambda _: None, slot)
 
-    def run(self, frame: Frame, variable: int = NOWHERE, points: Iterable[Any] = (None,)) -> Any:
-        """Run once, or with each of `points` in the slot `variable`. Give the exit values."""
-        steps, step = self._steps, nothing
-        try:
-            for frame[variable] in points:
-                for slot, step in steps:
-                    frame[slot] = step(frame)
-        except FAILURES as error:
-            if step not in self._sources:
-                raise
-            raise located(self._sources[step], error) from error
+    def run(self, frame: Frame) -> Any:
+        """Run once, for what the terminator gives."""
+        for slot, step, a, b in self._rows:
+            try:
+                frame[slot] = step(frame) if a is None else step(frame[a], frame[b])
+            except FAILURES as error:
+                self._fail(slot, step, error)
         return frame.pop(EXIT, ())
+
+    def repeat(self, frame: Frame, variable: int, points: Iterable[Any]) -> None:
+        """Run with each of `points` in the slot `variable`, without a call of `run` for each."""
+        rows = self._rows
+        for frame[variable] in points:
+            for slot, step, a, b in rows:
+                try:
+                    frame[slot] = step(frame) if a is None else step(frame[a], frame[b])
+                except FAILURES as error:
+                    self._fail(slot, step, error)
+
+    def _fail(self, slot: int, step: Callable[..., Any], error: Exception) -> NoReturn:
+        if source := self._sources.get((slot, step)):
+            raise located(source, error) from error
+        raise error

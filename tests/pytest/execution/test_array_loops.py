@@ -1,4 +1,4 @@
-"""Loops that run as array operations give exactly what they give one iteration at a time."""
+"""Loops that run as array operations or with streams give exactly what they give op by op."""
 
 import random
 import re
@@ -10,6 +10,7 @@ from tests.helpers import seeds
 from xdsl_ext import parse
 from xdsl_ext.execution import ExecutionError, Function, Options
 from xdsl_ext.execution.loops import nests
+from xdsl_ext.execution.loops.streams import StreamStager
 
 SIZE = 24
 GRID = f"memref<{SIZE}x{SIZE}xf32>"
@@ -248,6 +249,7 @@ class RandomNest:
 
 def test_random_nests(as_lanes, monkeypatch):
     monkeypatch.setattr(nests, "MIN_LANES", 2)
+    monkeypatch.setattr(nests, "MIN_STREAM", 2)
     with_lanes = 0
     for seed in seeds(60):
         monkeypatch.setattr(nests, "MAX_LANES", [5, 100, 10_000][seed % 3])
@@ -255,3 +257,75 @@ def test_random_nests(as_lanes, monkeypatch):
         assert_as_in_order(RandomNest(seed).text())
         with_lanes += bool(as_lanes)
     assert with_lanes > len(seeds(60)) // 3
+
+
+@pytest.fixture
+def streamed(monkeypatch):
+    """The names of the ops that have run as streams."""
+    names, open_ = set(), StreamStager.open
+
+    def watched(self, frame, points):
+        opened = open_(self, frame, points)
+        names.update(op.name for op in self.streams if opened)
+        return opened
+
+    monkeypatch.setattr(StreamStager, "open", watched)
+    return names
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "A[%i, %j] = A[%i - 1, %j] + A[%i, %j - 1]",
+        "A[%j, %j] = A[%j - 1, %j - 1] + B[23 - %j, %i + 1]",
+        "A[%i, 0] = A[%i, 0] + B[%j mod 3, %j]",
+    ],
+)
+@pytest.mark.parametrize("share", [lambda *all: all, lambda a, b, c, t: (a, a.T, c, t)])
+def test_a_dependent_loop_runs_with_streams(streamed, line, share):
+    assert_as_in_order(nest("for i 2 to 5", "for j 1 to 24", line), share)
+    assert streamed == {"affine.load", "affine.store"}
+
+
+def carrying(body, yielded="%n, %b, %s"):
+    """A loop over %i that carries the tensors %a and %b and the index %s; %p is `%i - 1`."""
+    return f"""
+    func.func @f(%x: T, %y: T) -> (T, T) {{
+      %c1 = arith.constant 1 : index
+      %end = arith.constant 20 : index
+      %r:3 = scf.for %i = %c1 to %end step %c1 iter_args(%a = %x, %b = %y, %s = %c1) -> (T, T, index) {{
+        %p = arith.subi %i, %c1 : index
+        %u = tensor.extract %a[%p] : T
+        %v = tensor.extract %b[%s] : T
+        %w = arith.addf %u, %v : f32
+        %n = tensor.insert %w into %a[%i] : T
+        {body}
+        scf.yield {yielded} : T, T, index
+      }}
+      return %r#0, %r#1 : T, T
+    }}""".replace("T", "tensor<20xf32>")
+
+
+@pytest.mark.parametrize(
+    ("body", "yielded", "streams"),
+    [
+        ("", "%n, %b, %s", True),
+        ("", "%n, %b, %i", True),
+        ("%m = tensor.insert %u into %n[%s] : T", "%m, %b, %i", True),
+        ("", "%b, %n, %s", False),
+        ("", "%n, %a, %s", False),
+        ("", "%n, %x, %s", False),
+        ("%old = tensor.extract %a[%i] : T %m = tensor.insert %old into %b[%p] : T", "%n, %m, %s", False),
+    ],
+)  # fmt: skip
+def test_a_stream_needs_a_tensor_that_stays_one_array(streamed, body, yielded, streams):
+    assert_as_in_order(carrying(body, yielded))
+    assert streamed == ({"tensor.extract", "tensor.insert"} if streams else set())
+
+
+@pytest.mark.parametrize("subscript", ["%j - 2", "%j + 1", "24", "%j * 2"])
+@pytest.mark.parametrize("line", ["A[0, {}] = A[0, 0] + A[0, 1]", "A[0, 0] = A[0, 0] + B[0, {}]"])
+def test_streams_check_their_bounds(line, subscript):
+    f = Function(parse(nest("for j 1 to 24", line.format(subscript))), "f", Options())
+    with pytest.raises(ExecutionError, match=r"op index \[0, (-1|24)\] is out of bounds"):
+        f(*(np.zeros(type.get_shape(), np.float32) for type in f.argument_types))

@@ -93,6 +93,18 @@ def test_globals_last_between_calls():
     assert f.mutable_globals() == {"total": 13, "last": 2}
 
 
+@pytest.mark.parametrize("op, kind", [("global_load_const", ""), ("global_load", "mutable")])
+def test_updating_a_loaded_tensor_leaves_its_global(op, kind):
+    text = f"""ml_program.global private {kind} @g(dense<[1, 2]> : T) : T
+    func.func @f(%v: i64, %i: index) -> T {{
+      %t = ml_program.{op} @g : T
+      %u = tensor.insert %v into %t[%i] : T
+      return %u : T
+    }}"""
+    f = load(text.replace("T", "tensor<2xi64>"))
+    assert [f(9, 0).tolist(), f(9, 1).tolist()] == [[9, 2], [1, 9]]
+
+
 def test_uninitialised_memory_holds_the_chosen_byte():
     results = load("""
     memref.global "private" @g : memref<1xi16> = uninitialized
@@ -125,7 +137,6 @@ def test_an_external_function():
     [
         (lambda t: None, "expects 2 results from @g, got 0"),
         (lambda t: (t[:1], 5), "expects result 0 of @g to be tensor<2xf32>"),
-        (lambda t: t.fill(0), "read-only"),
     ],
 )
 def test_a_wrong_external_function(external, message):
@@ -174,6 +185,114 @@ def test_polling_can_stop_an_endless_loop():
 
     with pytest.raises(TimeoutError):
         load("func.func @f() { cf.br ^a ^a: cf.br ^a }", poll=poll)()
+
+
+@pytest.mark.parametrize("step", ["arith.addf %x, %sum", "arith.subf %x, %sum"])
+def test_polling_can_stop_a_structured_op(step):
+    calls = []
+
+    def poll():
+        calls.append(None)
+        if len(calls) == 2:
+            raise TimeoutError
+
+    text = f"""func.func @f(%a: tensor<?xf32>, %out: tensor<f32>) -> tensor<f32> {{
+      %r = linalg.generic {{iterator_types = ["reduction", "reduction"], indexing_maps = [
+          affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> ()>]}}
+          ins(%a, %a : tensor<?xf32>, tensor<?xf32>) outs(%out : tensor<f32>) {{
+      ^bb0(%x: f32, %y: f32, %sum: f32):
+        %new = {step} : f32
+        linalg.yield %new : f32
+      }} -> tensor<f32>
+      return %r : tensor<f32>
+    }}"""
+    with pytest.raises(TimeoutError):
+        load(text, poll=poll)(np.ones(10**6, np.float32), np.zeros((), np.float32))
+
+
+@pytest.mark.parametrize("type", ["tensor<2xi64>", "vector<2xi64>"])
+def test_an_external_function_shares_no_value_with_the_program(type):
+    kept = []
+
+    def keep(array):
+        kept.append(array)
+        kept[0] += 1
+        return kept[0]
+
+    text = """func.func private @keep(T) -> T
+    func.func @f(%x: T) -> (T, T, T) {
+      %t = arith.addi %x, %x : T
+      %a = func.call @keep(%t) : (T) -> T
+      %b = func.call @keep(%t) : (T) -> T
+      return %t, %a, %b : T, T, T
+    }"""
+    results = load(text.replace("T", type), externals={"keep": keep})(np.array([1, 2]))
+    assert np.array(results).tolist() == [[2, 4], [3, 5], [4, 6]]
+    assert not any(np.shares_memory(a, b) for a in kept for b in results)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "memref.dealloc %b : T\naffine.store %v, %a[0] : T",
+        "%c = memref.reinterpret_cast %a to offset: [0], sizes: [4], strides: [1] : T to T\n"
+        "affine.store %v, %c[0] : T",
+    ],
+)
+@pytest.mark.parametrize("start", [4, 6])
+def test_slices_of_one_array_are_buffers_of_their_own(use, start):
+    text = f"func.func @f(%a: T, %b: T, %v: f64) {{\n{use}\nreturn\n}}"
+    whole = np.zeros(10)
+    load(text.replace("T", "memref<4xf64>"))(whole[2:6], whole[start : start + 4], 1.0)
+    assert np.flatnonzero(whole).tolist() == [2]
+
+
+@pytest.mark.parametrize("width", [4, 8, 37, 64])
+def test_the_variable_of_an_unsigned_loop_wraps(width):
+    text = """func.func @f(%a: T, %b: T, %c: T) -> T {
+      %r = scf.for unsigned %i = %a to %b step %c iter_args(%least = %a) -> T : T {
+        %less = arith.minsi %least, %i : T
+        scf.yield %less : T
+      }
+      return %r : T
+    }"""
+    half = 2 ** (width - 1)
+    assert load(text.replace("T", f"i{width}"))(half - 1, half + 2, 1) == -half
+
+
+def test_each_call_checks_its_arguments():
+    f = load("func.func @f(%x: tensor<2x?xf32>) { return }")
+    for good in np.zeros((2, 3), np.float32), np.zeros((2, 4), np.float32):
+        for bad in good.T, good.astype(np.float64):
+            f(good)
+            with pytest.raises(ExecutionError, match="expects argument 0"):
+                f(bad)
+
+
+@pytest.mark.parametrize(
+    ("condition", "yielded", "expected"),
+    [
+        ("%a, %b, %n", "%q, %p, %next", (2, 1, 3)),
+        ("%b, %a, %n", "%p, %q, %next", (1, 2, 3)),
+        ("%a, %b, %n", "%next, %p, %next", (3, 2, 3)),
+        ("%a, %a, %n", "%k, %q, %next", (2, 2, 3)),
+    ],
+)
+def test_a_while_loop_passes_all_its_values_at_once(condition, yielded, expected):
+    f = load(
+        f"""func.func @f(%one: i32, %two: i32, %zero: i32, %end: i32) -> (TYPES) {{
+      %r:3 = scf.while (%a = %one, %b = %two, %n = %zero) : (TYPES) -> (TYPES) {{
+        %more = arith.cmpi slt, %n, %end : i32
+        scf.condition(%more) {condition} : TYPES
+      }} do {{
+      ^bb0(%p: i32, %q: i32, %k: i32):
+        %next = arith.addi %k, %one : i32
+        scf.yield {yielded} : TYPES
+      }}
+      return %r#0, %r#1, %r#2 : TYPES
+    }}""".replace("TYPES", "i32, i32, i32")
+    )
+    assert f(1, 2, 0, 3) == expected
 
 
 def test_other_interpreter_functions_serve_ops_without_a_rule():

@@ -48,6 +48,14 @@ HAZARDS = {
         "%r = tensor.insert_slice %s into %n[2] [2] [1] : HALF into T",
         "%r, %x", [[9, 2, 1, 2], OLD],
     ),
+    "a whole slice inserted": (
+        f"%w = tensor.insert_slice %t into %x[0] [4] [1] : T into T\n{SET('%w')}", "%n, %t", [NEW, OLD],
+    ),
+    "a while loop": (
+        "%r = scf.while (%a = %t, %go = %true) : (T, i1) -> T { scf.condition(%go) %a : T } do {\n"
+        f"^bb0(%b: T): %stop = arith.constant false {SET('%b')} scf.yield %n, %stop : T, i1 }}",
+        "%r, %t", [NEW, OLD],
+    ),
     "a callee": ("%n = func.call @set(%t, %c0, %v) : (T, index, i64) -> T", "%n, %t", [NEW, OLD]),
     "what a callee passes back": (f"%w = func.call @same(%t) : (T) -> T\n{SET('%t')}", "%n, %w", [NEW, OLD]),
     "a branch": (
@@ -123,7 +131,7 @@ def random_block(rng, tensors, depth=0):
             yielded = ", ".join(rng.choices(inner[-3:], k=count))
             return f"{{ {text}\nscf.yield {yielded} : {', '.join('T' * count)} }}"
 
-        match rng.randrange(8 if depth < 2 else 6):
+        match rng.randrange(9 if depth < 2 else 6):
             case 0:
                 lines += [
                     f"{r}e = tensor.extract {a}[%c{i}] : T",
@@ -135,7 +143,10 @@ def random_block(rng, tensors, depth=0):
                 lines += [f"{r}u = tensor.insert %v into {a}[%c{j}] : T"] * rng.randrange(2)
                 lines += [f"{r} = tensor.insert_slice {r}s into {b}[{j}] [2] [1] : HALF into T"]
             case 2:
-                lines += [f"{r} = tensor.extract_slice {a}[0] [4] [1] : T to T"]
+                whole = f"insert_slice {b} into {a}[0] [4] [1] : T into T"
+                lines += [
+                    f"{r} = tensor." + (f"extract_slice {a}[0] [4] [1] : T to T" if i else whole)
+                ]
             case 3:
                 lines += [
                     f"{r} = linalg.add ins({a}, {b} : T, T) outs({rng.choice(tensors)} : T) -> T"
@@ -146,6 +157,9 @@ def random_block(rng, tensors, depth=0):
                 lines += [f"{r} = func.call @same({a}) : (T) -> T"]
             case 6:
                 lines += [f"{r} = scf.if %true -> T {region()} else {region()}"]
+            case 7:
+                head = f"scf.for {r}i = %c0 to %c{i} step %c1 iter_args({r}a = {a})"
+                lines += [f"{r} = {head} -> T {region(r + 'a')}"]
             case _:
                 head = f"scf.for {r}i = %c0 to %c{i} step %c1 iter_args({r}a = {a}, {r}b = {b})"
                 lines += [f"{r}, {r}o = {head} -> (T, T) {region(r + 'a', r + 'b', count=2)}"]

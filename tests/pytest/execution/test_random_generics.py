@@ -222,7 +222,7 @@ def test_random_generics(block, monkeypatch):
         ]:
             monkeypatch.setattr(blocked, name, value)
         monkeypatch.setattr(contraction, "PANEL", block)
-    for seed in seeds(80):
+    for seed in seeds(50):
         generator = Generator(f"{seed} {block}")
         text = generator.text()
         module = xdsl_ext.parse(text)

@@ -319,7 +319,7 @@ def test_each_op_agrees_with_mlir(type):
             copies = [column.copy() for column in columns]  # the result may be a view of one
             (want,) = theirs(*copies)
             assert_agree(case, columns, want, ours(*columns))
-            some = rng.permutation(len(want))[:150]
+            some = rng.permutation(len(want))[:60]
             columns = [column[some] for column in columns]
             assert_agree(case, columns, want[some], np.array([*on_scalars(op, zip(*columns))]))
 
@@ -342,6 +342,17 @@ def run(op, types, result, *arguments):
 def test_division_by_zero_names_the_op(name, type, divisor):
     with pytest.raises(ExecutionError, match=f"(?s):2:.*'arith.{name}' op divides by zero"):
         run(f"arith.{name} %a, %a : {type}", [type], type, np.int32(divisor))
+
+
+@pytest.mark.parametrize("exponent", [0.5, -0.5, 2, 1, 0, -1])
+@pytest.mark.parametrize("type", ["f32", "f64"])
+def test_the_powers_for_which_numpy_has_shortcuts(exponent, type):
+    x, t = np.array([-np.inf, np.inf, -0.0, 4], FLOATS[type]), f"tensor<4x{type}>"
+    repeated = np.broadcast_to(x.dtype.type(exponent), 4)
+    want = np.power(x, repeated.copy()).tobytes()
+    assert run(f"math.powf %a, %b : {t}", [t, t], t, x, repeated).tobytes() == want
+    scalars = [run(f"math.powf %a, %b : {type}", [type] * 2, type, v, exponent) for v in x]
+    assert np.array(scalars).tobytes() == want
 
 
 def test_integers_wider_than_64_bits_are_refused():

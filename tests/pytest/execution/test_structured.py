@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import xdsl_ext
 from xdsl_ext.execution.errors import ExecutionError
-from xdsl_ext.execution.structured import contraction
+from xdsl_ext.execution.structured import contraction, shortcuts
 
 NAMES = {"bool": "i1", "bfloat16": "bf16"}
 rng = np.random.default_rng(0)
@@ -74,7 +74,8 @@ def product_body(combine="addf", multiply="mulf", type="f32"):
 def products(monkeypatch):
     """The calls that reach the matrix product."""
     calls, matmul = [], contraction.matmul
-    monkeypatch.setattr(contraction, "matmul", lambda *args: calls.append(args) or matmul(*args))
+    for module in contraction, shortcuts:
+        monkeypatch.setattr(module, "matmul", lambda *args: calls.append(args) or matmul(*args))
     return calls
 
 
@@ -122,6 +123,7 @@ def test_quantised_convolution(products):
         ("linalg.pooling_nchw_max", [(1, 16, 100, 100), (5, 5), (1, 16, 96, 96)], "fff", ""),
         ("linalg.matmul", [(600, 600)] * 3, "bbi", ""),
         ("linalg.matmul", [(600, 600)] * 3, "eee", ""),
+        ("linalg.dot", [(10**6,), (10**6,), ()], "bbl", ""),
         (generic("ijK", "i, k", "k, j", "i, j"), [(256, 256)] * 3, "fff", product_body("minimumf", "addf")),
         (generic("ijK", "i, k", "k, j", "i, j"), [(256, 256)] * 3, "fff", product_body("subf")),
     ],
@@ -259,6 +261,33 @@ def test_a_body_with_a_loop_and_a_structured_op():
     x = floats(4)
     result = run(generic("i", "i", "i"), [x], [np.ones(4, np.float32)], body)
     assert np.array_equal(result, x ** np.arange(4) + x.sum())
+
+
+@pytest.mark.parametrize("size", [4, 2**16])
+def test_an_update_in_a_body_is_not_seen_by_earlier_ops(size):
+    body = """%zero = arith.constant 0 : index
+              %five = arith.constant 5 : i32
+              %i = arith.index_cast %e0 : i32 to index
+              %table = tensor.from_elements %five, %five : tensor<2xi32>
+              %old = tensor.extract %table[%i] : tensor<2xi32>
+              %ten = arith.addi %five, %five : i32
+              %changed = tensor.insert %ten into %table[%zero] : tensor<2xi32>
+              %new = tensor.extract %changed[%i] : tensor<2xi32>
+              %r = arith.subi %new, %old : i32
+              linalg.yield %r : i32"""
+    x = np.zeros(size, np.int32)
+    assert (run(generic("i", "i", "i"), [x], [x], body) == 5).all()
+
+
+@pytest.mark.parametrize("name", ["maximumf", "minimumf"])
+@pytest.mark.parametrize("bound", [0.0, -0.0, 1.0, np.inf])
+@pytest.mark.parametrize("operands", ["%e0, %e1", "%e1, %e0"])
+def test_an_extremum_with_a_scalar_is_as_with_an_array(name, bound, operands):
+    x = np.float32([0.0, -0.0, 1, -1, np.inf, -np.inf, 1e-45, -1e-45] * 1000)
+    body = f"%m = arith.{name} {operands} : f32\nlinalg.yield %m : f32"
+    with_scalar = run(generic("i", "i", "", "i"), [x, np.float32(bound)], [x], body)
+    with_array = run(generic("i", "i", "i", "i"), [x, np.full_like(x, bound)], [x], body)
+    assert with_scalar.tobytes() == with_array.tobytes()
 
 
 LOOKUP = """%i = arith.index_cast %e0 : i32 to index

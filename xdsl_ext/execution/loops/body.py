@@ -49,7 +49,7 @@ class Body:
         """The numbers that may differ between iterations, at the same point of the body."""
         self.changing = {each.variable for each in loop.and_inner()}
         """The numbers that may differ between any two moments of the loop's run."""
-        self._defined = self.changing.union(*map(_made_by, ops))
+        self.defined = self.changing.union(*map(_made_by, ops))
         stores = (op for op in ops if op.name in ACCESSES and op.name not in LOADS)
         self.written = {self.origin(op.operands[1]) for op in stores}
         self.accesses = defaultdict[SSAValue, list[Access]](list)
@@ -64,8 +64,8 @@ class Body:
         """Whether iterations on which the guards agree take one path, of ops that suit arrays."""
 
     def origin(self, array: SSAValue) -> SSAValue:
-        """The tensor that the loop starts from, for one that its body has updated."""
-        while array in self._defined and is_tensor(array):
+        """The tensor that an iteration starts from, for one that it has updated."""
+        while array in self.defined and is_tensor(array):
             owner = array.owner
             op = owner.parent_op() if isinstance(owner, Block) else owner
             assert op is not None
@@ -77,6 +77,14 @@ class Body:
             else:
                 break
         return array
+
+    @property
+    def updates_in_place(self) -> bool:
+        """Whether each tensor that the loop carries or updates is one array from start to end."""
+        inserts = (op for op in self.loop.body.walk() if op.name == "tensor.insert")
+        return self._carries_in_place(self.loop.op) and all(
+            self._overwrites(op, op.operands) for op in inserts
+        )
 
     def _carries_in_place(self, loop: Operation) -> bool:
         """Whether all that a loop carries is numbers, and tensors that are never copied."""
@@ -137,7 +145,7 @@ class Body:
             return False
         guard = Guard(constraint, *linear.split(self.loop.variable))
         self.guards.append(guard)
-        return self._defined.isdisjoint(guard.rest.values)
+        return self.defined.isdisjoint(guard.rest.values)
 
 
 def _made_by(op: Operation) -> list[SSAValue]:

@@ -68,7 +68,7 @@ class LaneStager(Stager):
         return self.choice(op, lambda frame: all(test(frame).flat[0] for test in tests))
 
     def _access(self, op: Operation) -> Access:
-        access = original = Access.of(op)
+        access = original = Access.of(op).with_shifts(self)
         for axis in self.axes:
             if spread := axis.spreads.get(original.array):
                 access = spread.redirect(access)
@@ -118,7 +118,7 @@ class LaneStager(Stager):
 
     def _index(self, access: Access) -> Staged:
         """The lanes' subscripts as arrays. Their bounds are checked as the program wrote them."""
-        written = Access.of(access.op)
+        written = Access.of(access.op).with_shifts(self)
         array = self.slot(written.array)
         original, actual = (
             together([s.stage(self) for s in a.subscripts]) for a in (written, access)

@@ -7,7 +7,7 @@ from typing import Any
 
 from xdsl.dialects import affine, scf
 from xdsl.dialects.builtin import AffineMapAttr, IntegerType
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, BlockArgument, Operation
 
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.dialects.scf.forall import ForallOp
@@ -22,7 +22,7 @@ class Loop:
     """One induction variable of an op. It runs from the largest `lower` to the least `upper`."""
 
     op: Operation
-    variable: SSAValue
+    variable: BlockArgument
     lower: Sequence[Formula]
     upper: Sequence[Formula]
     step: Formula
@@ -53,12 +53,12 @@ class Loop:
         modulus = 2 ** (type.bitwidth if isinstance(type, IntegerType) else 64)
 
         def run(frame: Frame) -> range:
-            bounds = lower(frame), upper(frame), step(frame)
+            start, stop, stride = int(lower(frame)), int(upper(frame)), int(step(frame))
             if unsigned:
-                bounds = tuple(int(bound) % modulus for bound in bounds)
-            if bounds[2] <= 0:
-                raise Fault(f"has the step {bounds[2]}, which is not positive")
-            return range(*bounds)
+                start, stop, stride = start % modulus, stop % modulus, stride % modulus
+            if stride <= 0:
+                raise Fault(f"has the step {stride}, which is not positive")
+            return range(start, stop, stride)
 
         return run
 

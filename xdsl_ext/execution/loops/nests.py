@@ -1,28 +1,32 @@
-"""Running the iterations of a loop op: as lanes where that keeps the result, else one by one."""
+"""Running the iterations of a loop op: as lanes where that keeps the result, else in order."""
 
 from collections.abc import Callable
 from functools import cache
 from itertools import combinations, pairwise
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
+from xdsl_ext.execution.accesses import only_subscripts
 from xdsl_ext.execution.arrays import Array
 from xdsl_ext.execution.buffers import overlaps_itself
-from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.loops.body import Body
 from xdsl_ext.execution.loops.independence import independence
 from xdsl_ext.execution.loops.lanes import Axis, LaneStager
 from xdsl_ext.execution.loops.model import LOOPS, Loop, loops_of
 from xdsl_ext.execution.loops.spreading import Spread
+from xdsl_ext.execution.loops.streams import StreamStager
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref
+from xdsl_ext.execution.scalars.encoding import Function, storing
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged, Steps
 
 MIN_LANES = 6
 """Fewer iterations than this are faster one by one."""
+MIN_STREAM = 16
+"""Fewer iterations than this do not repay the opening of streams."""
 MAX_LANES = 2**17
 """How many iterations of a nest run at once, so that their values stay in the cache."""
 
@@ -44,11 +48,16 @@ def _nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Staged:
         return iteration(stager).run
     points = loop.stage_range(stager)
     one_by_one = cache(lambda: _one_by_one(loop, iteration, stager))
-    at_once = cache(lambda: _at_once(loop, iteration, stager, one_by_one))
+    faster = cache(
+        lambda: (
+            _at_once(loop, iteration, stager, one_by_one)
+            or _streamed(loop, iteration, stager, one_by_one)
+        )
+    )
 
     def run(frame: Frame) -> None:
         todo = points(frame)
-        runner = at_once() if _is_long(todo) else None
+        runner = faster() if _is_long(todo) else None
         (runner or one_by_one())(frame, todo)
 
     return run
@@ -59,24 +68,45 @@ def _is_long(points: range) -> bool:
 
 
 def _one_by_one(loop: Loop, iteration: Iteration, stager: Stager) -> _Runner:
-    slot, dtype = stager.slot(loop.variable), dtype_of(loop.variable.type)
+    slot, store = stager.slot(loop.variable), storing(loop.variable.type)
     body = Steps(_nest(loop.inner, iteration, stager)) if loop.inner else iteration(stager)
+    if only_subscripts(loop.variable, stager) and not loop.is_unsigned:
+        return lambda frame, points: body.repeat(frame, slot, points)
 
     def run(frame: Frame, points: range) -> None:
         while points:
-            body.run(frame, slot, _values(points[:MAX_LANES], dtype))
+            body.repeat(frame, slot, _values(points[:MAX_LANES], store))
             points = points[MAX_LANES:]
 
     return run
 
 
-def _values(points: range, dtype: np.dtype[Any]) -> Array:
+def _streamed(
+    loop: Loop, iteration: Iteration, stager: Stager, one_by_one: Callable[[], _Runner]
+) -> _Runner | None:
+    machine = stager.machine
+    if not machine.options.array_loops or machine.races or isinstance(stager, LaneStager):
+        return None
+    if loop.inner or loop.is_unsigned:
+        return None
+    streaming = StreamStager(stager, Body(loop, stager.ownership))
+    if not streaming.streams:
+        return None
+    with_streams = _one_by_one(loop, iteration, streaming)
+
+    def run(frame: Frame, points: range) -> None:
+        pays = points[MIN_STREAM - 1 :] and streaming.open(frame, points)
+        (with_streams if pays else one_by_one())(frame, points)
+        streaming.close(frame)
+
+    return run
+
+
+def _values(points: range, store: Function) -> Array:
     """`np.arange` counts in floats, and an unsigned loop may run past the signed range."""
     if points.start > -(2**52) and points.stop < 2**52:
-        return np.arange(points.start, points.stop, points.step, dtype=np.int64).astype(
-            dtype, copy=False
-        )
-    return np.array([point % 2**64 for point in points], np.uint64).astype(dtype)
+        return store(np.arange(points.start, points.stop, points.step, dtype=np.int64))
+    return store(np.array([point % 2**64 for point in points], np.uint64))
 
 
 def _at_once(
@@ -118,7 +148,7 @@ def _batches(body: Staged, lanes: LaneStager) -> _Runner:
     axis, loop = len(lanes.axes) - 1, lanes.axes[-1].body.loop
     variable, current = lanes.slot(loop.variable), lanes.slot(loop)
     own_width, inner_width = lanes.slot(("width", axis)), lanes.slot(("width", axis + 1))
-    dtype = dtype_of(loop.variable.type)
+    store = storing(loop.variable.type)
     shape = [-1 if n == axis else 1 for n in range(lanes.rank)]
     for array, spread in lanes.axes[-1].spreads.items():
         outer = [each.spreads[array].array for each in lanes.axes[:-1] if array in each.spreads]
@@ -130,7 +160,7 @@ def _batches(body: Staged, lanes: LaneStager) -> _Runner:
         nonlocal width
         while points:
             frame[current] = batch = points[: max(1, MAX_LANES // width)]
-            frame[variable] = _values(batch, dtype).reshape(shape)
+            frame[variable] = _values(batch, store).reshape(shape)
             body(frame)
             width = max(least, frame.pop(inner_width, 1))
             frame[own_width] = max(frame.get(own_width, 0), len(batch) * width)

@@ -5,7 +5,8 @@ memory with nothing.
 """
 
 from collections.abc import Sequence
-from itertools import islice
+from functools import reduce
+from itertools import islice, repeat, takewhile
 from typing import Any
 
 from xdsl.dialects import affine, cf, scf
@@ -16,7 +17,7 @@ from xdsl_ext.execution.formulas import Constraint
 from xdsl_ext.execution.literals import literal
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.staging import Jump, Stager, rule
-from xdsl_ext.execution.steps import Staged
+from xdsl_ext.execution.steps import NOWHERE, Staged
 
 YIELDS = (
     "affine.yield",
@@ -49,7 +50,11 @@ def scf_if(op: scf.IfOp, stager: Stager) -> Staged:
 @rule("affine.if", variadic=True)
 def affine_if(op: affine.IfOp, stager: Stager) -> Staged:
     tests = [each.stage(stager) for each in Constraint.each(op.condition.data, op.args)]
-    return stager.choice(op, lambda frame: all(test(frame) for test in tests))
+    return stager.choice(op, reduce(_both, tests) if tests else lambda _: True)
+
+
+def _both(first: Staged, second: Staged) -> Staged:
+    return lambda frame: first(frame) and second(frame)
 
 
 @rule("scf.index_switch", variadic=True)
@@ -61,14 +66,20 @@ def index_switch(op: scf.IndexSwitchOp, stager: Stager) -> Staged:
 
 @rule("scf.while", variadic=True)
 def scf_while(op: scf.WhileOp, stager: Stager) -> Staged:
-    before, after = map(stager.region, op.regions)
-    inits = stager.lend_all(op, op.arguments)
+    """Runs as `before; while condition: after; before`: an iteration is one list of steps."""
+    before, after = (region.block for region in op.regions)
+    end = before.last_op
+    assert isinstance(end, scf.ConditionOp)
+    inits, condition = stager.lend_all(op, op.arguments), stager.slot(end.condition)
+    entries, exits = ([*map(stager.slot, block.args)] for block in (before, after))
+    test, body = stager.loop_body(before, after.args), stager.loop_body(after, before.args)
+    body.extend(test)
 
     def run(frame: Frame) -> Sequence[Any]:
-        condition, *values = before(frame, inits(frame))
-        while condition:
-            condition, *values = before(frame, after(frame, values))
-        return values
+        frame.update(zip(entries, inits(frame)))
+        test.run(frame)
+        body.repeat(frame, NOWHERE, takewhile(bool, map(frame.__getitem__, repeat(condition))))
+        return [frame.pop(slot) for slot in exits]
 
     return run
 

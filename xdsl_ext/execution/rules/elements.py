@@ -8,17 +8,18 @@ from xdsl.dialects import memref, tensor
 from xdsl.ir import Operation
 
 from xdsl_ext.compat.atomic_kind import AtomicKind
-from xdsl_ext.execution.accesses import LOADS, STORES, Access
+from xdsl_ext.execution.accesses import LOADS, STORES, Access, is_shift
 from xdsl_ext.execution.combining import combiner
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_writeable
+from xdsl_ext.execution.rules.scalar import any_other
 from xdsl_ext.execution.staging import Stager, rule
-from xdsl_ext.execution.steps import Staged, after
+from xdsl_ext.execution.steps import Staged, after, nothing
 
 
 @rule(*LOADS, *STORES)
 def load_or_store(op: Operation, stager: Stager) -> Staged:
-    access, races = Access.of(op), stager.machine.races
+    access, races = Access.of(op).with_shifts(stager), stager.machine.races
     if not (races and access.stored):
         return access.stage(stager)
     array, index, store = (
@@ -38,9 +39,15 @@ def load_or_store(op: Operation, stager: Stager) -> Staged:
 @rule("tensor.insert")
 def insert(op: tensor.InsertOp, stager: Stager) -> Staged:
     result, dest = stager.slot(op.result), stager.take(op, op.dest)
+    access = Access.of(op).with_shifts(stager)
     if is_writeable(op.dest) and stager.ownership.may_overwrite(op, op.dest):
-        return Access.of(op).stage(stager)
-    return after(result, dest, replace(Access.of(op), array=op.result).stage(stager))
+        return access.stage(stager)
+    return after(result, dest, replace(access, array=op.result).stage(stager))
+
+
+@rule("arith.addi", "arith.subi")
+def shift_or_sum(op: Operation, stager: Stager) -> Staged:
+    return nothing if is_shift(op, stager) else any_other(op, stager)
 
 
 @rule("memref.atomic_rmw")

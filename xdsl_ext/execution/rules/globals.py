@@ -12,8 +12,7 @@ from xdsl_ext.execution.symbols import contents, lookup
 
 
 def _contents(op: Operation, stager: Stager) -> Array:
-    name = op.get_attr_or_prop("name") or op.get_attr_or_prop("global")
-    assert isinstance(name, SymbolRefAttr)
+    (name,) = (each for each in op.properties.values() if isinstance(each, SymbolRefAttr))
     return contents(stager.machine, lookup(op, name, Operation))
 
 

@@ -17,7 +17,7 @@ from xdsl_ext.execution.steps import Staged
 
 @rule(*(op.name for op in DIALECT.operations), variadic=True)
 def kernel_call(op: Operation, stager: Stager) -> Staged:
-    if (kernel := structured.stage(op, stager.alone)) is None:
+    if (kernel := structured.stage(op, stager.machine)) is None:
         raise Unsupported("has no implementation")
     values, races = stager.read_all(kernel.reads), stager.machine.races
     spare = {

@@ -19,7 +19,14 @@ from xdsl_ext.execution.dtypes import dtype_of, is_number
 from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.loops.body import ANY_OPERANDS
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.shapes import fitting, shape_of, stage_list, stage_shape, stage_slice
+from xdsl_ext.execution.shapes import (
+    fitting,
+    is_whole,
+    shape_of,
+    stage_list,
+    stage_shape,
+    stage_slice,
+)
 from xdsl_ext.execution.staging import Stager, rule
 from xdsl_ext.execution.steps import Staged
 
@@ -28,7 +35,10 @@ from xdsl_ext.execution.steps import Staged
 def empty(op: tensor.EmptyOp, stager: Stager) -> Staged:
     shape = stage_shape(op.tensor.type, op.dynamic_sizes, stager)
     element = stager.machine.garbage(dtype_of(op.tensor.type))
-    return lambda frame: splat(element, shape(frame))
+    if op.dynamic_sizes:
+        return lambda frame: splat(element, shape(frame))
+    array = splat(element, shape_of(op.tensor.type))
+    return lambda _: array
 
 
 @rule("tensor.splat")
@@ -49,11 +59,15 @@ def extract_slice(op: tensor.ExtractSliceOp, stager: Stager) -> Staged:
     source, view = stager.read(op.source), stage_slice(op, op.result.type, stager)
     if stager.ownership.is_copied(op):
         return lambda frame: view(frame, source(frame)).copy()
+    if is_whole(op, op.result.type, op.source.type):
+        return source
     return lambda frame: view(frame, source(frame))
 
 
 @rule("tensor.insert_slice")
 def insert_slice(op: tensor.InsertSliceOp, stager: Stager) -> Staged:
+    if is_whole(op, op.source.type, op.dest.type):
+        return stager.take(op, op.source)
     source, dest = stager.read(op.source), stager.take(op, op.dest)
     view = stage_slice(op, op.source.type, stager)
 

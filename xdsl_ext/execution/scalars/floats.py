@@ -33,16 +33,20 @@ class Extremum:
     limits: Function
     """From one operand, the range to which that confines the other."""
 
-    def _pick(self, a: Numbers, b: Numbers, out: Numbers) -> Numbers:
-        if is_array(a) and not is_array(b) and a.size >= 4096 and a.itemsize >= 4:
-            return a.clip(*self.limits(b), out=out)  # only `clip` is vectorised for a scalar
-        return self.pick(a, b, out=out)
-
     def __call__(self, a: Numbers, b: Numbers, out: Numbers = None) -> Numbers:
+        if is_array(b):
+            a, b = b, a
+        # Only `clip` is vectorised for a scalar.
+        if not is_array(b) and a.size >= 4096 and a.itemsize >= 4:
+            if b != 0:
+                return a.clip(*self.limits(b), out=out)
+            if self.pick is np.maximum and not bits(b):  # a ReLU; adding +0 turns -0 into +0
+                out = a.clip(*self.limits(b), out=out)
+                return np.add(out, b, out=out)
         if not anywhere(a == b):
-            return self._pick(a, b, out)
+            return self.pick(a, b, out=out)
         signs = self.sign(bits(a), bits(b)).view(a.dtype)
-        return np.copysign(self._pick(a, b, out), signs, out=out)
+        return np.copysign(self.pick(a, b, out=out), signs, out=out)
 
     def reduce(self, x: Numbers, axis: tuple[int, ...], **options: Any) -> Numbers:
         result = self.pick.reduce(x, axis, **options)
@@ -67,6 +71,13 @@ def round_half_away(x: Numbers) -> Numbers:
 
 def reciprocal_root(x: Numbers) -> Numbers:
     return np.reciprocal(np.sqrt(x))
+
+
+def power(x: Numbers, exponent: Numbers) -> Numbers:
+    """NumPy may take `sqrt` for a power of 0.5, which differs at -0 and at -infinity."""
+    if anywhere(is_root := exponent == 0.5):
+        x = where(is_root & ((x == 0) | np.isinf(x)), abs(x), x)
+    return np.power(x, exponent)
 
 
 def integer_power(x: Numbers, exponent: Numbers) -> Numbers:

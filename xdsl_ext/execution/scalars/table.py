@@ -242,7 +242,7 @@ _MATH: dict[str, Meaning] = {
     "fpowi": _signed(floats.integer_power),
     "ipowi": _signed(integers.power),
     "isnormal": _plain(floats.is_normal),
-    "powf": _plain(np.power),
+    "powf": _plain(floats.power),
     "round": _plain(floats.round_half_away),
     "roundeven": _plain(np.rint),
     "rsqrt": _plain(floats.reciprocal_root),

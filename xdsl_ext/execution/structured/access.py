@@ -7,10 +7,9 @@ from math import prod
 from typing import TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineDimExpr, AffineMap
 
-from xdsl_ext.execution.arrays import Array, check_indices, spell_shape
+from xdsl_ext.execution.arrays import Array, check_indices, restrided, spell_shape
 from xdsl_ext.execution.errors import Fault
 
 Shape: TypeAlias = tuple[int, ...]
@@ -32,11 +31,6 @@ def shape_along(loops: Loops, extents: Sequence[int]) -> Shape:
 def positions(loop: int, extents: Shape) -> Array:
     """The index of one loop, as a value that varies along it."""
     return np.arange(extents[loop], dtype=np.int64).reshape(shape_along(Loops([loop]), extents))
-
-
-def strided(array: Array, shape: Shape, strides: Sequence[int]) -> Array:
-    """`as_strided`, which by itself takes only NumPy's own dtypes."""
-    return as_strided(array.view(f"u{array.itemsize}"), shape, strides).view(array.dtype)
 
 
 class Access:
@@ -86,12 +80,14 @@ class Access:
         if len(set(dims)) == len(self.map.results):
             order = sorted(range(len(dims)), key=dims.__getitem__)
             axes = (*(slice(None) if d in self.loops else None for d in range(len(extents))), ...)
+            if dims == [*range(len(extents))]:
+                return np.asarray
             if dims == sorted(dims):
                 return lambda array: array[axes]
             return lambda array: array.transpose(order)[axes]
         corner = tuple(slice(start, None) for start in self._start)
         shape = shape_along(self.loops, extents)
-        return lambda array: strided(array[corner], shape, self.strides(array.strides))
+        return lambda array: restrided(array[corner], shape, self.strides(array.strides))
 
     def separating_loops(self, shape: Shape, extents: Shape) -> Loops:
         """Loops such that two iterations which differ in one of them reach different elements."""

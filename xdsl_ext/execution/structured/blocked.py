@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from xdsl_ext.execution.arrays import Array
-from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.execution.dtypes import dtype_of, is_number
 from xdsl_ext.execution.scalars.ufuncs import as_ufunc
 from xdsl_ext.execution.structured.access import Loops, Shape, footprint, shape_along
 from xdsl_ext.execution.structured.folds import Fold
@@ -79,7 +79,7 @@ class _Blocked:
         self._nest, largest = nest, max(map(prod, nest.shapes))
         self._layout = nest.memory_order(range(len(nest.shapes)))
         self._order = sorted(self._layout, key=lambda loop: loop not in nest.independent)
-        room = BLOCK if nest.volume <= largest else max(BLOCK // 8, min(BLOCK, largest // 4))
+        room = BLOCK if nest.independent == nest.loops else _room_of_reduction(nest)
         self._sizes = self._block_sizes(room)
         self._shares = self._split()
 
@@ -173,6 +173,7 @@ class _Blocked:
                 frames[key] = self._frame(whole, shape)
             self._nest.cut(whole, self._cut, block, frames[key])
             self._each(frames[key])
+            self._nest.body.machine.poll()
 
     def __call__(self, slots: Slots) -> None:
         self._before(slots)
@@ -185,6 +186,14 @@ class _Blocked:
             # NumPy keeps its settings in the context, which a thread does not inherit.
             for job in [pool.submit(copy_context().run, run, share) for share in self._shares]:
                 job.result()
+
+
+def _room_of_reduction(nest: Nest) -> int:
+    """The iterations of a block whose buffers, of the widest type, stay below the operands."""
+    body = nest.body
+    sizes = {slot: dtype_of(type).itemsize for slot, type in body.types.items() if is_number(type)}
+    largest = max(prod(shape) * sizes[slot] for shape, slot in zip(nest.shapes, body.elements))
+    return max(BLOCK // 8, min(BLOCK, largest // max(sizes.values()) // 4))
 
 
 def _parts(total: int, each: int) -> int:

@@ -7,9 +7,9 @@ size 1 where it does not vary, so that NumPy's broadcasting computes nothing twi
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from xdsl.dialects import linalg, scf
@@ -21,15 +21,13 @@ from xdsl.traits import is_side_effect_free
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution.arrays import Array, check_indices, gather
 from xdsl_ext.execution.dtypes import is_number
+from xdsl_ext.execution.machine import Machine
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.scalars.encoding import Function, Numbers
-from xdsl_ext.execution.staging import captured
+from xdsl_ext.execution.staging import Stager, captured
 from xdsl_ext.execution.structured.access import Access, Loops
 from xdsl_ext.execution.structured.branches import Branch, branching
 from xdsl_ext.execution.structured.steps import Step, needed
-
-StageOp: TypeAlias = Callable[[Operation], tuple[Sequence[SSAValue], Function]]
-"""For any op, the values that it reads and the function from them to its results."""
 
 _COPY = operator.methodcaller("copy")
 
@@ -55,8 +53,8 @@ def _store(view: Array, value: Numbers) -> None:
 class Body:
     """The first slots hold the values of `reads`; other inputs have tables of their own."""
 
-    def __init__(self, model: Structured, stage_op: StageOp):
-        self.model, self._stage_op = model, stage_op
+    def __init__(self, model: Structured, machine: Machine):
+        self.model, self.machine = model, machine
         self.accesses = [Access(map) for map in model.maps]
         outside = captured(model.op)
         self.reads = (*model.operands, *outside)
@@ -165,7 +163,8 @@ class Body:
         if function := scalar_function(op):
             slot = self._add(function, operands, op)
             return self._spread(op, slot) if len(op.results) > 1 else [slot]
-        reads, run = self._stage_op(op)
+        # Staged by itself, the op overwrites no operand, so steps may be reordered and repeated.
+        reads, run = Stager.of(op, self.machine).alone(op)
         arguments = self._slots_of(reads)
         if op.name == "cf.assert":
             self._add(lambda condition: run(condition.all()), arguments, op, True)

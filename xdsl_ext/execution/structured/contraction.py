@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from xdsl_ext.execution.arrays import Array
+from xdsl_ext.execution.arrays import Array, is_splat_zero
 from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.structured.access import Loops, footprint
 from xdsl_ext.execution.structured.folds import Fold
@@ -134,7 +134,7 @@ class _Contraction:
     def __call__(self, slots: Slots) -> None:
         targets: Array = slots[self._target]
         old: Array = slots[self._old].reshape(targets.shape)
-        may_overwrite = self._is_native and _is_splat_zero(old)
+        may_overwrite = self._is_native and is_splat_zero(old)
         matrices: dict[int, Array] = {}
         last: list[Block] = [(), ()]
         for block, parts, part, is_first in self._blocks:
@@ -153,10 +153,6 @@ class _Contraction:
                 start = old[part].transpose(self._out.axes) if is_first else target
                 product = matmul(matrices[0], matrices[1]).reshape(target.shape)
                 np.add(start, product, out=target, casting="unsafe")
-
-
-def _is_splat_zero(array: Array) -> bool:
-    return not any(array.strides) and not array.flat[0]
 
 
 def _block_sizes(nest: Nest, made: list[_Matrices], itemsize: int) -> list[int]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from functools import cached_property, lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,30 +13,35 @@ from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution.arrays import Array, splat
 from xdsl_ext.execution.buffers import overlaps_itself
+from xdsl_ext.execution.machine import Machine
 from xdsl_ext.execution.structured.access import Loops, Shape, positions
 from xdsl_ext.execution.structured.blocked import in_blocks
-from xdsl_ext.execution.structured.body import Body, StageOp
+from xdsl_ext.execution.structured.body import Body
 from xdsl_ext.execution.structured.contraction import as_contraction
 from xdsl_ext.execution.structured.folds import folds
 from xdsl_ext.execution.structured.nest import Nest
 from xdsl_ext.execution.structured.ordered import in_order
+from xdsl_ext.execution.structured.shortcuts import Run, shortcut
 from xdsl_ext.execution.structured.steps import Program, Slots
+
+_SHAPE = attrgetter("shape")
 
 
 class Kernel:
     """Plans are made once for each combination of shapes, so that a tile costs little."""
 
-    def __init__(self, model: Structured, stage_op: StageOp):
-        self._body = Body(model, stage_op)
+    def __init__(self, model: Structured, machine: Machine):
+        self._body = Body(model, machine)
         self.reads = self._body.reads
         self._count = len(model.operands)
         self._plan = lru_cache(64)(self._new_plan)
 
-    def _new_plan(self, *shapes: Shape) -> _Plan:
-        return _Plan(Nest(self._body, shapes))
+    def _new_plan(self, *shapes: Shape) -> Run:
+        nest = Nest(self._body, shapes)
+        return shortcut(nest) or _Plan(nest).run
 
     def __call__(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
-        return self._plan(*[value.shape for value in values[: self._count]]).run(values, spare)
+        return self._plan(*map(_SHAPE, values[: self._count]))(values, spare)
 
 
 class _Plan:

@@ -26,8 +26,10 @@ def matmul(a: Array, b: Array, out: Array | None = None) -> Array:
 
 def _dense(x: Array) -> Array:
     """BLAS takes a matrix whose rows or columns are contiguous, and do not overlap."""
-    (near, length), (far, _) = sorted(zip(x.strides[-2:], x.shape[-2:]))
-    return x if near == x.itemsize and far >= near * length else np.ascontiguousarray(x)
+    (down, across), (rows, columns), size = x.strides[-2:], x.shape[-2:], x.itemsize
+    if (across == size and down >= size * columns) or (down == size and across >= size * rows):
+        return x
+    return np.ascontiguousarray(x)
 
 
 def _digits(x: Array, bits: int) -> list[Array]:

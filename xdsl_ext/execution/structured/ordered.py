@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from itertools import product
 
-from xdsl_ext.execution.arrays import Array
-from xdsl_ext.execution.structured.access import Loops, strided
+from xdsl_ext.execution.arrays import Array, restrided
+from xdsl_ext.execution.structured.access import Loops
 from xdsl_ext.execution.structured.nest import Nest
 from xdsl_ext.execution.structured.steps import Program, Slots, program
 
@@ -26,7 +26,7 @@ def in_order(nest: Nest, together: Loops) -> Program:
         if not body.varies[slot] & together:
             view = view[(..., *[0] * len(together))]
         strides = [s if n > 1 else 0 for s, n in zip(view.strides, view.shape)]
-        return strided(view, (*shape, *view.shape[len(apart) :]), strides)
+        return restrided(view, (*shape, *view.shape[len(apart) :]), strides)
 
     def run(slots: Slots) -> None:
         read = [(slot, by_iteration(slot, slots[slot])) for slot in sources]
@@ -37,5 +37,6 @@ def in_order(nest: Nest, together: Loops) -> Program:
             for slot, view in written:
                 slots[slot] = view[(*point, ...)]
             steps(slots)
+            body.machine.poll()
 
     return run
