@@ -199,6 +199,59 @@ def test_offset_of_a_view_enters_a_bound_only_as_a_valid_symbol(offset):
     assert "affine.for" in oracle.mlir_opt(str(module))
 
 
+@pytest.mark.parametrize(
+    "subscript",
+    [
+        "symbol(%two) * %p + %i",
+        "%x * symbol(%two) + %i",
+        "symbol(%two) * %x + %i",
+        "(%i + 1) floordiv symbol(%two)",
+        "%i mod symbol(%n)",
+    ],
+)
+def test_shift_of_a_semi_affine_subscript(subscript):
+    type = "memref<8x16xi32>"
+    text = function(f"""
+    %two = arith.constant 2 : index
+    %T = memref.alloc() : {type}
+    affine.parallel (%p) = (1) to (2) {{
+      affine.for %i = 0 to 8 {{
+        %x = affine.apply affine_map<(i) -> (i mod 3)>(%i)
+        %a = affine.load %A[%i] : {ROW}
+        affine.store %a, %T[%i, {subscript}] : {type}
+        %b = affine.load %T[%i, {subscript}] : {type}
+        affine.store %b, %B[%i] : {ROW}
+      }}
+      {copy("B[%i + 1]", "C[%i]", "0 to 7")}
+    }}""")
+    fused = str(assert_keeps_values(text, "affine-loop-fusion", exact=True))
+    assert fused.count("affine.for") == 1
+
+
+@pytest.mark.parametrize(
+    ("bounds", "element", "loops"),
+    [
+        ("(0) to (8)", "%i, %j", 1),
+        ("(max(0, %i - 2)) to (min(8, %i + 2))", "%j, %i", 1),
+        ("(0) to (8) step (2)", "%j, %i", 2),
+    ],
+)
+def test_nests_around_parallel_loops(bounds, element, loops):
+    def nest(bounds, source, target):
+        return f"""
+        affine.for %i = 0 to 8 {{ affine.parallel (%j) = {bounds} {{
+          %v = affine.load %{source} : {SQUARE}
+          %w = arith.addi %v, %v : i32
+          affine.store %w, %{target} : {SQUARE}
+        }} }}"""
+
+    first = nest("(0) to (8)", "S[%i, %j]", "S[%i, %j]")
+    second = nest(bounds, f"S[{element}]", "T[%i, %j]")
+    text = f"func.func @f(%S: {SQUARE}, %T: {SQUARE}) {{ {first} {second} return }}"
+    fused = str(assert_keeps_values(text, "affine-loop-fusion", exact=True))
+    assert fused.count("affine.for") == loops
+
+
 def test_witness_in_a_loop_with_an_unknown_bound():
     inner = copy("B[%i]", "B[%i]", "affine_map<()[n] -> (n * n)>()[%n] to 8")
     nest = f"affine.for %r = 0 to 8 {{ {inner} }}"

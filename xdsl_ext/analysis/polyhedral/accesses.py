@@ -15,7 +15,14 @@ from xdsl_ext.analysis.affine_values import is_counter, is_symbol
 from xdsl_ext.analysis.aliasing import Origin, base, origin
 from xdsl_ext.analysis.effects import READ, Effect
 from xdsl_ext.analysis.memory import Memory, Touch
-from xdsl_ext.analysis.polyhedral.indexing import Domain, Indexing, constant, parameter, position_of
+from xdsl_ext.analysis.polyhedral.indexing import (
+    LANE,
+    Domain,
+    Indexing,
+    constant,
+    parameter,
+    position_of,
+)
 from xdsl_ext.analysis.polyhedral.sets import PARAM, parameters, universe
 from xdsl_ext.dialects.memref import TransposeOp
 from xdsl_ext.dialects.mixed import Mixed, Slice, dropped_dims
@@ -57,7 +64,7 @@ def read_access(effect: Effect, indexing: Indexing, memory: Memory) -> Access:
         elements = elements.flat_product(isl.Set.from_pw_aff(subscript))
     elements = elements.intersect_params(points)
     for name in elements.get_var_names(PARAM):
-        if name is not None and name.startswith("lane"):
+        if name is not None and name.startswith(LANE):
             elements = elements.project_out(PARAM, elements.find_dim_by_name(PARAM, name), 1)
     return Access(op, Touch(buffer, effect.kind is not READ), domain, subscripts, elements)
 
@@ -77,7 +84,7 @@ def _subscripts(op: AffineAccess, indexing: Indexing) -> tuple[isl.Set, Subscrip
     if moved.get_num_dims() > len(subscripts):
         return None
     for axis, width in enumerate(moved.get_shape(), -moved.get_num_dims()):
-        lane = parameter(f"lane{axis}")
+        lane = parameter(f"{LANE}{axis}")
         lanes = lanes.intersect(lane.ge_set(constant(0))).intersect(lane.lt_set(constant(width)))
         subscripts[axis] = subscripts[axis].add(lane)
         if len(subscripts) > 1 and (extent := _shape(op.memref)[axis]) != DYNAMIC_INDEX:

@@ -5,7 +5,7 @@ Every unknown is a parameter here, induction variables too. Whoever builds a rel
 parameters that it ranges over into dimensions.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -29,8 +29,11 @@ from xdsl_ext.analysis.affine_values import DEPTH, is_counter, is_symbol
 from xdsl_ext.analysis.effects import is_pure
 from xdsl_ext.analysis.polyhedral.sets import CONTEXT, NOMINAL, PARAM, SET, integer, universe
 
-SYMBOL, DIMENSION = "s", "d"
-"""A parameter's name is one of these, and then the position of its value."""
+SYMBOL, DIMENSION, LANE = "s", "d", "l"
+"""
+A parameter's name is one of these, and then the position of its value. A lane takes all its values
+at once: it runs along a vector, or counts for an `affine.parallel` inside a nest.
+"""
 
 _DIVISIONS: dict[AffineBinaryOpKind, Callable[[isl.PwAff, isl.Val], isl.PwAff]] = {
     AffineBinaryOpKind.FloorDiv: lambda a, b: a.scale_down_val(b).floor(),
@@ -82,7 +85,7 @@ class Indexing:
     def name(self, value: SSAValue, depth: int = DEPTH) -> str:
         """The parameter for a value. Equal pure ops, like two `memref.dim`, get the same one."""
         if value not in self._names:
-            kind = SYMBOL if is_symbol(value) else DIMENSION
+            kind = SYMBOL if is_symbol(value) else LANE if self._is_lane(value) else DIMENSION
             key: object = value
             if (
                 depth
@@ -108,7 +111,9 @@ class Indexing:
                     (function,) = self.results(op.map.data, op.operands, depth - 1)
                 case _:
                     function = None
-            if function is None and (is_counter(value) or not self.is_inside(value)):
+            if function is None and (
+                is_counter(value) or self._is_lane(value) or not self.is_inside(value)
+            ):
                 function = parameter(self.name(value))
             self._functions[value] = function
         return self._functions[value]
@@ -124,6 +129,13 @@ class Indexing:
         owner = value.owner
         home = owner.parent if isinstance(owner, Operation) else owner
         return home is not None and self._is_below(home)
+
+    def _is_lane(self, value: SSAValue) -> bool:
+        return (
+            isinstance(block := value.owner, Block)
+            and isinstance(block.parent_op(), affine.ParallelOp)
+            and self._is_below(block)
+        )
 
     def _is_below(self, block: Block) -> bool:
         return block is not self.top and self.top.is_ancestor(block)
@@ -147,6 +159,8 @@ class Indexing:
                 conditions, loops = self._loop_conditions(op), (*loops, op)
             case affine.IfOp():
                 conditions = [self._if_condition(op, block.parent is op.then_region)]
+            case affine.ParallelOp():
+                conditions = [*self._parallel_conditions(op), None]
             case _:
                 conditions = [None]
         for condition in conditions:
@@ -178,6 +192,18 @@ class Indexing:
             return [*conditions, None]
         offset = counter.sub(reduce(isl.PwAff.max, known))
         return [*conditions, offset.mod_val(isl.Val(str(step), CONTEXT)).zero_set()]
+
+    def _parallel_conditions(self, loop: affine.ParallelOp) -> Iterator[isl.Set]:
+        """What its affine bounds say of its counters. The steps are left out."""
+        counters = [parameter(self.name(counter)) for counter in loop.body.block.args]
+        split = loop.lowerBoundsMap.data.num_dims + loop.lowerBoundsMap.data.num_symbols
+        for map, operands, groups, holds in (
+            (loop.lowerBoundsMap, loop.operands[:split], loop.lowerBoundsGroups, isl.PwAff.ge_set),
+            (loop.upperBoundsMap, loop.operands[split:], loop.upperBoundsGroups, isl.PwAff.lt_set),
+        ):
+            owners = (x for x, size in zip(counters, groups.get_values()) for _ in range(size))
+            pairs = zip(owners, self.results(map.data, operands))
+            yield from (holds(counter, bound) for counter, bound in pairs if bound is not None)
 
     def _if_condition(self, op: affine.IfOp, holds: bool) -> isl.Set | None:
         points, condition = universe(0).params(), op.condition.data

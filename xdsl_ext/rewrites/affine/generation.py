@@ -15,7 +15,13 @@ from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.polyhedral.accesses import AffineAccess
 from xdsl_ext.analysis.polyhedral.scanning import Body, Bound, Guard, Loop, Step
-from xdsl_ext.rewrites.affine.maps import applied_map, set_subscripts, subscripts, with_remainders
+from xdsl_ext.rewrites.affine.maps import (
+    applied_map,
+    can_rewrite,
+    set_subscripts,
+    subscripts,
+    with_remainders,
+)
 from xdsl_ext.rewrites.affine.planning import Plan
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
 from xdsl_ext.rewrites.indices.algebra import Kind, combine
@@ -166,7 +172,7 @@ def _move_in(body: Body, place: _Place, carried: Values) -> Values:
         counter for counter, index in counters.items() if not isinstance(index.atom, SSAValue)
     ]
     for user in dict.fromkeys(use.operation for counter in shifted for use in counter.uses):
-        if isinstance(user, AffineAccess):
+        if isinstance(user, AffineAccess) and can_rewrite(user):
             set_subscripts(user, [x.substitute(counters) for x in subscripts(user)], builder)
     for old, new in zip(block.args[1:], carried):
         new.name_hint = new.name_hint or old.name_hint

@@ -46,6 +46,11 @@ def with_remainders(index: Index) -> Index:
     return index
 
 
+def can_rewrite(access: AffineAccess) -> bool:
+    """Not with a product or a quotient of unknowns: an `Index` forgets which one is the symbol."""
+    return all(result.is_pure_affine() for result in access.map.data.results)
+
+
 def subscripts(access: AffineAccess) -> list[Index]:
     map, inputs = access.map.data, [Index.of(value) for value in access.indices]
     return [evaluate(x, inputs[: map.num_dims], inputs[map.num_dims :]) for x in map.results]

@@ -12,7 +12,7 @@ from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
 from xdsl_ext.analysis.polyhedral.lifetimes import Fold, folds
 from xdsl_ext.analysis.polyhedral.sets import Unsupported
-from xdsl_ext.rewrites.affine.maps import set_subscripts, subscripts
+from xdsl_ext.rewrites.affine.maps import can_rewrite, set_subscripts, subscripts
 from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
 
 
@@ -38,7 +38,7 @@ def plan_shrinking(
     if not isinstance(buffer.type.layout, NoneAttr) or allocation.parent is None:
         return None
     indexing = Indexing(allocation.parent)
-    if not all(indexing.top.is_ancestor(op) for op in accesses):
+    if not all(indexing.top.is_ancestor(op) and can_rewrite(op) for op in accesses):
         return None
     try:
         found = folds(accesses, buffer.type.get_shape(), indexing, memory, order)
