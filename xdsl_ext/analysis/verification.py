@@ -7,10 +7,12 @@ from xdsl.traits import NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.analysis.dominance import check_dominance
+from xdsl_ext.compat.blocks import counting_blocks_once
 from xdsl_ext.diagnostics import DiagnosticError, InvalidOp, name_of, op_error
 from xdsl_ext.dialects.invariants import check_invariants
 
 
+@counting_blocks_once()
 def verify(root: Operation) -> None:
     """Check dominance inside `root`, then run each op's verifier."""
     check_dominance(root)

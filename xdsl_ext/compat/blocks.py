@@ -1,15 +1,32 @@
-"""Gap: to verify each terminator, xDSL counts the blocks of its region with a slow iterator."""
+"""Gap: to verify each terminator, xDSL counts all the blocks of its region."""
 
-# pyright: reportPrivateUsage=false
+from collections.abc import Generator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
+from xdsl.ir import Block
 from xdsl.ir.core import RegionBlocks
 
-
-def _count(self: RegionBlocks) -> int:
-    count, block = 0, self._region._first_block
-    while block is not None:
-        count, block = count + 1, block._next_block
-    return count
+_count = RegionBlocks.__len__
+_counts: ContextVar[dict[Block | None, int] | None] = ContextVar("block counts", default=None)
 
 
-RegionBlocks.__len__ = _count
+@contextmanager
+def counting_blocks_once() -> Generator[None]:
+    """For code that changes no region."""
+    token = _counts.set({})
+    try:
+        yield
+    finally:
+        _counts.reset(token)
+
+
+def _remembered_count(self: RegionBlocks) -> int:
+    if (counts := _counts.get()) is None or self.first is self.last:
+        return _count(self)
+    if self.first not in counts:
+        counts[self.first] = _count(self)
+    return counts[self.first]
+
+
+RegionBlocks.__len__ = _remembered_count

@@ -24,7 +24,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from xdsl.parser import Parser
 from xdsl.utils.lexer import Position, Span
 
-from xdsl_ext.compat import affine_expr, blocks, literals, strings, symbols, value_names  # noqa: F401
+from xdsl_ext.compat import affine_expr, literals, strings, symbols, value_names  # noqa: F401
 from xdsl_ext.diagnostics import Source
 
 

@@ -4,6 +4,7 @@ import re
 import struct
 import sys
 from collections.abc import Sequence
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from xdsl.context import Context
@@ -25,7 +26,7 @@ MAX_LINES = 1_000_000
 MAX_NESTING = 64
 """Of regions. xDSL walks IR recursively, within Python's default limit of 1,000 frames."""
 MAX_BLOCKS = 5000
-"""In one region. xDSL verifies them in quadratic time."""
+"""In one region. Their sets of dominators take quadratic space."""
 MAX_EXPANSION = 1_000_000
 """The characters that one alias may take from others. A few lines can double that many times."""
 MAX_WIDTH = 2**24 - 1
@@ -57,7 +58,7 @@ def read_text(path: str) -> str:
         with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) <= MAX_BYTES:
-            return data.decode("utf-8-sig")
+            return TextIOWrapper(BytesIO(data), "utf-8-sig").read()
         reason = f"it is larger than the limit of {MAX_BYTES >> 20} MiB"
     except OSError as failure:
         reason = failure.strerror

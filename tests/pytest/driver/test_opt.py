@@ -31,6 +31,7 @@ def opt(tmp_path, capsys, monkeypatch):
 
 SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
     "bom": lambda text: "\ufeff" + text,
     "tabs": lambda text: text.replace("  ", "\t"),
     "no last newline": str.rstrip,

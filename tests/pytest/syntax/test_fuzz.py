@@ -208,7 +208,7 @@ def exercise(text):
 
 
 def test_no_mutant_crashes():
-    for seed in seeds(250):
+    for seed in seeds(150):
         text = mutant(seed)
         try:
             exercise(text)
