@@ -56,10 +56,12 @@ class Steps:
         """A failure of the step is reported at `source`."""
         if step is nothing:
             return
-        call = (step.function, step.left, step.right) if type(step) is Binary else (step, None, 0)
-        self._rows.append((slot, *call))
+        if isinstance(step, Binary):
+            self._rows.append((slot, step.function, step.left, step.right))
+        else:
+            self._rows.append((slot, step, None, NOWHERE))
         if source is not None:
-            self._sources[slot, call[0]] = source
+            self._sources[self._rows[-1][:2]] = source
 
     def extend(self, others: "Steps") -> None:
         self._rows += others._rows

@@ -9,10 +9,10 @@ from itertools import count, repeat
 from operator import getitem, setitem
 from typing import Any
 
-import numpy as np
 from xdsl.ir import Operation
 
 from xdsl_ext.execution.accesses import ACCESSES, Access
+from xdsl_ext.execution.buffers import Freed
 from xdsl_ext.execution.loops.body import ANY_OPERANDS, Body
 from xdsl_ext.execution.loops.linear import Linear
 from xdsl_ext.execution.machine import Frame
@@ -64,7 +64,7 @@ class StreamStager(Stager):
         value = None if access.stored is None else self.slot(access.stored)
 
         def opener(frame: Frame, points: range) -> Iterator[Any] | None:
-            if not isinstance(array := frame[slot], np.ndarray):
+            if isinstance(array := frame[slot], Freed):
                 return None
             subscripts: list[Iterator[int]] = []
             for (factor, rest), extent in zip(parts, array.shape):
