@@ -60,12 +60,13 @@ class Baseline:
     def computed(self) -> int:
         """How many output elements are evidence: defined, not NaN, and not simply an input."""
         inputs = {f"argument {n}": argument for n, argument in enumerate(self.trial.arguments)}
-        return sum(
+        counts = (
             np.count_nonzero(
                 self._defined[label] & (out == out) & (out != inputs.get(label, np.nan))
             )
             for label, out in self._outputs.items()
         )
+        return int(sum(counts))
 
     def difference(self, other: Entry) -> str | None:
         """The first way in which `other` differs. Raises `ExecutionError` if that is unknown."""

@@ -13,8 +13,10 @@ from xdsl_ext.analysis.dominance import check_dominance
 from xdsl_ext.compat.snapshot import restoring
 
 # The ways in which MLIR lets a flag be set, where xDSL knows only `=true` and `=false`.
-_FLAGS = {(): True, (1,): True, ("True",): True, ("TRUE",): True}
-_FLAGS |= {(0,): False, ("False",): False, ("FALSE",): False}
+_FLAGS: dict[tuple[object, ...], bool] = {
+    **dict.fromkeys([(), (1,), ("True",), ("TRUE",)], True),
+    **dict.fromkeys([(0,), ("False",), ("FALSE",)], False),
+}
 
 
 @dataclass(frozen=True)
