@@ -106,7 +106,7 @@ class Diagnostic:
 
 def _excerpt(at: FileLineColLoc) -> list[str]:
     """The source line, cut to a readable width, and a caret under the column."""
-    if not isinstance(source := at.filename.data, Source):
+    if not isinstance(source := at.filename.data, Source) or not at.line.data:
         return []
     column = at.column.data - 1
     start = 0 if column < _EXCERPT_WIDTH else column - _EXCERPT_WIDTH // 2

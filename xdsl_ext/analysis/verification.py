@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from xdsl.dialects.builtin import StringAttr
 from xdsl.ir import Operation
-from xdsl.traits import NoTerminator
+from xdsl.traits import NoTerminator, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.analysis.dominance import check_dominance
 from xdsl_ext.compat.blocks import counting_blocks_once
-from xdsl_ext.diagnostics import DiagnosticError, InvalidOp, name_of, op_error
+from xdsl_ext.diagnostics import DiagnosticError, InvalidOp, error, name_of, op_error
 from xdsl_ext.dialects.invariants import check_invariants
 
 
@@ -20,6 +21,7 @@ def verify(root: Operation) -> None:
     for op in _in_order(root):
         try:
             _verify_blocks(op)
+            _verify_symbols(op)
             op.verify(verify_nested_ops=False)
             check_invariants(op)
             _verify_marks(op)
@@ -56,6 +58,18 @@ def _verify_blocks(op: Operation) -> None:
     for region in op.regions:
         if any(block.is_empty for block in region.blocks) and not op.has_trait(NoTerminator):
             raise VerifyException("has an empty block: expect at least a terminator")
+
+
+def _verify_symbols(op: Operation) -> None:
+    """xDSL reports a name that is defined twice at the symbol table, far from either."""
+    if not op.regions or not op.has_trait(SymbolTable, value_if_unregistered=False):
+        return
+    first: dict[str, Operation] = {}
+    for child in (child for block in op.regions[0].blocks for child in block.ops):
+        name = child.get_attr_or_prop("sym_name")
+        if isinstance(name, StringAttr) and first.setdefault(name.data, child) is not child:
+            problem = error(child, f"redefinition of symbol named '{name.data}'")
+            raise InvalidOp(problem.note(first[name.data], "see existing symbol definition here"))
 
 
 def _verify_marks(op: Operation) -> None:

@@ -13,8 +13,8 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
+from xdsl_ext.compat.rereading import rereading
 from xdsl_ext.compat.splats import splat
-from xdsl_ext.compat.syntax import rereading
 
 MAX_DIGITS = 3500
 

@@ -25,6 +25,7 @@ from xdsl.parser import Parser
 from xdsl.utils.lexer import Position, Span
 
 from xdsl_ext.compat import affine_expr, literals, strings, symbols, value_names  # noqa: F401
+from xdsl_ext.compat.rereading import rereading
 from xdsl_ext.diagnostics import Source
 
 
@@ -89,8 +90,6 @@ class LocatingParser(Parser):
     def _parse_location_alias(self) -> LocationAttr:
         name = self._consume_token().text
         if name not in self._late_aliases:
-            resume = self.pos
-            self._resume_from(self._alias_positions[name])
-            self._late_aliases[name] = self._parse_location()
-            self._resume_from(resume)
+            with rereading(self, self._alias_positions[name]):
+                self._late_aliases[name] = self._parse_location()
         return self._late_aliases[name]

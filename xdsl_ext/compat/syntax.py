@@ -1,7 +1,6 @@
 """Pieces of MLIR's custom syntax that many ops share and xDSL's parser and printer lack."""
 
-from collections.abc import Callable, Generator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.utils import parse_assignment, print_assignment
@@ -9,7 +8,6 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
-from xdsl.utils.lexer import Position
 
 
 def parse_arrow_types(parser: Parser) -> list[Attribute]:
@@ -102,12 +100,3 @@ def parse_case(parser: AttrParser, names: Sequence[str]) -> int:
     if name not in names:
         parser.raise_error(f"expected one of {', '.join(names)}", position)
     return names.index(name)
-
-
-@contextmanager
-def rereading(parser: AttrParser, start: Position) -> Generator[None]:
-    """Go back to `start` for a while, to pick up what one of xDSL's parsers has dropped."""
-    end = parser.pos
-    parser._resume_from(start)  # pyright: ignore[reportPrivateUsage]
-    yield
-    parser._resume_from(end)  # pyright: ignore[reportPrivateUsage]

@@ -123,7 +123,7 @@ class _Reader(ExactParser, LocatingParser):
         if len(ops) == 1 and isinstance(ops[0], ModuleOp):
             return ops[0]
         module = ModuleOp(ops)
-        module.location = self.locate(0)
+        module.location = self.source.at(0, 0)  # as in MLIR: it stands on no line
         return module
 
     def parse_operation(self) -> Operation:

@@ -83,3 +83,10 @@ func.func @verifier(%a: i32) -> i64 {
 "func.func"() <{sym_name = "empty", function_type = (i32) -> ()}> ({
 ^bb0(%a: i32):
 }) : () -> ()
+
+// -----
+
+// expected-note @below {{see existing symbol definition here}}
+func.func private @twice()
+// expected-error @below {{redefinition of symbol named 'twice'}}
+func.func private @twice()

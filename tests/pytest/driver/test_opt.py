@@ -165,3 +165,9 @@ def test_the_entry_point_loads_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     heavy = ("numpy", "islpy", "xdsl_ext.dialects.", "xdsl_ext.passes", "xdsl.dialects.scf")
     assert [name for name in loaded if name.startswith(heavy)] == []
+
+
+def test_the_implicit_module_stands_on_no_line(opt):
+    status, _, err = opt(GOOD, "-p", "transform-interpreter")
+    assert (status, err.count("\n")) == (1, 1)
+    assert err.startswith("in.mlir:0:0: error:")

@@ -13,7 +13,7 @@ from xdsl.printer import Printer
 
 from xdsl_ext.compat.amend import amend
 from xdsl_ext.compat.exact import ExactParser
-from xdsl_ext.compat.syntax import rereading
+from xdsl_ext.compat.rereading import rereading
 
 _parse_func = func.FuncOp.parse
 _print_func = func.FuncOp.print

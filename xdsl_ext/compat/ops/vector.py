@@ -19,7 +19,7 @@ from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.compat.amend import amend
 from xdsl_ext.compat.directives import BracketedEnum
-from xdsl_ext.compat.syntax import rereading
+from xdsl_ext.compat.rereading import rereading
 
 
 @amend(vector.LoadOp, vector.StoreOp, vector.MaskedLoadOp, vector.MaskedStoreOp)

@@ -50,10 +50,6 @@ class Structured:
         return self.inputs + self.outputs
 
     @property
-    def input_maps(self) -> tuple[AffineMap, ...]:
-        return self.maps[: len(self.inputs)]
-
-    @property
     def output_maps(self) -> tuple[AffineMap, ...]:
         return self.maps[len(self.inputs) :]
 
