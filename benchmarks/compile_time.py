@@ -1,7 +1,7 @@
 """The time of each pass on a long program, beside that of `mlir-opt-22`.
 
-Run as `python -m benchmarks.compile_time [PASS ...]`. Our time is that of the pass alone, with
-the dominance check that follows it; MLIR's is that of the whole command.
+Run as `python -m benchmarks.compile_time [PASS ...]`. Our time is that of `run_passes`, which
+verifies the module before and after; MLIR's is that of the whole command.
 """
 
 import argparse
