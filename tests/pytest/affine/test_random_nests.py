@@ -6,6 +6,7 @@ import xdsl_ext
 from tests import oracle
 from tests.helpers import seeds, signatures
 from tests.pytest.affine.random_nests import Program
+from xdsl_ext.analysis.polyhedral import sets
 
 OPTIONS = ["", "", "maximal", "compute-tolerance=2", "assume-distinct-arguments=false"]
 
@@ -39,6 +40,25 @@ def test_values_are_identical():
     fused = [keeps_values(seed) for seed in seeds(60)]
     print(f"{sum(fused)} of {len(fused)} programs were fused")
     assert sum(fused) > len(fused) / 2
+
+
+def test_a_nest_with_no_loop_to_lend_stays_apart():
+    module = xdsl_ext.parse(Program(2344).text())
+    want = outputs(module)
+    fuse(module, 2344)
+    assert outputs(module) == want
+
+
+def test_isl_may_give_up_at_any_step(monkeypatch):
+    value, outcomes = sets.isl.Val("12", sets.CONTEXT), set()
+    for limit in range(1, 30):
+        monkeypatch.setattr(sets, "OPERATIONS", limit)
+        try:
+            with sets.bounded_work():
+                outcomes.add(sets.integer(value))
+        except sets.Unsupported:
+            outcomes.add("gave up")
+    assert outcomes == {12, "gave up"}
 
 
 @pytest.mark.mlir

@@ -4,7 +4,7 @@ import islpy as isl
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr
 
 from xdsl_ext.analysis.polyhedral.indexing import SYMBOL, position_of
-from xdsl_ext.analysis.polyhedral.sets import IN, PARAM, Unsupported, parameters
+from xdsl_ext.analysis.polyhedral.sets import IN, PARAM, Unsupported, parameters, to_int
 
 _DIV = isl.dim_type.div
 _LARGEST = 2**63 - 2
@@ -40,7 +40,7 @@ def is_symbolic(function: isl.Aff) -> bool:
 
 
 def _number(value: isl.Val) -> int:
-    if abs(number := value.to_python()) > _LARGEST:
+    if abs(number := to_int(value)) > _LARGEST:
         raise Unsupported("a bound or a subscript would not fit in 64 bits")
     return number
 

@@ -11,7 +11,7 @@ from xdsl_ext.analysis.polyhedral.accesses import Access
 from xdsl_ext.analysis.polyhedral.group import Group, Member, Ties
 from xdsl_ext.analysis.polyhedral.indexing import position_of
 from xdsl_ext.analysis.polyhedral.nest import Nest, meetings
-from xdsl_ext.analysis.polyhedral.sets import PARAM, SET, questions
+from xdsl_ext.analysis.polyhedral.sets import PARAM, SET, questions, to_int
 
 
 def is_legal(member: Member, required: isl.Set, ties: Ties) -> bool:
@@ -108,13 +108,13 @@ def _example(points: isl.Set, first: Nest, second: Nest) -> Example:
     for name, (_, dim) in points.get_var_dict(PARAM).items():
         value = sample.get_coordinate_val(PARAM, dim)
         points = points.fix_val(PARAM, dim, value)
-        symbols[first.indexing.values[position_of(name)]] = value.to_python()
+        symbols[first.indexing.values[position_of(name)]] = to_int(value)
     numbers: list[int] = []
     for dim in range(points.dim(SET)):
         least = points.dim_min_val(dim)
         if not least.is_int():  # An inner loop has a bound that is not affine.
             least = points.sample_point().get_coordinate_val(SET, dim)
         points = points.fix_val(SET, dim, least)
-        numbers.append(least.to_python())
+        numbers.append(to_int(least))
     rank, end = len(numbers) - len(first.loops) - len(second.loops), -len(second.loops)
     return Example(numbers[:rank], numbers[rank:end], numbers[end:], symbols)

@@ -28,6 +28,7 @@ from xdsl_ext.analysis.polyhedral.sets import (
     coordinate,
     only_piece,
     questions,
+    to_int,
     union,
 )
 
@@ -141,7 +142,7 @@ def enclose(points: isl.Set, outer: isl.Set) -> Span:
     loop = Loop(
         tuple(tuple(map(expression, bounds)) for bounds in lower),
         tuple(tuple(expression(bound) + 1 for bound in bounds) for bounds in upper),
-        step.to_python(),
+        to_int(step),
     )
     return Span(loop, admitted)
 

@@ -93,6 +93,8 @@ class Fusion:
                 yield Group(anchor, around)
 
     def _choose(self, nest: Nest, groups: list[Group]) -> _Choice:
+        if not groups:
+            raise Rejected(None, "sharing any loop of the second nest would take it across rows")
         ties = groups[0].ties(nest, nest.domain)
         is_producer = not ties.flow.is_empty()
         if not ties.reuse:

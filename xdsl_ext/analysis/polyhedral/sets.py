@@ -74,9 +74,16 @@ def parameters(of: isl.Aff | isl.PwAff) -> list[str]:
     return [name for name, (_, at) in names.items() if of.involves_dims(PARAM, at, 1)]
 
 
+def to_int(value: isl.Val) -> int:
+    """isl prints the number, which counts as work, and past the limit silently prints nothing."""
+    if not (digits := value.to_str()):
+        raise isl.Error("maximal number of operations exceeded")
+    return int(digits)
+
+
 def integer(value: isl.Val) -> int | None:
     """None for an infinity, and for the extreme of an empty set."""
-    return value.to_python() if value.is_int() else None
+    return to_int(value) if value.is_int() else None
 
 
 def only_piece(function: isl.PwAff) -> isl.Aff | None:
@@ -100,7 +107,7 @@ def extents(relation: isl.Map) -> list[int]:
         return [0] * relation.dim(OUT)
     differences = relation.reverse().apply_range(relation).deltas()
     return [
-        NOMINAL if width is None else -(-width // differences.get_stride(dim).to_python())
+        NOMINAL if width is None else -(-width // to_int(differences.get_stride(dim)))
         for dim, width in enumerate(widths(differences))
     ]
 
