@@ -61,6 +61,8 @@ class LocatingParser(Parser):
     def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
         super()._register_ssa_definition(name, values, span)
         for value in values:
+            if value.name_hint == "":  # what xDSL leaves of `%_1`, and then cannot clone
+                value.name_hint = None
             if isinstance(value, BlockArgument) and isinstance(value.location, UnknownLoc):
                 value.location = self.locate(span.start)
 

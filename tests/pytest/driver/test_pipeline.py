@@ -103,3 +103,10 @@ def test_options_are_read_as_mlir_writes_them():
     assert schedule.transform_library_paths == ("../lib/a-1.mlir",)
     assert (fusion.maximal, fusion.remarks, fusion.assume_distinct_arguments) == (True, True, False)
     assert fusion.compute_tolerance == 0.5
+
+
+@pytest.mark.parametrize("name", ["_0", "_1_2", "_", "a_1_2", "$_3"])
+def test_any_value_name_survives_cloning(name):
+    for old in ("%x", "%a"):
+        module = xdsl_ext.parse(TEXT.replace(old, f"%{name}"))
+        assert module.clone().is_structurally_equivalent(module)
