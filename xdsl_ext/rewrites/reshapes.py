@@ -9,10 +9,11 @@ from xdsl.dialects import tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntegerAttr, NoneAttr, TensorType, i64
 from xdsl.ir import SSAValue
 
+from xdsl_ext.analysis.indices import Index, extent, read
+from xdsl_ext.analysis.indices.algebra import Dim
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import join, split
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, extent, read
-from xdsl_ext.rewrites.indices.algebra import Dim
+from xdsl_ext.rewrites.indices import IndexBuilder
 
 Reshape = tensor.ExpandShapeOp | tensor.CollapseShapeOp
 

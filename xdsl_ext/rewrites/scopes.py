@@ -13,10 +13,10 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl_ext.analysis.aliasing import conflict
 from xdsl_ext.analysis.calls import Calls, function_of
 from xdsl_ext.analysis.effects import Effect, effects
+from xdsl_ext.analysis.motion import belongs_to_parent, has_fixed_body, is_movable, is_speculatable
+from xdsl_ext.analysis.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.diagnostics import name_of
 from xdsl_ext.dialects.scf import ScopeOp
-from xdsl_ext.rewrites.motion import belongs_to_parent, has_fixed_body, is_movable, is_speculatable
-from xdsl_ext.rewrites.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.rewrites.refusal import Refusal
 
 

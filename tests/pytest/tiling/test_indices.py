@@ -10,7 +10,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 import xdsl_ext
 from tests.helpers import seeds
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, at_most, maximum, minimum, read
+from xdsl_ext.analysis.indices import Index, at_most, maximum, minimum, read
+from xdsl_ext.rewrites.indices import IndexBuilder
 
 PROGRAM = """
 func.func @f(%a: memref<?xi8>, %out: memref<9x9xindex>) {

@@ -13,6 +13,8 @@ from xdsl.ir.affine import AffineConstraintExpr, AffineConstraintKind, AffineExp
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.indices import Index, evaluate
+from xdsl_ext.analysis.indices.algebra import Kind, combine
 from xdsl_ext.analysis.polyhedral.accesses import AffineAccess
 from xdsl_ext.analysis.polyhedral.scanning import Body, Bound, Guard, Loop, Step
 from xdsl_ext.rewrites.affine.maps import (
@@ -23,8 +25,7 @@ from xdsl_ext.rewrites.affine.maps import (
     with_remainders,
 )
 from xdsl_ext.rewrites.affine.planning import Plan
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
-from xdsl_ext.rewrites.indices.algebra import Kind, combine
+from xdsl_ext.rewrites.indices import IndexBuilder
 
 Values: TypeAlias = Sequence[SSAValue]
 

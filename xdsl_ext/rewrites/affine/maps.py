@@ -7,9 +7,10 @@ from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineExpr
 
 from xdsl_ext.analysis.affine_values import is_symbol
+from xdsl_ext.analysis.indices import Index, evaluate
+from xdsl_ext.analysis.indices.algebra import Node
 from xdsl_ext.analysis.polyhedral.accesses import AffineAccess
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
-from xdsl_ext.rewrites.indices.algebra import Node
+from xdsl_ext.rewrites.indices import IndexBuilder
 
 
 def applied_map(

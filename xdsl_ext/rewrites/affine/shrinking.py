@@ -8,12 +8,13 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xdsl_ext.analysis.indices import Index, evaluate
 from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
 from xdsl_ext.analysis.polyhedral.lifetimes import Fold, folds
 from xdsl_ext.analysis.polyhedral.sets import Unsupported
 from xdsl_ext.rewrites.affine.maps import can_rewrite, set_subscripts, subscripts
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
+from xdsl_ext.rewrites.indices import IndexBuilder
 
 
 @dataclass(frozen=True)

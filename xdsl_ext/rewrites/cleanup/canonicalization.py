@@ -9,8 +9,8 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.traits import HasCanonicalizationPatternsTrait
 from xdsl.transforms.canonicalization_patterns import arith, cf, memref, scf
 
+from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.rewrites.loops.inline import promote_if_one_iteration
-from xdsl_ext.rewrites.loops.model import Loop
 
 _LEFT_OUT = (
     # These change results, within what the fast-math flags allow.

@@ -12,8 +12,8 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.traits import Commutative, IsolatedFromAbove
 
 from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_dead
+from xdsl_ext.analysis.motion import belongs_to_parent
 from xdsl_ext.diagnostics import name_of
-from xdsl_ext.rewrites.motion import belongs_to_parent
 
 _Known = ChainMap[Hashable, Operation]
 

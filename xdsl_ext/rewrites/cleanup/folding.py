@@ -11,8 +11,8 @@ from xdsl.traits import Commutative, ConstantLike
 from xdsl.transforms.canonicalization_patterns.utils import const_evaluate_operand
 from xdsl.utils.comparisons import to_signed, to_unsigned
 
+from xdsl_ext.analysis.indices import read
 from xdsl_ext.dialects.mixed import Slice
-from xdsl_ext.rewrites.indices import read
 
 
 def _quotient(a: int, b: int) -> int:

@@ -4,9 +4,9 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.rewrites.loops.model import Loop
-from xdsl_ext.rewrites.motion import is_movable, is_speculatable
-from xdsl_ext.rewrites.position import outside_uses
+from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.motion import is_movable, is_speculatable
+from xdsl_ext.analysis.position import outside_uses
 from xdsl_ext.rewrites.refusal import Refusal
 
 LOOPS = {"affine.for", "affine.parallel", "scf.for", "scf.forall", "scf.parallel", "scf.while"}

@@ -4,13 +4,14 @@ from xdsl.dialects import tensor
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xdsl_ext.analysis.indices import read
+from xdsl_ext.analysis.indices.algebra import Dim
 from xdsl_ext.dialects.linalg import GenericOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.rewrites.elementwise.access import Access, is_consistent
 from xdsl_ext.rewrites.elementwise.candidates import on_tensors
 from xdsl_ext.rewrites.elementwise.draft import Draft
-from xdsl_ext.rewrites.indices import IndexBuilder, read
-from xdsl_ext.rewrites.indices.algebra import Dim
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import Reshape, cast, is_dense, size_of
 
 

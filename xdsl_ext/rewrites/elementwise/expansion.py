@@ -14,13 +14,14 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.analysis.indices import Index
 from xdsl_ext.dialects.linalg import GenericOp, IndexOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.rewrites.elementwise.access import Access, accesses, is_consistent
 from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
 from xdsl_ext.rewrites.elementwise.draft import Draft
 from xdsl_ext.rewrites.elementwise.gain import is_worth_generalizing
-from xdsl_ext.rewrites.indices import Index, IndexBuilder
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.reshapes import (
     Axis,

@@ -9,11 +9,12 @@ from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.indices import Index, evaluate
 from xdsl_ext.dialects.linalg import IndexOp
 from xdsl_ext.rewrites.elementwise.access import Access, needed_for_bounds
 from xdsl_ext.rewrites.elementwise.draft import Draft
 from xdsl_ext.rewrites.elementwise.group import Group, Member
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate
+from xdsl_ext.rewrites.indices import IndexBuilder
 
 
 def fuse(group: Group, rewriter: PatternRewriter) -> None:

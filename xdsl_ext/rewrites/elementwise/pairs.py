@@ -8,8 +8,9 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xdsl_ext.analysis.indices import Index
 from xdsl_ext.dialects.linalg.model import shape_of
-from xdsl_ext.rewrites.indices import Index, IndexBuilder
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import (
     Axis,
     Reshape,

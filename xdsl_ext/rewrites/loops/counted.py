@@ -6,8 +6,9 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, read
-from xdsl_ext.rewrites.loops.model import Loop
+from xdsl_ext.analysis.indices import Index, Range, read
+from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.rewrites.indices import IndexBuilder
 
 
 def to_index(builder: IndexBuilder, value: SSAValue) -> Index:

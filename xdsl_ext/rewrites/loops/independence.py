@@ -11,9 +11,9 @@ from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.aliasing import conflict
 from xdsl_ext.analysis.effects import Effect, effects
-from xdsl_ext.rewrites.indices import Index, read
-from xdsl_ext.rewrites.loops.model import Loop
-from xdsl_ext.rewrites.position import precedes
+from xdsl_ext.analysis.indices import Index, read
+from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.position import precedes
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
 from xdsl_ext.rewrites.tiling.memory import Surroundings

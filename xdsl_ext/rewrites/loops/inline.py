@@ -6,11 +6,11 @@ from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
 from xdsl_ext.dialects.tensor import insert_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.loops.model import Loop
 from xdsl_ext.rewrites.loops.nest import ForNest
 
 

@@ -7,7 +7,8 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.rewrites.indices import IndexBuilder, Range
+from xdsl_ext.analysis.indices import Range
+from xdsl_ext.rewrites.indices import IndexBuilder
 
 
 class ForNest:

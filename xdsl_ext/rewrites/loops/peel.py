@@ -6,11 +6,12 @@ from xdsl.dialects import affine
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, maximum, minimum
-from xdsl_ext.rewrites.indices.algebra import Node, combine
-from xdsl_ext.rewrites.indices.reading import results_of
+from xdsl_ext.analysis.indices import Index, Range, maximum, minimum
+from xdsl_ext.analysis.indices.algebra import Node, combine
+from xdsl_ext.analysis.indices.reading import results_of
+from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.counted import continue_after, get_range, set_range
-from xdsl_ext.rewrites.loops.model import Loop
 from xdsl_ext.rewrites.refusal import Refusal
 
 

@@ -7,11 +7,11 @@ from xdsl.ir import Block, Operation, Region
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.independence import check_independent
-from xdsl_ext.rewrites.loops.model import Loop
-from xdsl_ext.rewrites.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.rewrites.refusal import Refusal
 
 

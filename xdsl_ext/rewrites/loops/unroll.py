@@ -9,7 +9,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, maximum
+from xdsl_ext.analysis.indices import Index, Range, maximum
+from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.counted import (
     continue_after,
     count_in_index,
@@ -19,7 +21,6 @@ from xdsl_ext.rewrites.loops.counted import (
     to_index,
 )
 from xdsl_ext.rewrites.loops.inline import promote_if_one_iteration
-from xdsl_ext.rewrites.loops.model import Loop
 from xdsl_ext.rewrites.refusal import Refusal
 
 MAX_OPS = 100_000

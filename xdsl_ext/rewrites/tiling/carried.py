@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from xdsl.dialects import tensor
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
+from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
-from xdsl_ext.rewrites.loops.model import Loop
 from xdsl_ext.rewrites.tiling.partition import is_disjoint
 from xdsl_ext.rewrites.tiling.slices import Box, box_of
 

@@ -12,13 +12,13 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.position import follows, outside_uses
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.loops.model import Loop
-from xdsl_ext.rewrites.position import follows, outside_uses
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.carried import carried_from
 from xdsl_ext.rewrites.tiling.kinds import as_tileable

@@ -11,7 +11,7 @@ from xdsl.traits import SymbolTable
 
 from xdsl_ext.analysis.aliasing import Origin, base, may_alias, origin
 from xdsl_ext.analysis.effects import Effect, effects
-from xdsl_ext.rewrites.indices import at_most
+from xdsl_ext.analysis.indices import at_most
 from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
 from xdsl_ext.rewrites.tiling.slices import box_of
 

@@ -7,8 +7,9 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.indices import Index, clamp, extents, read
 from xdsl_ext.dialects.mixed import as_shape, join, split
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, clamp, extents, read
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.tiling.slices import Span, take
 from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, shift
 

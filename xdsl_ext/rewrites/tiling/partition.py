@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from xdsl_ext.rewrites.indices import Index, Range, at_most
-from xdsl_ext.rewrites.indices.algebra import combine
-from xdsl_ext.rewrites.loops.model import Loop
+from xdsl_ext.analysis.indices import Index, Range, at_most
+from xdsl_ext.analysis.indices.algebra import combine
+from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Box, Span
 
 

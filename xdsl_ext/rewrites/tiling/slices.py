@@ -7,10 +7,11 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import SSAValue
 
 from xdsl_ext.analysis.effects import is_buffer
+from xdsl_ext.analysis.indices import Index, read
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Mixed, Slice, SliceOp
 from xdsl_ext.dialects.tensor import extract_slice, insert_slice
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, read
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.tiling.layouts import subview
 
 ZERO, ONE = Index(0), Index(1)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.effects import is_buffer
+from xdsl_ext.analysis.indices import extents
 from xdsl_ext.dialects.linalg import SoftmaxOp
-from xdsl_ext.rewrites.indices import IndexBuilder, extents
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
 from xdsl_ext.rewrites.tiling.memory import Surroundings

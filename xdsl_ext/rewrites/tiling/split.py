@@ -7,9 +7,10 @@ from itertools import pairwise
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xdsl_ext.analysis.indices import Index, maximum, minimum
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.mixed import Mixed
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, maximum, minimum
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.tiling.slices import ZERO, Span
 from xdsl_ext.rewrites.tiling.structured import TileableStructured
 from xdsl_ext.rewrites.tiling.tile import read_size

@@ -11,9 +11,10 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.effects import is_buffer
+from xdsl_ext.analysis.indices import Index, evaluate, extent
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.dialects.linalg.named import NamedOp
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, evaluate, extent
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling import ordering
 from xdsl_ext.rewrites.tiling.generic import as_generic

@@ -10,15 +10,16 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.indices import Index, Range, minimum, read
+from xdsl_ext.analysis.position import is_visible
 from xdsl_ext.diagnostics import Diagnostic, emit, warning
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.dialects.scf.forall import ForallOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.dialects.vector import VectorScaleOp
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, Range, minimum, read
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.nest import ForNest
-from xdsl_ext.rewrites.position import is_visible
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.kinds import as_tileable
 from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Span, build_slice

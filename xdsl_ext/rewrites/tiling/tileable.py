@@ -9,7 +9,8 @@ from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
-from xdsl_ext.rewrites.indices import Index, IndexBuilder, extents
+from xdsl_ext.analysis.indices import Index, extents
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.layouts import strided_layout
 from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span, put

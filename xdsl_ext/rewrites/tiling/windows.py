@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from xdsl.ir.affine import AffineDimExpr, AffineExpr
 
-from xdsl_ext.rewrites.indices import Index, at_most, clamp
+from xdsl_ext.analysis.indices import Index, at_most, clamp
 from xdsl_ext.rewrites.tiling.linear import as_linear
 from xdsl_ext.rewrites.tiling.slices import Span
 

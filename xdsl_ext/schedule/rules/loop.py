@@ -3,11 +3,11 @@
 from xdsl.dialects import affine, scf
 from xdsl.ir import Operation
 
+from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.scf import ForallOp
 from xdsl_ext.dialects.transform import loop as ops
 from xdsl_ext.rewrites.loops.inline import forall_to_for, promote_if_one_iteration
-from xdsl_ext.rewrites.loops.model import Loop
 from xdsl_ext.rewrites.loops.outline import plan_outlining
 from xdsl_ext.rewrites.loops.peel import plan_peeling
 from xdsl_ext.rewrites.loops.siblings import plan_sibling_fusion

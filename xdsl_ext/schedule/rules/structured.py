@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation
 
+from xdsl_ext.analysis.indices import read
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.dialects.transform import structured as ops
-from xdsl_ext.rewrites.indices import read
 from xdsl_ext.rewrites.tiling.fuse import plan_fusion
 from xdsl_ext.rewrites.tiling.generic import generalize, plan_interchange
 from xdsl_ext.rewrites.tiling.greedy import fuse_greedily

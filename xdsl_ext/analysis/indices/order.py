@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 
 from xdsl.ir import SSAValue
 
-from xdsl_ext.rewrites.indices.algebra import Atom, Dim, Index, Kind, Node, combine
-from xdsl_ext.rewrites.indices.reading import range_of
+from xdsl_ext.analysis.indices.algebra import Atom, Dim, Index, Kind, Node, combine
+from xdsl_ext.analysis.indices.reading import range_of
 
 STEPS = 8
 """How many atoms a proof may replace."""

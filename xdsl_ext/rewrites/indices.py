@@ -14,10 +14,10 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, A
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.indices.algebra import AFFINE_KINDS, Atom, Dim, Index, Node
+from xdsl_ext.analysis.indices.reading import range_of
 from xdsl_ext.dialects.affine import MaxOp
 from xdsl_ext.dialects.mixed import Mixed
-from xdsl_ext.rewrites.indices.algebra import AFFINE_KINDS, Atom, Dim, Index, Node
-from xdsl_ext.rewrites.indices.reading import range_of
 
 OpT = TypeVar("OpT", bound=Operation)
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from xdsl.dialects import affine, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
+from xdsl_ext.analysis.indices import Range, range_of
 from xdsl_ext.dialects.scf import ForallOp
-from xdsl_ext.rewrites.indices import Range, range_of
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, IndexType, Integ
 from xdsl.ir import BlockArgument, OpResult, SSAValue
 from xdsl.ir.affine import AffineMap
 
+from xdsl_ext.analysis.indices.algebra import Dim, Index, combine, evaluate
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Mixed, Slice, dropped_dims
 from xdsl_ext.dialects.scf import ForallOp
-from xdsl_ext.rewrites.indices.algebra import Dim, Index, combine, evaluate
 
 DEPTH = 6
 """How many ops deep an index is read. A value past that is an unknown."""
