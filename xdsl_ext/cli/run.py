@@ -7,6 +7,7 @@ from io import BytesIO
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from xdsl_ext.calling.arrays import Array, spell_shape
 from xdsl_ext.cli.arguments import load, new_parser
 from xdsl_ext.cli.output import write_file
 from xdsl_ext.cli.progress import status_line
@@ -17,7 +18,6 @@ from xdsl_ext.equivalence.functions import Entry, select
 from xdsl_ext.equivalence.inputs import POSITIVE, Inputs
 from xdsl_ext.equivalence.observation import Outputs, observe
 from xdsl_ext.execution import Options
-from xdsl_ext.execution.arrays import Array, spell_shape
 
 FAILURE = 1
 

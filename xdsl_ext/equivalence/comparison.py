@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from xdsl_ext.execution.arrays import Array
+from xdsl_ext.calling.arrays import Array
 
 # Room for a reduction that is summed in another order.
 _DEFAULT_RTOL = {"float64": 1e-9, "float32": 1e-4, "float16": 1e-2}

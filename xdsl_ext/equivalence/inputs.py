@@ -10,12 +10,12 @@ from xdsl.dialects.builtin import ShapedType, UnrankedMemRefType, UnrankedTensor
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
+from xdsl_ext.calling.arrays import Array, check_allocation, spell_shape
+from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.diagnostics import error
 from xdsl_ext.equivalence.sizes import Constraints
 from xdsl_ext.execution import UnsupportedError
-from xdsl_ext.execution.arrays import Array, check_allocation, spell_shape
-from xdsl_ext.execution.dtypes import dtype_of
-from xdsl_ext.execution.errors import Fault
 
 
 class Palette(NamedTuple):

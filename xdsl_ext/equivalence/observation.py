@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType
 
+from xdsl_ext.calling.arrays import Array
 from xdsl_ext.equivalence.functions import Entry
 from xdsl_ext.execution import Function, Options
-from xdsl_ext.execution.arrays import Array
 
 Outputs: TypeAlias = dict[str, Array]
 """By label: `result 0`, `argument 1` or `global @name`."""

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from xdsl_ext.calling.arrays import Array, spell_shape
 from xdsl_ext.equivalence.comparison import Tolerance, first_position, identical
 from xdsl_ext.equivalence.functions import Entry
 from xdsl_ext.equivalence.observation import Outputs, observe
 from xdsl_ext.execution import ExecutionError, Options, RaceError, UnsupportedError
-from xdsl_ext.execution.arrays import Array, spell_shape
 
 _PRINTED = "printed numbers"
 _NUMBER = re.compile(r"(?<![\w.])-?(?:nan|inf|\d+\.?\d*(?:e[+-]?\d+)?)\b")

@@ -1,57 +1,16 @@
-"""Making arrays and reaching into them, with the checks that NumPy leaves out."""
+"""Reaching into arrays, with the checks that NumPy leaves out."""
 
 from collections.abc import Sequence
-from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
-from numpy.typing import NDArray
 
-from xdsl_ext.execution.errors import Fault, Unsupported
-
-Array: TypeAlias = NDArray[Any]
-
-MAX_ALLOCATION = 2**31
-"""The size in bytes of the largest tensor or buffer that a program may make."""
-
-
-def spell_shape(shape: Sequence[int]) -> str:
-    return "x".join(map(str, shape)) or "()"
-
-
-def check_allocation(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
-    if min(shape, default=0) < 0:
-        raise Fault(f"has a negative size in the shape {spell_shape(shape)}")
-    if (size := prod(map(int, shape)) * dtype.itemsize) > MAX_ALLOCATION:
-        raise Unsupported(f"allocates {size} bytes, past the limit of {MAX_ALLOCATION}")
-
-
-def allocate(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
-    """A new array that the caller will fill."""
-    check_allocation(shape, dtype)
-    return np.empty(shape, dtype)
-
-
-def splat(element: np.generic, shape: Sequence[int]) -> Array:
-    """A read-only array of one element repeated, which takes no memory."""
-    check_allocation(shape, element.dtype)
-    return np.ndarray(shape, element.dtype, element.tobytes(), 0, (0,) * len(shape))
+from xdsl_ext.calling.arrays import Array, spell_shape
+from xdsl_ext.calling.errors import Fault
 
 
 def is_splat_zero(array: Array) -> bool:
     return not any(array.strides) and not array.flat[0]
-
-
-def restrided(array: Array, shape: Sequence[int], strides: Sequence[int]) -> Array:
-    """`as_strided`, which by itself takes only NumPy's own dtypes."""
-    return as_strided(array.view(f"u{array.itemsize}"), shape, strides).view(array.dtype)
-
-
-def read_only(array: Array) -> Array:
-    view = array.view()
-    view.setflags(write=False)
-    return view
 
 
 def out_of_bounds(array: Array, indices: Sequence[Any]) -> Fault:

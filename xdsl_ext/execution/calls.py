@@ -8,11 +8,11 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 from xdsl.utils.exceptions import InterpretationError
 
-from xdsl_ext.execution.arguments import as_value
+from xdsl_ext.calling.dtypes import TENSORS
+from xdsl_ext.calling.errors import Fault, Unsupported
+from xdsl_ext.calling.values import as_value
 from xdsl_ext.execution.buffers import check_alive
-from xdsl_ext.execution.errors import Fault, Unsupported
 from xdsl_ext.execution.machine import Frame, Machine
-from xdsl_ext.execution.ownership import TENSORS
 from xdsl_ext.execution.staging import Stager
 
 MAX_CALL_DEPTH = 1000

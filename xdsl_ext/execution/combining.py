@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.dialects import arith
 from xdsl.ir import Attribute, Block, Operation
 
+from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.compat.atomic_kind import AtomicKind
-from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.scalars.encoding import storing, width_of
 

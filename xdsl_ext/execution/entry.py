@@ -4,14 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import Interpreter
 from xdsl.ir import Attribute
-from xdsl.traits import SymbolTable
 
-from xdsl_ext.diagnostics import error
-from xdsl_ext.execution.arrays import Array
-from xdsl_ext.execution.errors import ExecutionError
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.constants import number_elided
+from xdsl_ext.calling.signature import entry_function
 from xdsl_ext.execution.interpreter import register
 from xdsl_ext.execution.machine import Options
 from xdsl_ext.execution.symbols import contents, is_mutable_global
@@ -22,10 +20,8 @@ class Function:
 
     def __init__(self, module: ModuleOp, name: str, options: Options):
         self._interpreter = Interpreter(module.clone(), file=options.output)
-        op = SymbolTable.lookup_symbol(self._interpreter.module, name)
-        if not isinstance(op, FuncOp):
-            raise ExecutionError(error(module, f"the module has no function @{name}"))
-        self._op = op
+        number_elided(self._interpreter.module)
+        self._op = op = entry_function(self._interpreter.module, name)
         self._machine = register(self._interpreter, options)
         self.argument_types: tuple[Attribute, ...] = op.function_type.inputs.data
         self.result_types: tuple[Attribute, ...] = op.function_type.outputs.data
@@ -48,12 +44,16 @@ class Function:
 
 
 def function(
-    module: ModuleOp, name: str, *, externals: Mapping[str, Callable[..., Any]] | None = None
+    module: ModuleOp,
+    name: str,
+    *,
+    externals: Mapping[str, Callable[..., Any]] | None = None,
+    stand_ins: bool = False,
 ) -> Callable[..., Any]:
     """The function `name` of `module`, to call on NumPy arrays and scalars.
 
     A call returns None, a value or a tuple. It never changes a tensor argument, and updates
     memref arguments in place. `externals` has a Python function for each declaration that the
-    program calls.
+    program calls. With `stand_ins`, seeded values take the place of elided constants.
     """
-    return Function(module, name, Options(externals or {}))
+    return Function(module, name, Options(externals or {}, stand_ins))

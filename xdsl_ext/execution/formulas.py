@@ -20,8 +20,8 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import Mixed
-from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged
 

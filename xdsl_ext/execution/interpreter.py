@@ -21,15 +21,15 @@ from xdsl.interpreter import (
     impl_terminator,
     register_impls,
 )
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 from xdsl.traits import IsTerminator
 
-from xdsl_ext.diagnostics import emit, warning
-from xdsl_ext.execution.arguments import Parameters
-from xdsl_ext.execution.buffers import check_alive
+from xdsl_ext.calling.arrays import read_only
+from xdsl_ext.calling.dtypes import MEMREFS
+from xdsl_ext.calling.errors import FAILURES, located
+from xdsl_ext.calling.signature import Signature, write_back
+from xdsl_ext.execution.buffers import as_allocation, check_alive
 from xdsl_ext.execution.calls import MAX_CALL_DEPTH, call
-from xdsl_ext.execution.errors import FAILURES, located
-from xdsl_ext.execution.literals import is_elided
 from xdsl_ext.execution.machine import Machine, Options
 from xdsl_ext.execution.rules import RULES
 from xdsl_ext.execution.scalars.table import MEANINGS
@@ -41,15 +41,6 @@ _PYTHON_FRAMES_PER_CALL = 50
 _UFUNC_BUFFER = 1024
 """NumPy copies the rows of a view that are shorter than its buffer, which is 8 times this."""
 
-_SEEING_LAYOUT = (
-    "memref.collapse_shape",
-    "memref.extract_strided_metadata",
-    "memref.reinterpret_cast",
-    "memref.reshape",
-    "memref.view",
-)
-"""The ops that need a memref argument to be laid out as its type says."""
-
 
 def register(interpreter: Interpreter, options: Options) -> Machine:
     """Let an interpreter run the ops of its module on NumPy scalars and arrays.
@@ -58,29 +49,32 @@ def register(interpreter: Interpreter, options: Options) -> Machine:
     rule here goes back to the interpreter, to whatever else has been registered with it.
     """
     ops = list(interpreter.module.walk())
-    if elided := next((op for op in ops if any(map(is_elided, op.properties.values()))), None):
-        emit(warning(elided, "seeded values stand in for elided constants such as this one"))
     # The interpreter dispatches by class, and rules go by name.
     kinds = {type(op) for op in ops if op.name in RULES or op.name in MEANINGS}
     methods = [*map(_method, kinds), *(_external(*entry) for entry in RUNNER_LIBRARY.items())]
     namespace = {f"method_{n}": method for n, method in enumerate(methods)}
     functions = register_impls(type("NumPyFunctions", (_Functions,), namespace))
     machine = Machine(interpreter, options)
-    sees_layout = any(op.name in _SEEING_LAYOUT for op in ops)
-    interpreter.register_implementations(functions(machine, sees_layout), override=True)
+    interpreter.register_implementations(functions(machine), override=True)
     return machine
 
 
 class _Functions(InterpreterFunctions):
-    def __init__(self, machine: Machine, sees_layout: bool):
+    def __init__(self, machine: Machine):
         self._machine = machine
-        self._parameters = cache(lambda op: Parameters(op.function_type.inputs.data, sees_layout))
+        self._signature = cache(lambda op: Signature(op, views=True))
         self._staged = cache(lambda op: Stager.of(op, machine).alone(op))
 
     @impl_callable(FuncOp)
     def call_function(self, _: Interpreter, op: FuncOp, args: PythonValues) -> PythonValues:
-        with _running(op), self._parameters(op).passing(args) as values:
-            results = tuple(call(self._machine, op, values))
+        with _running(op):
+            values, copies = self._signature(op).bind(args)
+            try:
+                results = tuple(
+                    call(self._machine, op, list(map(_entering, values, op.function_type.inputs)))
+                )
+            finally:
+                write_back(copies)
             for result in results:
                 check_alive(result)
             return results
@@ -97,6 +91,13 @@ class _Functions(InterpreterFunctions):
         if isinstance(outcome, Jump):
             return Successor(outcome.block, tuple(outcome.arguments)), ()
         return ReturnedValues(outcome), ()
+
+
+def _entering(value: Any, type: Attribute) -> Any:
+    """A tensor is made read-only, which keeps the program from updating it in place."""
+    if isinstance(type, MEMREFS):
+        return as_allocation(value, type)
+    return read_only(value) if isinstance(value, np.ndarray) else value
 
 
 def _method(kind: type[Operation]) -> Callable[..., Any]:

@@ -9,8 +9,9 @@ import numpy as np
 from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation
 
-from xdsl_ext.execution.arrays import Array, check_allocation
-from xdsl_ext.execution.buffers import Freed, allocation
+from xdsl_ext.calling.arrays import Array, check_allocation
+from xdsl_ext.calling.layouts import allocation
+from xdsl_ext.execution.buffers import Freed
 from xdsl_ext.execution.races import RaceDetector
 
 Frame: TypeAlias = dict[int, Any]
@@ -23,6 +24,8 @@ POLL_SECONDS = 0.1
 class Options:
     externals: Mapping[str, Callable[..., Any]] = field(default_factory=dict[str, Any])
     """A Python function for each declaration that the program calls."""
+    stand_ins: bool = False
+    """Let seeded values stand in for elided constants, which otherwise cannot be run."""
     fill: int = 0
     """The byte that uninitialised memory holds. For an i1, only its lowest bit counts."""
     detect_races: bool = False

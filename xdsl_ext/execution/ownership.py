@@ -7,11 +7,9 @@ arguments and constants are read-only arrays.
 
 from collections import Counter, defaultdict
 
-from xdsl.dialects.builtin import MemRefType, TensorType, UnrankedMemRefType, UnrankedTensorType
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
-TENSORS = TensorType | UnrankedTensorType
-MEMREFS = MemRefType | UnrankedMemRefType
+from xdsl_ext.calling.dtypes import MEMREFS, TENSORS
 
 VIEWS = frozenset(
     f"tensor.{name}"

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.errors import RaceError
+from xdsl_ext.calling.layouts import allocation, byte_offset
 from xdsl_ext.diagnostics import op_error
-from xdsl_ext.execution.arrays import Array
-from xdsl_ext.execution.buffers import allocation, byte_offset
-from xdsl_ext.execution.errors import RaceError
 
 
 @dataclass

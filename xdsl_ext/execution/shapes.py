@@ -9,9 +9,10 @@ import numpy as np
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ShapedType
 from xdsl.ir import Attribute, SSAValue
 
+from xdsl_ext.calling.arrays import Array, fits, spell_shape
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import Mixed, Slice, SliceOp, as_shape, dropped_dims
-from xdsl_ext.execution.arrays import Array, progression, spell_shape
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.arrays import progression
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged, nothing
@@ -20,16 +21,6 @@ from xdsl_ext.execution.steps import Staged, nothing
 def shape_of(type: Attribute) -> tuple[int, ...]:
     assert isinstance(type, ShapedType)
     return type.get_shape()
-
-
-def fits(shape: Sequence[int], type: Attribute) -> bool:
-    """Whether an array of this shape can have this type, which may be unranked."""
-    if not isinstance(type, ShapedType):
-        return True
-    wanted = type.get_shape()
-    return len(wanted) == len(shape) and all(
-        size in (DYNAMIC_INDEX, actual) for size, actual in zip(wanted, shape, strict=True)
-    )
 
 
 def fitting(array: Array, type: Attribute) -> Array:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
+from xdsl_ext.calling.arrays import read_only
+from xdsl_ext.calling.errors import FAILURES
 from xdsl_ext.diagnostics import DiagnosticError
-from xdsl_ext.execution.arrays import read_only
-from xdsl_ext.execution.errors import FAILURES
 from xdsl_ext.execution.machine import Frame, Machine
 from xdsl_ext.execution.ownership import Ownership, is_tensor, is_writeable
 from xdsl_ext.execution.steps import EXIT, NOWHERE, Binary, Staged, Steps, nothing

@@ -6,7 +6,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from xdsl.ir import Operation
 
-from xdsl_ext.execution.errors import FAILURES, located
+from xdsl_ext.calling.errors import FAILURES, located
 from xdsl_ext.execution.machine import Frame
 
 Staged: TypeAlias = Callable[[Frame], Any]

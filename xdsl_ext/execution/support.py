@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from xdsl.interpreter import Interpreter, PythonValues
 
-from xdsl_ext.execution.arrays import Array
+from xdsl_ext.calling.arrays import Array
 
 External = Callable[[Interpreter, PythonValues], PythonValues]
 

@@ -6,11 +6,11 @@ from xdsl.dialects.builtin import SymbolRefAttr, UnitAttr
 from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
-from xdsl_ext.execution.arrays import Array, read_only
-from xdsl_ext.execution.buffers import with_layout
-from xdsl_ext.execution.dtypes import dtype_of
-from xdsl_ext.execution.errors import Fault
-from xdsl_ext.execution.literals import literal
+from xdsl_ext.calling.arrays import Array, read_only
+from xdsl_ext.calling.constants import literal
+from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.calling.errors import Fault
+from xdsl_ext.calling.layouts import with_layout
 from xdsl_ext.execution.machine import Machine
 from xdsl_ext.execution.shapes import shape_of
 
@@ -37,7 +37,7 @@ def contents(machine: Machine, op: Operation) -> Array:
         if initial is None or isinstance(initial, UnitAttr):
             array = machine.uninitialised(shape_of(type), dtype_of(type))
         else:
-            array = literal(initial).copy()
+            array = literal(initial, machine.options.stand_ins).copy()
         array = with_layout(array, type)
         machine.globals[op] = array if is_mutable_global(op) else read_only(array)
     return machine.globals[op]

@@ -157,7 +157,7 @@ def test_what_is_no_race(body):
         (T, [np.zeros(4)], f"argument 0 to be {T}, got an array of float64 with the shape 4"),
         (T, [np.zeros(5, np.int32)], "with the shape 5"),
         (M, [np.zeros((4, 1), np.int32)], "with the shape 4x1"),
-        (T, [[0, 0, 0, 0]], "got a list"),
+        (T, [[0, 0, 0]], "got a list with the shape 3"),
         ("i8", [256], "got 256"),
         ("i8", [1.5], "got 1.5"),
         ("f32", ["1"], "got a str"),

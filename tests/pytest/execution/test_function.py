@@ -9,7 +9,6 @@ from xdsl.dialects import test
 from xdsl.interpreter import Interpreter, InterpreterFunctions, impl, register_impls
 
 from xdsl_ext import function, parse
-from xdsl_ext.diagnostics import handled_by
 from xdsl_ext.execution import ExecutionError, Function, Options
 from xdsl_ext.execution.interpreter import register
 
@@ -161,18 +160,6 @@ def test_printing():
         "Memref rank = 1 sizes = [2] data =",
         "[1, 2.5]",
     ]
-
-
-def test_elided_constants_get_repeatable_values_and_a_warning():
-    text = """func.func @f() -> tensor<3xf32> {
-      %t = arith.constant dense_resource<__elided__> : tensor<3xf32>
-      return %t : tensor<3xf32>
-    }"""
-    warnings = []
-    with handled_by(warnings.append):
-        first, second = load(text)(), load(text)()
-    assert first.tolist() == second.tolist() and len(set(first)) == 3
-    assert [warning.location.line.data for warning in warnings] == [2, 2]
 
 
 def test_polling_can_stop_an_endless_loop():

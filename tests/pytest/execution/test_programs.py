@@ -11,8 +11,8 @@ from xdsl.interpreter import Interpreter
 
 from tests import oracle
 from xdsl_ext import function, parse
+from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.execution import Options
-from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.interpreter import register
 
 FILES = sorted((Path(__file__).parent / "programs").glob("*.mlir"))

@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import ModuleOp
 import xdsl_ext
 from tests import oracle
 from tests.helpers import seeds
-from xdsl_ext.execution.errors import ExecutionError
+from xdsl_ext.calling.errors import ExecutionError
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.scalars.table import MEANINGS
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import xdsl_ext
-from xdsl_ext.execution.errors import ExecutionError
+from xdsl_ext.calling.errors import ExecutionError
 from xdsl_ext.execution.structured import contraction, shortcuts
 
 NAMES = {"bool": "i1", "bfloat16": "bf16"}

@@ -8,8 +8,8 @@ from typing import cast
 from xdsl.dialects import affine
 from xdsl.ir import Block, Operation, SSAValue
 
+from xdsl_ext.calling.dtypes import is_number
 from xdsl_ext.execution.accesses import ACCESSES, LOADS, Access
-from xdsl_ext.execution.dtypes import is_number
 from xdsl_ext.execution.formulas import Constraint
 from xdsl_ext.execution.loops.linear import Linear, Linearizer
 from xdsl_ext.execution.loops.model import LOOPS, Loop, loops_of

@@ -13,10 +13,11 @@ import numpy as np
 from xdsl.dialects import affine
 from xdsl.ir import Block, Operation, SSAValue
 
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import is_number
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.execution.accesses import ACCESSES, LOADS, STORES, Access
-from xdsl_ext.execution.arrays import Array, check_indices, progression
-from xdsl_ext.execution.dtypes import is_number
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.arrays import check_indices, progression
 from xdsl_ext.execution.formulas import Constraint
 from xdsl_ext.execution.loops.body import Body
 from xdsl_ext.execution.loops.linear import Linear, Linearizer

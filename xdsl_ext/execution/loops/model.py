@@ -9,9 +9,9 @@ from xdsl.dialects import affine, scf
 from xdsl.dialects.builtin import AffineMapAttr, IntegerType
 from xdsl.ir import Block, BlockArgument, Operation
 
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.dialects.scf.forall import ForallOp
-from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.formulas import Formula, stage_extreme
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.staging import Stager

@@ -8,9 +8,9 @@ from typing import TypeAlias
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.layouts import overlaps_itself
 from xdsl_ext.execution.accesses import only_subscripts
-from xdsl_ext.execution.arrays import Array
-from xdsl_ext.execution.buffers import overlaps_itself
 from xdsl_ext.execution.loops.body import Body
 from xdsl_ext.execution.loops.independence import independence
 from xdsl_ext.execution.loops.lanes import Axis, LaneStager

@@ -9,8 +9,8 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr
 
+from xdsl_ext.calling.arrays import Array
 from xdsl_ext.execution.accesses import Access
-from xdsl_ext.execution.arrays import Array
 from xdsl_ext.execution.formulas import Formula
 from xdsl_ext.execution.loops.model import Loop
 

@@ -4,10 +4,11 @@ import numpy as np
 from xdsl.dialects import bufferization
 from xdsl.ir import Operation
 
+from xdsl_ext.calling.arrays import Array, splat
+from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.calling.layouts import allocation, with_layout
 from xdsl_ext.dialects.bufferization import DeallocOp
-from xdsl_ext.execution.arrays import Array, overwrite, splat
-from xdsl_ext.execution.buffers import allocation, with_layout
-from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.execution.arrays import overwrite
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import stage_shape
 from xdsl_ext.execution.staging import Stager, rule

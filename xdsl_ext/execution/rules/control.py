@@ -12,9 +12,9 @@ from typing import Any
 from xdsl.dialects import affine, cf, scf
 from xdsl.ir import Block, Operation, SSAValue
 
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.calling.constants import literal
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.execution.formulas import Constraint
-from xdsl_ext.execution.literals import literal
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.staging import Jump, Stager, rule
 from xdsl_ext.execution.steps import NOWHERE, Staged

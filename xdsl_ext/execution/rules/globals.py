@@ -5,7 +5,8 @@ from functools import partial
 from xdsl.dialects.builtin import SymbolRefAttr
 from xdsl.ir import Operation
 
-from xdsl_ext.execution.arrays import Array, overwrite
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.execution.arrays import overwrite
 from xdsl_ext.execution.staging import Stager, rule
 from xdsl_ext.execution.steps import Staged
 from xdsl_ext.execution.symbols import contents, lookup

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from xdsl.ir import Operation, SSAValue
 
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.dialects.linalg import DIALECT
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution import structured
-from xdsl_ext.execution.arrays import Array
-from xdsl_ext.execution.errors import Unsupported
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref, is_tensor
 from xdsl_ext.execution.staging import Stager, rule

@@ -8,10 +8,11 @@ from xdsl.dialects import affine, scf
 from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation
 
+from xdsl_ext.calling.arrays import read_only
 from xdsl_ext.compat.atomic_kind import AtomicKind
 from xdsl_ext.dialects.scf.forall import ForallOp, InParallelOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
-from xdsl_ext.execution.arrays import overwrite, read_only
+from xdsl_ext.execution.arrays import overwrite
 from xdsl_ext.execution.combining import combiner, identity
 from xdsl_ext.execution.loops.nests import stage_loop
 from xdsl_ext.execution.machine import Frame

@@ -9,12 +9,14 @@ from xdsl.dialects import memref
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineDimExpr
 
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.calling.errors import Fault
+from xdsl_ext.calling.layouts import byte_offset, with_layout
 from xdsl_ext.dialects.memref import TransposeOp
 from xdsl_ext.dialects.mixed import Slice
-from xdsl_ext.execution.arrays import Array, overwrite
-from xdsl_ext.execution.buffers import byte_offset, strided, with_layout
-from xdsl_ext.execution.dtypes import dtype_of
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.arrays import overwrite
+from xdsl_ext.execution.buffers import strided
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import stage_list, stage_shape, stage_slice
 from xdsl_ext.execution.staging import Stager, rule

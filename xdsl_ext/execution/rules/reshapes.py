@@ -8,9 +8,9 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import Operation
 
+from xdsl_ext.calling.arrays import Array, spell_shape
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import join
-from xdsl_ext.execution.arrays import Array, spell_shape
-from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref
 from xdsl_ext.execution.shapes import fitting, stage_list

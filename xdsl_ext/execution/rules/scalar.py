@@ -9,12 +9,12 @@ from xdsl.dialects.builtin import ShapedType, VectorType
 from xdsl.ir import Operation
 from xdsl.utils.exceptions import InterpretationError
 
-from xdsl_ext.execution.arrays import Array, spell_shape, splat
-from xdsl_ext.execution.dtypes import dtype_of
-from xdsl_ext.execution.errors import Fault, Unsupported
-from xdsl_ext.execution.literals import literal
+from xdsl_ext.calling.arrays import Array, spell_shape, splat
+from xdsl_ext.calling.constants import literal
+from xdsl_ext.calling.dtypes import TENSORS, dtype_of
+from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.ownership import TENSORS, is_tensor
+from xdsl_ext.execution.ownership import is_tensor
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.staging import ANY_OTHER, Stager, captured, rule
 from xdsl_ext.execution.steps import Staged
@@ -22,7 +22,7 @@ from xdsl_ext.execution.steps import Staged
 
 @rule("arith.constant")
 def constant(op: arith.ConstantOp, stager: Stager) -> Staged:
-    value = literal(op.value)
+    value = literal(op.value, stager.machine.options.stand_ins)
     return lambda _: value
 
 

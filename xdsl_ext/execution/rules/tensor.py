@@ -4,19 +4,12 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import Operation
 
+from xdsl_ext.calling.arrays import Array, allocate, check_allocation, splat
+from xdsl_ext.calling.dtypes import dtype_of, is_number
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import join
 from xdsl_ext.dialects.tensor import GatherOp, ScatterOp
-from xdsl_ext.execution.arrays import (
-    Array,
-    allocate,
-    check_allocation,
-    check_indices,
-    gather,
-    overwrite,
-    splat,
-)
-from xdsl_ext.execution.dtypes import dtype_of, is_number
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.execution.arrays import check_indices, gather, overwrite
 from xdsl_ext.execution.loops.body import ANY_OPERANDS
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import (

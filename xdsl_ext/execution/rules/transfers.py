@@ -8,8 +8,9 @@ from xdsl.dialects import vector
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
+from xdsl_ext.calling.arrays import Array
 from xdsl_ext.execution.accesses import Access
-from xdsl_ext.execution.arrays import Array, check_indices
+from xdsl_ext.execution.arrays import check_indices
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import shape_of
 from xdsl_ext.execution.staging import Stager, rule, together

@@ -11,12 +11,13 @@ from xdsl.ir import Operation
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.utils.type import get_element_type_or_self
 
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.compat.ops.vector import PunctuationAttr
 from xdsl_ext.dialects.mixed import join
 from xdsl_ext.dialects.vector import products, shaping
-from xdsl_ext.execution.arrays import Array, check_indices, gather
+from xdsl_ext.execution.arrays import check_indices, gather
 from xdsl_ext.execution.combining import combiner, function_of
-from xdsl_ext.execution.dtypes import dtype_of
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import shape_of, stage_list
 from xdsl_ext.execution.staging import Stager, rule

@@ -17,7 +17,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.calling.dtypes import dtype_of
 
 Numbers: TypeAlias = Any
 """A NumPy scalar or array."""

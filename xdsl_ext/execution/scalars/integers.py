@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.execution.scalars.encoding import Numbers, anywhere, where
 
 

@@ -12,9 +12,9 @@ from xdsl.dialects.arith import CMPI_COMPARISON_OPERATIONS
 from xdsl.dialects.builtin import IntegerAttr, TensorType, VectorType
 from xdsl.ir import Operation
 
+from xdsl_ext.calling.dtypes import dtype_of, is_number
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects import index
-from xdsl_ext.execution.dtypes import dtype_of, is_number
-from xdsl_ext.execution.errors import Fault
 from xdsl_ext.execution.scalars import floats, integers
 from xdsl_ext.execution.scalars.encoding import (
     Function,

@@ -9,8 +9,9 @@ from typing import TypeAlias
 import numpy as np
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineDimExpr, AffineMap
 
-from xdsl_ext.execution.arrays import Array, check_indices, restrided, spell_shape
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.calling.arrays import Array, restrided, spell_shape
+from xdsl_ext.calling.errors import Fault
+from xdsl_ext.execution.arrays import check_indices
 
 Shape: TypeAlias = tuple[int, ...]
 Loops: TypeAlias = frozenset[int]

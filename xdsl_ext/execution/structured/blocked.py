@@ -19,8 +19,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from xdsl_ext.execution.arrays import Array
-from xdsl_ext.execution.dtypes import dtype_of, is_number
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import dtype_of, is_number
 from xdsl_ext.execution.scalars.ufuncs import as_ufunc
 from xdsl_ext.execution.structured.access import Loops, Shape, footprint, shape_along
 from xdsl_ext.execution.structured.folds import Fold

@@ -18,9 +18,10 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr
 from xdsl.traits import is_side_effect_free
 
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import is_number
 from xdsl_ext.dialects.linalg.model import Structured
-from xdsl_ext.execution.arrays import Array, check_indices, gather
-from xdsl_ext.execution.dtypes import is_number
+from xdsl_ext.execution.arrays import check_indices, gather
 from xdsl_ext.execution.machine import Machine
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.scalars.encoding import Function, Numbers

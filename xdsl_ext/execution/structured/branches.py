@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from xdsl.ir import Attribute
 
-from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.execution.scalars.encoding import Function, Numbers, is_array
 from xdsl_ext.execution.structured.steps import Step, inputs, program
 

@@ -7,8 +7,9 @@ from math import prod
 
 import numpy as np
 
-from xdsl_ext.execution.arrays import Array, is_splat_zero
-from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.execution.arrays import is_splat_zero
 from xdsl_ext.execution.structured.access import Loops, footprint
 from xdsl_ext.execution.structured.folds import Fold
 from xdsl_ext.execution.structured.matmul import BLAS_TYPES, matmul

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from xdsl_ext.execution.arrays import Array
+from xdsl_ext.calling.arrays import Array
 from xdsl_ext.execution.scalars.encoding import Function, Numbers
 from xdsl_ext.execution.scalars.ufuncs import REORDERABLE, as_ufunc, reduce
 from xdsl_ext.execution.structured.access import Shape

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.builtin import MemRefType, TensorType
 
+from xdsl_ext.calling.arrays import Array, splat
+from xdsl_ext.calling.layouts import overlaps_itself
 from xdsl_ext.dialects.linalg.model import Structured
-from xdsl_ext.execution.arrays import Array, splat
-from xdsl_ext.execution.buffers import overlaps_itself
 from xdsl_ext.execution.machine import Machine
 from xdsl_ext.execution.structured.access import Loops, Shape, positions
 from xdsl_ext.execution.structured.blocked import in_blocks

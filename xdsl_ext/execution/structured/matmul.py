@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from xdsl_ext.execution.arrays import Array
+from xdsl_ext.calling.arrays import Array
 
 BLAS_TYPES = (np.dtype(np.float32), np.dtype(np.float64))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import product
 
-from xdsl_ext.execution.arrays import Array, restrided
+from xdsl_ext.calling.arrays import Array, restrided
 from xdsl_ext.execution.structured.access import Loops
 from xdsl_ext.execution.structured.nest import Nest
 from xdsl_ext.execution.structured.steps import Program, Slots, program

@@ -12,8 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from xdsl.ir.affine import AffineMap
 
-from xdsl_ext.execution.arrays import Array, is_splat_zero
-from xdsl_ext.execution.dtypes import dtype_of
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.execution.arrays import is_splat_zero
 from xdsl_ext.execution.scalars.ufuncs import as_ufunc
 from xdsl_ext.execution.structured.folds import folds
 from xdsl_ext.execution.structured.matmul import BLAS_TYPES, matmul

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from xdsl.ir import SSAValue
 
-from xdsl_ext.execution.arrays import Array, spell_shape
-from xdsl_ext.execution.errors import Fault
+from xdsl_ext.calling.arrays import Array, spell_shape
+from xdsl_ext.calling.errors import Fault
 from xdsl_ext.execution.scalars.ufuncs import reduce
 
 

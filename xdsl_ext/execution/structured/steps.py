@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from xdsl.ir import Operation
 
-from xdsl_ext.execution.errors import Fault, located
+from xdsl_ext.calling.errors import Fault, located
 from xdsl_ext.execution.scalars.encoding import Function
 
 Slots: TypeAlias = list[Any]

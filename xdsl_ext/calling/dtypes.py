@@ -9,12 +9,19 @@ import numpy as np
 from xdsl.dialects.builtin import (
     IndexType,
     IntegerType,
+    MemRefType,
     Signedness,
+    TensorType,
+    UnrankedMemRefType,
+    UnrankedTensorType,
 )
 from xdsl.ir import Attribute
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.execution.errors import Unsupported
+from xdsl_ext.calling.errors import Unsupported
+
+TENSORS = TensorType | UnrankedTensorType
+MEMREFS = MemRefType | UnrankedMemRefType
 
 _FLOATS: dict[str, Any] = {
     "f16": np.float16,
@@ -58,3 +65,13 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
 def is_number(type: Attribute) -> bool:
     """Whether a value of this type is one integer or float."""
     return isinstance(type, IndexType | IntegerType) or type.name in _FLOATS
+
+
+def wrapped(integers: Any, type: Attribute) -> Any:
+    """The low bits of NumPy integers, as the integer type `type` or its elements are held."""
+    element, dtype = get_element_type_or_self(type), dtype_of(type)
+    if dtype == np.bool_:
+        return integers & 1 != 0
+    held = integers.astype(dtype, copy=False)
+    spare = 8 * dtype.itemsize - element.bitwidth if isinstance(element, IntegerType) else 0
+    return held << spare >> spare if spare else held

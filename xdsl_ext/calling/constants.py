@@ -1,5 +1,6 @@
 """The NumPy values of attributes."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,21 +11,26 @@ from xdsl.dialects.builtin import (
     DenseResourceAttr,
     FloatAttr,
     IntegerAttr,
+    StringAttr,
 )
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
+from xdsl_ext.calling.arrays import Array, check_allocation, read_only, splat
+from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.compat.splats import stored_bytes
-from xdsl_ext.execution.arrays import Array, check_allocation, read_only, splat
-from xdsl_ext.execution.dtypes import dtype_of
-from xdsl_ext.execution.errors import Unsupported
 
 _ALIGNMENT_BYTES = 4
 """A resource starts with its alignment."""
 
+_ELIDED = "__elided__"
+"""The name that MLIR prints for data that it leaves out."""
+_STAND_IN = f"{_ELIDED}stand_in_"
 
-def literal(attribute: Attribute) -> Any:
-    """A scalar or a read-only array."""
+
+def literal(attribute: Attribute, stand_ins: bool = False) -> Any:
+    """A scalar or a read-only array. With `stand_ins`, elided data gets seeded values."""
     if isa(attribute, IntegerAttr):
         return np.uint64(attribute.value.data % 2**64).astype(dtype_of(attribute.type))
     if isa(attribute, FloatAttr):
@@ -32,7 +38,7 @@ def literal(attribute: Attribute) -> Any:
     if isa(attribute, DenseIntOrFPElementsAttr):
         return _array(stored_bytes(attribute), attribute.type, attribute.get_shape())
     if isinstance(attribute, DenseResourceAttr):
-        return _resource(attribute)
+        return _resource(attribute, stand_ins)
     raise Unsupported(f"has a value that cannot be executed: #{attribute.name}")
 
 
@@ -45,7 +51,7 @@ def _array(data: bytes, type: Attribute, shape: tuple[int, ...]) -> Array:
     return splat(elements[0], shape) if elements.size == 1 else elements.reshape(shape)
 
 
-def _resource(attribute: DenseResourceAttr) -> Array:
+def _resource(attribute: DenseResourceAttr, stand_ins: bool) -> Array:
     name, shape = attribute.resource_handle.data, attribute.type.get_shape()
     resources = Builtin.get_interface(OpAsmDialectInterface)
     if resources and (blob := resources.lookup(name)):
@@ -53,14 +59,35 @@ def _resource(attribute: DenseResourceAttr) -> Array:
         return _array(data, attribute.type, shape)
     if not is_elided(attribute):
         raise Unsupported(f"uses the resource '{name}', whose data the file does not hold")
+    if not stand_ins:
+        raise Unsupported(
+            "has no values, as they were elided when the file was printed; "
+            "to run on seeded ones, pass `--stand-ins` or `stand_ins=True`"
+        )
     dtype = dtype_of(attribute.type)
     check_allocation(shape, dtype)
-    stand_in = np.random.default_rng(shape).random(shape, np.float32) / 8
-    return read_only(np.asarray(stand_in).astype(dtype))
+    rng = np.random.default_rng([*name.encode(), *shape])
+    values = rng.integers(0, 2, shape) if dtype.kind in "biu" else rng.random(shape, np.float32) / 8
+    return read_only(np.asarray(values).astype(dtype))
 
 
 def is_elided(attribute: Attribute) -> bool:
-    """Whether MLIR left the data out when it printed this. Seeded values take its place."""
+    """Whether MLIR left the data out when it printed this."""
     return isinstance(attribute, DenseResourceAttr) and attribute.resource_handle.data.startswith(
-        "__elided__"
+        _ELIDED
     )
+
+
+def number_elided(root: Operation) -> None:
+    """Give each elided constant a name of its own, which decides the values that stand in for it.
+
+    A constant keeps that name, and so its values, when a rewrite moves or copies it.
+    """
+    counts: Counter[Attribute] = Counter()
+    for op in root.walk():
+        for key, value in op.properties.items():
+            if isinstance(value, DenseResourceAttr) and is_elided(value):
+                counts[value.type] += 1
+                if not value.resource_handle.data.startswith(_STAND_IN):
+                    name = StringAttr(f"{_STAND_IN}{counts[value.type]}")
+                    op.properties[key] = DenseResourceAttr(name, value.type)

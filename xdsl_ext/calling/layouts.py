@@ -1,0 +1,102 @@
+"""Where the elements of an array lie in memory, and whether two of them lie in one place."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.exceptions import TooHardError
+from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
+from xdsl.ir import Attribute
+
+from xdsl_ext.calling.arrays import Array, allocate
+
+_MAX_WORK = 10**6
+"""The candidates that NumPy's exact test of overlap may try. Ordinary views need a handful."""
+
+
+def strided_layout(type: Attribute) -> StridedLayoutAttr | None:
+    """Any other type is row-major."""
+    if isinstance(type, MemRefType) and isinstance(type.layout, StridedLayoutAttr):
+        return type.layout
+    return None
+
+
+def allocation(view: Array) -> Array:
+    """The array that owns the memory of this one."""
+    while isinstance(view.base, np.ndarray):
+        view = view.base
+    return view
+
+
+def byte_offset(view: Array) -> int:
+    """How far into its allocation a view starts."""
+    return view.ctypes.data - np.lib.array_utils.byte_bounds(allocation(view))[0]
+
+
+def span(offset: int, shape: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:
+    """The half-open range of the elements that a view reaches."""
+    if 0 in shape:
+        return 0, 0
+    reaches = [(size - 1) * stride for size, stride in zip(shape, strides, strict=True)]
+    return offset + sum(r for r in reaches if r < 0), offset + sum(r for r in reaches if r > 0) + 1
+
+
+def has_layout(array: Array, layout: StridedLayoutAttr | None) -> bool:
+    """Whether an array is aligned and has these strides. Its address stands for any offset."""
+    flags, size = array.flags, array.itemsize
+    if layout is None or not array.size:
+        return flags.c_contiguous and flags.aligned
+    return flags.aligned and all(
+        extent == 1 or stride is None or step == stride * size
+        for extent, step, stride in zip(array.shape, array.strides, layout.get_strides())
+    )
+
+
+def has_offset(array: Array, layout: StridedLayoutAttr | None) -> bool:
+    """Whether an array starts as far into a contiguous allocation as this layout says."""
+    if layout is None:
+        return True
+    offset, rest = divmod(byte_offset(array), array.itemsize)
+    return allocation(array).flags.forc and not rest and layout.get_offset() in (None, offset)
+
+
+def with_layout(contents: Array, type: Attribute) -> Array:
+    """A new buffer moved to the layout of its type. Dynamic strides are the smallest that fit."""
+    if (layout := strided_layout(type)) is None:
+        return contents
+    strides: list[int] = []
+    for stride in reversed(layout.get_strides()):
+        inner = contents.shape[contents.ndim - len(strides) :]
+        strides.insert(0, span(0, inner, strides)[1] if stride is None else stride)
+    offset, size = layout.get_offset() or 0, contents.itemsize
+    low, high = span(offset, contents.shape, strides)
+    shift = max(0, -low)
+    owner = allocate([high + shift], contents.dtype)
+    owner[...] = contents.flat[0] if contents.size else 0
+    start = (offset + shift) * size if contents.size else 0
+    view = np.ndarray(contents.shape, contents.dtype, owner, start, [s * size for s in strides])
+    view[...] = contents
+    return view
+
+
+def overlap(a: Array, b: Array) -> bool:
+    """Whether two arrays have a byte in common."""
+    try:
+        return np.shares_memory(a, b, _MAX_WORK)
+    except TooHardError:
+        return True
+
+
+def overlaps_itself(view: Array) -> bool:
+    """Whether two positions of a view are the same element."""
+    if view.flags.forc:
+        return False
+    # Two such positions can be shifted until one is at 0 on the first axis on which they differ.
+    while view.ndim:
+        if overlap(view[:1], view[1:]):
+            return True
+        view = view[0, ...]
+    return False
+
+
+def is_same_view(a: Array, b: Array) -> bool:
+    return a.dtype == b.dtype and a.__array_interface__ == b.__array_interface__

@@ -1,0 +1,170 @@
+"""Finding the function to call, and checking and converting the arguments of a call."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import combinations
+from typing import Any, TypeAlias
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.traits import SymbolTable
+
+from xdsl_ext.calling.arrays import Array, read_only
+from xdsl_ext.calling.dtypes import MEMREFS
+from xdsl_ext.calling.errors import ExecutionError, Fault, Unsupported, located
+from xdsl_ext.calling.layouts import (
+    has_layout,
+    has_offset,
+    is_same_view,
+    overlap,
+    overlaps_itself,
+    strided_layout,
+    with_layout,
+)
+from xdsl_ext.calling.uses import is_layout_seen, may_be_written
+from xdsl_ext.calling.values import SHAPED, converter
+from xdsl_ext.diagnostics import error
+
+NOALIAS = "llvm.noalias"
+
+Copies: TypeAlias = list[tuple[Array, Array]]
+"""Each of the caller's arrays with the copy that the program writes in its place."""
+
+
+def entry_function(module: ModuleOp, name: str) -> FuncOp:
+    if not isinstance(op := SymbolTable.lookup_symbol(module, name), FuncOp):
+        raise ExecutionError(error(module, f"the module has no function @{name}"))
+    return op
+
+
+def write_back(copies: Copies) -> None:
+    """To follow a call, even one that has failed."""
+    for original, copy in copies:
+        original[...] = copy
+
+
+class Signature:
+    """Turns Python's arguments into those of one function. Its errors are located at that function.
+
+    Machine code gets aligned arrays with the strides of their types, and no read-only array that
+    it may write. An engine that works on NumPy `views` follows any strides and fails at such a
+    write, so it gets the layout of a type only where the program can see it.
+    """
+
+    def __init__(self, function: FuncOp, *, views: bool = False):
+        self._function, self._views = function, views
+        self._types = types = function.function_type.inputs.data
+        try:
+            self._converters = [converter(type, f"argument {n}") for n, type in enumerate(types)]
+        except Fault as fault:
+            raise located(function, fault) from None
+        self._buffers = [n for n, type in enumerate(types) if isinstance(type, MEMREFS)]
+        shaped = [n for n, type in enumerate(types) if isinstance(type, SHAPED)]
+        self._tensors = [n for n in shaped if n not in self._buffers]
+        body = () if function.is_declaration else function.args
+        self.written = [n for n in self._buffers if not body or may_be_written(body[n])]
+        """The positions of the memrefs that a call may write."""
+        self._layouts = {
+            n: strided_layout(types[n])
+            for n in shaped
+            if not views or (body and n in self._buffers and is_layout_seen(body[n]))
+        }
+        self._marked = [
+            n for n, marks in enumerate(function.arg_attrs or ()) if NOALIAS in marks.data
+        ]
+
+    def bind(self, given: Sequence[Any]) -> tuple[list[Any], Copies]:
+        """A NumPy scalar or array for each argument, and what to `write_back` after the call."""
+        try:
+            if len(given) != len(self._types):
+                raise Fault(f"expects {len(self._types)} arguments, got {len(given)}")
+            values = [convert(each) for convert, each in zip(self._converters, given)]
+            moved = [n for n in self._layouts if not self._is_in_place(n, values[n])]
+            for n in self.written:
+                if values[n] is not given[n] or not values[n].flags.writeable:
+                    self._check_writeable(n, given[n], values[n])
+                for m in self._tensors:
+                    if m not in moved and overlap(values[m], values[n]):
+                        moved.append(m)
+            if self._marked:
+                self.check_distinct(values)
+            return values, self._move(moved, values) if moved else []
+        except (Fault, MemoryError) as fault:
+            raise located(self._function, fault) from None
+
+    def check_distinct(self, values: Sequence[Any]) -> None:
+        """Raise a `Fault` if the memrefs overlap in a way that `llvm.noalias` rules out."""
+        for n, m in self._distinct_pairs:
+            if overlap(values[n], values[m]):
+                raise Fault(
+                    f"gets overlapping arrays as arguments {n} and {m}, "
+                    f"but `{NOALIAS}` says that they are distinct; pass a copy"
+                )
+        for n in self._marked:
+            if (
+                n in self.written
+                and overlaps_itself(values[n])
+                and not self._has_static_strides(n, values[n])
+            ):
+                raise Fault(
+                    f"gets an array that overlaps itself as argument {n}, "
+                    f"but `{NOALIAS}` says that its elements are distinct; pass a copy"
+                )
+
+    @cached_property
+    def _distinct_pairs(self) -> list[tuple[int, int]]:
+        return [
+            pair
+            for pair in combinations(self._buffers, 2)
+            if any(n in self._marked for n in pair) and any(n in self.written for n in pair)
+        ]
+
+    def _has_static_strides(self, n: int, array: Array) -> bool:
+        """Whether the type alone gives these strides, so that every rewrite has seen them."""
+        layout = strided_layout(self._types[n])
+        return layout is not None and None not in layout.get_strides() and has_layout(array, layout)
+
+    def _is_in_place(self, n: int, array: Array) -> bool:
+        layout = self._layouts[n]
+        return has_layout(array, layout) and (not self._views or has_offset(array, layout))
+
+    def _check_writeable(self, n: int, given: Any, value: Array) -> None:
+        if not isinstance(given, np.ndarray):
+            raise Fault(f"may write argument {n}, so it expects an array")
+        if not given.flags.writeable and not self._views:
+            raise Fault(f"may write argument {n}, which is a read-only array")
+        if value.size and not overlap(value, given):
+            raise Fault(f"may write argument {n}, so it expects its elements to be sign-extended")
+
+    def _move(self, moved: Sequence[int], values: list[Any]) -> Copies:
+        """Replace these arguments by copies with the layouts of their types."""
+        originals, copies = list(values), Copies()
+        for n in moved:
+            array = originals[n]
+            twins = self._twins(n, moved, originals) if n in self._buffers else [n]
+            if twins[0] < n:
+                values[n] = values[twins[0]]
+                continue
+            copy = with_layout(array.copy(), self._types[n])
+            values[n] = copy if array.flags.writeable else read_only(copy)
+            if array.flags.writeable and any(m in self.written for m in twins):
+                copies.append((array, copy))
+        return copies
+
+    def _twins(self, n: int, moved: Sequence[int], values: Sequence[Any]) -> list[int]:
+        """The memrefs that share a copy with this one. A copy would hide any other overlap."""
+        array, layout = values[n], self._layouts[n]
+        twins = [
+            m
+            for m in self._buffers
+            if m in moved and self._layouts[m] == layout and is_same_view(array, values[m])
+        ]
+        is_written = any(m in self.written for m in twins)
+        cannot = f"cannot copy argument {n} into the layout of {self._types[n]}, as it overlaps"
+        if is_written and overlaps_itself(array):
+            raise Unsupported(f"{cannot} itself and may be written")
+        for m in self._buffers:
+            if m not in twins and (is_written or m in self.written) and overlap(array, values[m]):
+                raise Unsupported(f"{cannot} argument {m} and one of them may be written")
+        return twins
