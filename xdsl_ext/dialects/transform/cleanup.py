@@ -2,9 +2,17 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import I64, IntegerAttr, UnitAttr, i64
+from xdsl.dialects.builtin import I64, BoolAttr, IntegerAttr, UnitAttr, i64
 from xdsl.ir import Block, Region, SSAValue
-from xdsl.irdl import IRDLOperation, operand_def, opt_prop_def, prop_def, region_def, traits_def
+from xdsl.irdl import (
+    IRDLOperation,
+    ParsePropInAttrDict,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    traits_def,
+)
 from xdsl.irdl.declarative_assembly_format import (
     CustomDirective,
     ParsingState,
@@ -84,6 +92,21 @@ class CanonicalizationPatternsOp(PatternsOp):
     """
 
     name = "transform.apply_patterns.canonicalization"
+
+
+@transform_op
+class FoldTensorEmptyPatternsOp(PatternsOp):
+    """In `apply_patterns`, replaces a slice, reshape or concatenation of `tensor.empty` by one.
+
+    With `fold_single_use_only`, an empty tensor that has other uses stays. It consumes nothing,
+    returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.tensor.fold_tensor_empty"
+
+    fold_single_use_only = prop_def(BoolAttr, default_value=BoolAttr.from_bool(False))
+
+    irdl_options = (ParsePropInAttrDict(),)
 
 
 @irdl_custom_directive

@@ -11,8 +11,10 @@ from xdsl_ext.dialects.transform.cleanup import (
     ApplyLICMOp,
     ApplyPatternsOp,
     CanonicalizationPatternsOp,
+    FoldTensorEmptyPatternsOp,
 )
-from xdsl_ext.rewrites.cleanup.canonicalization import Declared, TrivialLoop
+from xdsl_ext.rewrites.canonicalization import PATTERNS
+from xdsl_ext.rewrites.canonicalization.tensor import FoldEmpty
 from xdsl_ext.rewrites.cleanup.cse import merge_common_ops
 from xdsl_ext.rewrites.cleanup.dce import erase_dead_ops
 from xdsl_ext.rewrites.cleanup.greedy import NotConverged, apply_greedily
@@ -68,4 +70,9 @@ def apply_patterns(op: ApplyPatternsOp, target: Operation, state: State) -> Resu
 
 @pattern_set(CanonicalizationPatternsOp)
 def canonicalization(op: CanonicalizationPatternsOp) -> list[RewritePattern]:
-    return [Declared(), TrivialLoop()]
+    return list(PATTERNS)
+
+
+@pattern_set(FoldTensorEmptyPatternsOp)
+def fold_tensor_empty(op: FoldTensorEmptyPatternsOp) -> list[RewritePattern]:
+    return [FoldEmpty(bool(op.fold_single_use_only.value.data))]
