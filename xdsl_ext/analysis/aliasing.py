@@ -12,25 +12,7 @@ from itertools import chain
 from xdsl.ir import Operation, OpResult, SSAValue, Use
 
 from xdsl_ext.analysis.effects import ALLOC, READ, Effect, declared_effects, is_buffer
-
-# The first result of these ops is another window on the memory of their first operand.
-_VIEWS = {
-    "memref.assume_alignment",
-    "memref.cast",
-    "memref.collapse_shape",
-    "memref.expand_shape",
-    "memref.extract_strided_metadata",
-    "memref.memory_space_cast",
-    "memref.reinterpret_cast",
-    "memref.reshape",
-    "memref.subview",
-    "memref.transpose",
-    "memref.view",
-}
-
-# Any other op that takes a buffer without touching memory is there to hand it on, as a terminator
-# or a cast to a pointer does.
-_SHAPE_QUERIES = {"memref.dim", "memref.rank"}
+from xdsl_ext.dialects.interfaces import ShapeQuery, lookup, view_source
 
 
 class Origin(Enum):
@@ -43,8 +25,8 @@ class Origin(Enum):
 
 def base(buffer: SSAValue) -> SSAValue:
     """The buffer that `buffer` is a view of, or `buffer` itself."""
-    while isinstance(owner := buffer.owner, Operation) and owner.name in _VIEWS:
-        buffer = owner.operands[0]
+    while source := view_source(buffer):
+        buffer = source
     return buffer
 
 
@@ -65,8 +47,9 @@ def uses(buffer: SSAValue) -> Iterator[Use]:
     views = [base(buffer)]
     while views:
         for use in views.pop().uses:
-            if use.operation.name in _VIEWS and use.index == 0:
-                views.append(use.operation.results[0])
+            results = use.operation.results
+            if use.index < len(results) and view_source(results[use.index]):
+                views.append(results[use.index])
             else:
                 yield use
 
@@ -77,7 +60,7 @@ def leaks(buffer: SSAValue) -> Iterator[Operation]:
         user = use.operation
         blocks = (block for region in user.regions for block in region.blocks)
         if (
-            not (declared_effects(user) or user.name in _SHAPE_QUERIES)
+            not (declared_effects(user) or lookup(user, ShapeQuery))
             or (user.name.endswith(".store") and use.index == 0)
             or any(map(is_buffer, chain(user.results, *(block.args for block in blocks))))
         ):

@@ -1,15 +1,14 @@
-"""One view of the three kinds of loop."""
+"""One view of the counted loops that carry values: `scf.for`, `scf.forall` and `affine.for`."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects import affine, scf
 from xdsl.ir import Block, BlockArgument, Operation, SSAValue
 
 from xdsl_ext.analysis.indices import Range, range_of
-from xdsl_ext.dialects.scf import ForallOp
+from xdsl_ext.dialects.interfaces import LoopLike, lookup
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,9 @@ class Loop:
 
     @staticmethod
     def of(op: Operation | Block) -> Loop | None:
-        is_loop = isinstance(op, scf.ForOp | affine.ForOp | ForallOp)
-        return Loop(op) if is_loop and "unsignedCmp" not in op.properties else None
+        if isinstance(op, Operation) and (loop := lookup(op, LoopLike)) and loop.has_iter_args:
+            return None if loop.bounds(op) is None else Loop(op)
+        return None
 
     @property
     def body(self) -> Block:

@@ -13,12 +13,14 @@ from xdsl.irdl import (
     result_def,
     traits_def,
 )
-from xdsl.traits import Pure
+from xdsl.traits import NoMemoryEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.arith import CAST, FASTMATH, INDICES, RoundingCase, verify_index_cast
+from xdsl_ext.dialects.interfaces import attach
 from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.dialects.traits import DIVIDES
 
 
 @irdl_op_definition
@@ -96,5 +98,10 @@ class ScalingTruncFOp(_ScalingCast):
     )
     custom_directives = (RoundingCase,)
 
+
+attach(arith.ExtSIOp, Pure())
+attach(arith.RemUIOp, NoMemoryEffect())
+attach((arith.DivSIOp, arith.CeilDivSIOp, arith.FloorDivSIOp, arith.RemSIOp), DIVIDES)
+attach((arith.DivUIOp, arith.CeilDivUIOp, arith.RemUIOp), DIVIDES)
 
 DIALECT = extend(arith.Arith, [IndexCastUIOp, RemfOp, ScalingExtFOp, ScalingTruncFOp])

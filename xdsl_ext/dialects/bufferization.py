@@ -20,12 +20,15 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
+from xdsl.traits import NoMemoryEffect
 
 import xdsl_ext.compat.ops.bufferization  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.memref import ANY_MEMREF
 from xdsl_ext.compat.ops.tensor import ANY_TENSOR
-from xdsl_ext.dialects.traits import Frees
+from xdsl_ext.dialects.interfaces import DestinationStyle, attach
+from xdsl_ext.dialects.result_shapes import sized_by
+from xdsl_ext.dialects.traits import Frees, Reads, Writes
 
 
 @irdl_op_definition
@@ -79,5 +82,9 @@ class DeallocOp(IRDLOperation):
             operands=[memrefs, conditions, retained], result_types=[[i1] * len(retained)]
         )
 
+
+attach(bufferization.AllocTensorOp, NoMemoryEffect(), sized_by("dynamic_sizes"))
+attach(bufferization.MaterializeInDestinationOp, Writes("dest"), DestinationStyle("dest"))
+attach(bufferization.ToTensorOp, Reads("memref"))
 
 DIALECT = extend(bufferization.Bufferization, [DeallocOp, DeallocTensorOp])

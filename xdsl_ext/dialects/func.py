@@ -36,6 +36,7 @@ from xdsl.utils.exceptions import VerifyException
 
 import xdsl_ext.compat.ops.func  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.compat.dialect import extend
+from xdsl_ext.dialects.interfaces import attach
 
 
 @irdl_op_definition
@@ -104,5 +105,7 @@ class CallIndirectOp(IRDLOperation):
         if self.callee.type != FunctionType.from_lists(self.arguments.types, self.result_types):
             raise VerifyException("expects arguments and results of the callee's types")
 
+
+attach(func.ReturnOp, Pure())
 
 DIALECT = extend(func.Func, [CallIndirectOp, ConstantOp])

@@ -14,10 +14,11 @@ from xdsl.irdl import (
 )
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
-from xdsl.traits import NoMemoryEffect, Pure
+from xdsl.traits import AlwaysSpeculatable, NoMemoryEffect, Pure
 
 from xdsl_ext.compat.ops.arith import CAST, verify_index_cast
 from xdsl_ext.compat.syntax import parse_case
+from xdsl_ext.dialects.traits import DIVIDES
 
 
 class BinaryOperation(IRDLOperation):
@@ -37,12 +38,16 @@ class BinaryOperation(IRDLOperation):
 
 BINARY_OPS: dict[str, type[BinaryOperation]] = {
     name: irdl_op_definition(
-        type(f"{name.title()}Op", (BinaryOperation,), {"name": f"index.{name}"})
+        type(
+            f"{name.title()}Op",
+            (BinaryOperation,),
+            {"name": f"index.{name}", "traits": traits_def(speculation)},
+        )
     )
-    for family in (
-        ("add", "sub", "mul", "mins", "minu", "maxs", "maxu"),
-        ("divs", "divu", "ceildivs", "ceildivu", "floordivs", "rems", "remu"),
-        ("and", "or", "xor", "shl", "shrs", "shru"),
+    for family, speculation in (
+        (("add", "sub", "mul", "mins", "minu", "maxs", "maxu"), AlwaysSpeculatable()),
+        (("divs", "divu", "ceildivs", "ceildivu", "floordivs", "rems", "remu"), DIVIDES),
+        (("and", "or", "xor", "shl", "shrs", "shru"), AlwaysSpeculatable()),
     )
     for name in family
 }

@@ -22,6 +22,8 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.directives import TestedType, with_element_type
 from xdsl_ext.compat.ops.arith import FASTMATH
+from xdsl_ext.dialects.interfaces import attach
+from xdsl_ext.dialects.traits import DIVIDES
 
 
 @irdl_op_definition
@@ -112,5 +114,7 @@ class IsNaNOp(_Classification):
 class IsNormalOp(_Classification):
     name = "math.isnormal"
 
+
+attach(math.IPowIOp, DIVIDES)  # A negative power divides.
 
 DIALECT = extend(math.Math, [ClampFOp, ErfcOp, IsFiniteOp, IsInfOp, IsNaNOp, IsNormalOp, SincosOp])

@@ -48,7 +48,24 @@ from xdsl.utils.type import get_element_type_or_self
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.memref import ANY_MEMREF
 from xdsl_ext.compat.ops.tensor import verify_reshape
+from xdsl_ext.dialects.interfaces import (
+    ResultShape,
+    RunsOneRegion,
+    ShapeQuery,
+    Size,
+    Sizes,
+    ViewLike,
+    attach,
+)
+from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.prefetch import Hints, PrefetchOperation
+from xdsl_ext.dialects.result_shapes import (
+    COLLAPSED_SHAPE,
+    EXPANDED_SHAPE,
+    SLICE_SHAPE,
+    SOURCE_SHAPE,
+    sized_by,
+)
 from xdsl_ext.dialects.shapes import shape_of, verify_body, verify_dynamic_sizes, verify_indices
 from xdsl_ext.dialects.traits import Allocates, Frees, Reads, Writes
 
@@ -63,7 +80,7 @@ class ReshapeOp(IRDLOperation):
     shape = operand_def(MemRefType[IntegerType | IndexType])
     result = result_def(ANY_MEMREF)
 
-    traits = traits_def(Reads("shape"))
+    traits = traits_def(Reads("shape"), ViewLike())
 
     assembly_format = "$source `(` $shape `)` attr-dict `:` functional-type(operands, results)"
 
@@ -86,7 +103,7 @@ class TransposeOp(IRDLOperation):
     permutation = prop_def(AffineMapAttr)
     result = result_def(MemRefType.constr(ELEMENT))
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), ViewLike())
 
     def __init__(self, source: SSAValue, permutation: AffineMap, result_type: Attribute):
         super().__init__(
@@ -219,13 +236,34 @@ class DistinctObjectsOp(IRDLOperation):
     inputs = var_operand_def(TYPES)
     res = var_result_def(TYPES)
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), ViewLike())
 
     assembly_format = "$inputs attr-dict `:` type($inputs)"
 
     def __init__(self, inputs: Sequence[SSAValue]):
         super().__init__(operands=[inputs], result_types=[[value.type for value in inputs]])
 
+
+def _reinterpreted_size(op: memref.ReinterpretCastOp, axis: int, sizes: Sizes[Size]) -> Size:
+    return sizes.value(Slice.of(op).sizes[axis])
+
+
+attach((memref.AllocOp, memref.AllocaOp), sized_by("dynamic_sizes"))
+attach(memref.AllocaScopeOp, RunsOneRegion())
+attach(memref.AllocaScopeReturnOp, Pure())
+attach(
+    (memref.AssumeAlignmentOp, memref.CastOp, memref.MemorySpaceCastOp), ViewLike(), SOURCE_SHAPE
+)
+attach(memref.CollapseShapeOp, ViewLike(), COLLAPSED_SHAPE)
+attach(memref.CopyOp, Reads("source"), Writes("destination"))
+attach((memref.DimOp, memref.RankOp), ShapeQuery())
+attach(memref.ExpandShapeOp, ViewLike(), EXPANDED_SHAPE)
+attach(memref.ExtractStridedMetaDataOp, ViewLike())
+attach(memref.LoadOp, Reads("memref"))
+attach(memref.ReinterpretCastOp, ViewLike(), ResultShape(_reinterpreted_size))
+attach(memref.StoreOp, Writes("memref"))
+attach(memref.SubviewOp, ViewLike(), SLICE_SHAPE)
+attach(memref.ViewOp, ViewLike(), sized_by("sizes"))
 
 DIALECT = extend(
     memref.MemRef,

@@ -11,11 +11,12 @@ from xdsl.irdl import (
     result_def,
     traits_def,
 )
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, SymbolTable
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, NoMemoryEffect, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 import xdsl_ext.compat.ops.ml_program  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.compat.dialect import extend
+from xdsl_ext.dialects.interfaces import attach
 
 
 def _global(op: Operation, symbol: SymbolRefAttr, value: SSAValue) -> ml_program.GlobalOp:
@@ -64,5 +65,7 @@ class GlobalStoreOp(IRDLOperation):
         if not _global(self, self.symbol, self.value).is_mutable:
             raise VerifyException(f"cannot store to an immutable global {self.symbol}")
 
+
+attach(ml_program.GlobalLoadConstantOp, NoMemoryEffect())
 
 DIALECT = extend(ml_program.MLProgram, [GlobalLoadOp, GlobalStoreOp])

@@ -1,6 +1,8 @@
 """xDSL's `tensor`, with the ops that it lacks."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import ClassVar
 
 from xdsl.dialects import tensor
@@ -29,8 +31,8 @@ from xdsl.irdl import (
     var_operand_def,
 )
 from xdsl.traits import (
+    NoMemoryEffect,
     Pure,
-    RecursivelySpeculatable,
     RecursiveMemoryEffect,
     SingleBlockImplicitTerminator,
 )
@@ -39,9 +41,24 @@ from xdsl.utils.type import get_element_type_or_self, have_compatible_shape
 
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.tensor import ANY_TENSOR
-from xdsl_ext.dialects.mixed import Slice, as_shape, verify_slice
+from xdsl_ext.dialects.interfaces import (
+    DestinationStyle,
+    ResultShape,
+    ShapeQuery,
+    Size,
+    Sizes,
+    attach,
+)
+from xdsl_ext.dialects.mixed import Slice, as_shape, join, verify_slice
+from xdsl_ext.dialects.result_shapes import (
+    COLLAPSED_SHAPE,
+    EXPANDED_SHAPE,
+    SLICE_SHAPE,
+    SOURCE_SHAPE,
+    sized_by,
+)
 from xdsl_ext.dialects.shapes import shape_of, verify_body, verify_dynamic_sizes
-from xdsl_ext.dialects.traits import Writes
+from xdsl_ext.dialects.traits import MAY_TRAP, NEEDS_VALID_SIZES, Writes
 
 
 def extract_slice(source: SSAValue, box: Slice) -> tensor.ExtractSliceOp:
@@ -106,7 +123,7 @@ class GenerateOp(IRDLOperation):
     traits = traits_def(
         SingleBlockImplicitTerminator(tensor.YieldOp),
         RecursiveMemoryEffect(),
-        RecursivelySpeculatable(),
+        sized_by("dynamic_extents"),
     )
 
     assembly_format = "$dynamic_extents $body attr-dict `:` type($result)"
@@ -127,7 +144,7 @@ class RankOp(IRDLOperation):
     tensor = operand_def(ANY_TENSOR)
     result = result_def(IndexType)
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), ShapeQuery())
 
     assembly_format = "$tensor attr-dict `:` type($tensor)"
 
@@ -144,7 +161,7 @@ class BitcastOp(IRDLOperation):
     source = operand_def(ANY_TENSOR)
     dest = result_def(ANY_TENSOR)
 
-    traits = traits_def(Pure())
+    traits = traits_def(NoMemoryEffect(), NEEDS_VALID_SIZES, SOURCE_SHAPE)
 
     assembly_format = "$source attr-dict `:` type($source) `to` type($dest)"
 
@@ -187,7 +204,7 @@ class GatherOp(IRDLOperation):
     unique = opt_prop_def(UnitAttr)
     result = result_def(TensorType.constr(ELEMENT))
 
-    traits = traits_def(Pure())
+    traits = traits_def(NoMemoryEffect())
 
     assembly_format = """
         $source `[` $indices `]` `gather_dims` `(` $gather_dims `)` (`unique` $unique^)?
@@ -223,7 +240,7 @@ class ScatterOp(IRDLOperation):
     unique = opt_prop_def(UnitAttr)
     result = result_def(DEST)
 
-    traits = traits_def(Pure())
+    traits = traits_def(NoMemoryEffect(), DestinationStyle("dest"))
 
     assembly_format = """
         $source `into` $dest `[` $indices `]` `scatter_dims` `(` $scatter_dims `)`
@@ -242,6 +259,30 @@ class ScatterOp(IRDLOperation):
         if not self.unique:
             raise VerifyException("requires 'unique' attribute to be set")
 
+
+def _concatenated_size(op: tensor.ConcatOp, axis: int, sizes: Sizes[Size]) -> Size:
+    inputs = op.inputs if axis == op.dim.value.data else op.inputs[:1]
+    return reduce(add, (sizes.dim(input, axis) for input in inputs))
+
+
+def _padded_size(op: tensor.PadOp, axis: int, sizes: Sizes[Size]) -> Size:
+    low, high = join(op.static_low, op.low)[axis], join(op.static_high, op.high)[axis]
+    return sizes.value(low) + sizes.dim(op.source, axis) + sizes.value(high)
+
+
+# xDSL calls most of these pure, though they fail on an index or a size that is out of range.
+attach(tensor.CastOp, MAY_TRAP, SOURCE_SHAPE)
+attach(tensor.CollapseShapeOp, COLLAPSED_SHAPE)
+attach(tensor.ConcatOp, NEEDS_VALID_SIZES, ResultShape(_concatenated_size))
+attach(tensor.DimOp, ShapeQuery())
+attach(tensor.EmptyOp, NEEDS_VALID_SIZES, sized_by("dynamic_sizes"))
+attach(tensor.ExpandShapeOp, NEEDS_VALID_SIZES, EXPANDED_SHAPE)
+attach((tensor.ExtractOp, tensor.ReshapeOp), MAY_TRAP)
+attach(tensor.ExtractSliceOp, MAY_TRAP, SLICE_SHAPE)
+attach((tensor.InsertOp, tensor.InsertSliceOp), MAY_TRAP, DestinationStyle("dest"))
+attach(tensor.PadOp, MAY_TRAP, ResultShape(_padded_size))
+attach(tensor.SplatOp, NEEDS_VALID_SIZES, sized_by("dynamicSizes"))
+attach(tensor.YieldOp, Pure())
 
 DIALECT = extend(
     tensor.Tensor, [BitcastOp, GatherOp, GenerateOp, ParallelInsertSliceOp, RankOp, ScatterOp]

@@ -9,10 +9,9 @@ from xdsl.dialects import tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntegerAttr, NoneAttr, TensorType, i64
 from xdsl.ir import SSAValue
 
-from xdsl_ext.analysis.indices import Index, extent, read
-from xdsl_ext.analysis.indices.algebra import Dim
+from xdsl_ext.analysis.indices import Index, extent
 from xdsl_ext.dialects.linalg.model import shape_of
-from xdsl_ext.dialects.mixed import join, split
+from xdsl_ext.dialects.mixed import split
 from xdsl_ext.rewrites.indices import IndexBuilder
 
 Reshape = tensor.ExpandShapeOp | tensor.CollapseShapeOp
@@ -30,20 +29,7 @@ class Axis(NamedTuple):
 
 
 def axes_of(value: SSAValue) -> list[Axis]:
-    return [Axis(declared, size_of(value, axis)) for axis, declared in enumerate(shape_of(value))]
-
-
-def size_of(value: SSAValue, axis: int) -> Index:
-    """The size along an axis, traced through reshapes so that asking for it does not use them."""
-    size = extent(value, axis)
-    match size.atom:
-        case Dim(SSAValue(owner=tensor.ExpandShapeOp() as op), axis):
-            return read(join(op.static_output_shape, op.dynamic_output_shape)[axis])
-        case Dim(SSAValue(owner=tensor.CollapseShapeOp() as op), axis):
-            parts = grouped(range(len(shape_of(op.src))), widths_of(op))[axis]
-            return prod((extent(op.src, part) for part in parts), start=Index(1))
-        case _:
-            return size
+    return [Axis(declared, extent(value, axis)) for axis, declared in enumerate(shape_of(value))]
 
 
 def widths_of(op: Reshape) -> list[int]:

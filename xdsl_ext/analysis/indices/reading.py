@@ -4,16 +4,27 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
-from xdsl.dialects import affine, arith, memref, scf, tensor
+from xdsl.dialects import arith, memref, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, IndexType, IntegerAttr
-from xdsl.ir import BlockArgument, OpResult, SSAValue
+from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineMap
 
-from xdsl_ext.analysis.indices.algebra import Dim, Index, combine, evaluate
+from xdsl_ext.analysis.indices.algebra import Dim, Index, Kind, combine, evaluate
+from xdsl_ext.dialects.interfaces import (
+    AffineBound,
+    Bound,
+    DestinationStyle,
+    LoopLike,
+    ResultShape,
+    SequentialLoop,
+    lookup,
+    tied_init,
+)
 from xdsl_ext.dialects.linalg.model import shape_of
-from xdsl_ext.dialects.mixed import Mixed, Slice, dropped_dims
-from xdsl_ext.dialects.scf import ForallOp
+from xdsl_ext.dialects.mixed import Mixed
+from xdsl_ext.dialects.result_shapes import SOURCE_SHAPE
 
 DEPTH = 6
 """How many ops deep an index is read. A value past that is an unknown."""
@@ -64,22 +75,30 @@ def results_of(map: AffineMap, operands: Sequence[SSAValue], depth: int = DEPTH)
     return [evaluate(result, dims, symbols) for result in map.results]
 
 
-def extent(shaped: SSAValue, axis: int, depth: int = DEPTH) -> Index:
+class _Sizes(NamedTuple):
+    depth: int
+    chain: int
+
+    def value(self, value: Mixed) -> Index:
+        return read(value, self.depth)
+
+    def dim(self, shaped: SSAValue, axis: int) -> Index:
+        return extent(shaped, axis, self.depth, self.chain)
+
+
+def extent(shaped: SSAValue, axis: int, depth: int = DEPTH, chain: int = CHAIN) -> Index:
     """The size of a tensor or a memref along an axis, traced to where it is decided."""
-    for _ in range(CHAIN):
-        shape = shape_of(shaped)
-        if shape[axis] != DYNAMIC_INDEX:
-            return Index(shape[axis])
-        match op := shaped.owner:
-            case tensor.EmptyOp() | memref.AllocOp():
-                return read(op.operands[shape[:axis].count(DYNAMIC_INDEX)], depth)
-            case tensor.ExtractSliceOp() | memref.SubviewOp():
-                sizes = Slice.of(op).sizes
-                return read(sizes[kept_axes(op)[axis]], depth)
-            case _:
-                if (source := same_shape(shaped)) is None:
-                    break
-                shaped = source
+    for left in reversed(range(chain)):
+        if (size := shape_of(shaped)[axis]) != DYNAMIC_INDEX:
+            return Index(size)
+        if (source := same_shape(shaped)) is not None:
+            shaped = source
+            continue
+        if isinstance(op := shaped.owner, Operation) and (shape := lookup(op, ResultShape)):
+            # The operands share what is left of the chain, lest the cost double with each op.
+            sizes = _Sizes(depth, left // max(1, len(op.operands)))
+            return shape.size(op, axis, sizes) or Index.of(Dim(shaped, axis))
+        break
     return Index.of(Dim(shaped, axis))
 
 
@@ -87,37 +106,25 @@ def extents(shaped: SSAValue) -> tuple[Index, ...]:
     return tuple(extent(shaped, axis) for axis in range(len(shape_of(shaped))))
 
 
-def kept_axes(op: tensor.ExtractSliceOp | memref.SubviewOp) -> list[int]:
-    """The axes of the source that the result has: a slice may drop those of size 1."""
-    sizes = op.static_sizes.get_values()
-    dropped = dropped_dims(sizes, shape_of(op.result)) or ()
-    return [axis for axis in range(len(sizes)) if axis not in dropped]
-
-
 def same_shape(shaped: SSAValue) -> SSAValue | None:
-    """An earlier value that has the shape of this one, such as the destination of its op."""
+    """An earlier value that has the shape of this one, such as the init of its op."""
     if isinstance(shaped, BlockArgument):
-        loop = shaped.block.parent_op()
-        return loop.outputs[shaped.index - loop.rank] if isinstance(loop, ForallOp) else None
-    assert isinstance(shaped, OpResult)
-    match op := shaped.op:
-        case tensor.InsertSliceOp():
-            return op.dest
-        case tensor.CastOp() if shape_of(op.source):
-            return op.source
-        case scf.ForOp():
-            assert op.body.block.last_op is not None
-            value: SSAValue | None = op.body.block.last_op.operands[shaped.index]
-            while isinstance(value, OpResult):
-                value = same_shape(value)
-            keeps = value is op.body.block.args[shaped.index + 1]
-            return op.iter_args[shaped.index] if keeps else None
-        case _ if isinstance(op, ForallOp) or op.name.startswith("linalg."):
-            # The last operands are the destinations, one for each result.
-            destination = op.operands[shaped.index - len(op.results)]
-            return destination if destination.type == shaped.type else None
-        case _:
+        op = shaped.block.parent_op()
+        if op is None or not (lookup(op, LoopLike) and (style := lookup(op, DestinationStyle))):
             return None
+        return style.inits(op)[shaped.index - len(shaped.block.args)]
+    assert isinstance(shaped, OpResult)
+    op = shaped.op
+    if lookup(op, ResultShape) is SOURCE_SHAPE:
+        return op.operands[0] if shape_of(op.operands[0]) else None
+    if not lookup(op, SequentialLoop):
+        return tied_init(shaped)
+    body, position = op.regions[0].block, shaped.index - len(op.results)
+    assert body.last_op is not None
+    value: SSAValue | None = body.last_op.operands[position]
+    while isinstance(value, OpResult):
+        value = same_shape(value)
+    return op.operands[position] if value is body.args[position] else None
 
 
 @dataclass(frozen=True)
@@ -139,18 +146,13 @@ def range_of(value: SSAValue) -> Range | None:
     """The range of an induction variable; None for any other value."""
     if not isinstance(value, BlockArgument):
         return None
-    at = value.index
-    match loop := value.block.parent_op():
-        case scf.ForOp() if at == 0 and "unsignedCmp" not in loop.properties:
-            return Range(read(loop.lb), read(loop.ub), read(loop.step))
-        case ForallOp() if at < loop.rank:
-            bounds = loop.lower_bounds[at], loop.upper_bounds[at], loop.steps[at]
-            return Range(*map(read, bounds))
-        case affine.ForOp() if at == 0:
-            return Range(
-                combine("max", *results_of(loop.lowerBoundMap.data, loop.lowerBoundOperands)),
-                combine("min", *results_of(loop.upperBoundMap.data, loop.upperBoundOperands)),
-                Index(loop.step.value.data),
-            )
-        case _:
-            return None
+    op = value.block.parent_op()
+    bounds = (loop.bounds(op) if (loop := lookup(op, LoopLike)) else None) or ()
+    if value.index >= len(bounds):
+        return None
+    lower, upper, step = bounds[value.index]
+    return Range(_bound("max", lower), _bound("min", upper), read(step))
+
+
+def _bound(kind: Kind, bound: Bound) -> Index:
+    return combine(kind, *results_of(*bound)) if isinstance(bound, AffineBound) else read(bound)

@@ -16,12 +16,13 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.traits import Pure
+from xdsl.traits import NoMemoryEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from xdsl_ext.compat.affine_syntax import AppliedMap, input_count
 from xdsl_ext.dialects.mixed import InParentheses, Markers, Mixed, join, split, verify_list
+from xdsl_ext.dialects.traits import APPLIES_MAP
 
 
 @irdl_op_definition
@@ -34,7 +35,7 @@ class MaxOp(IRDLOperation):
     map = prop_def(AffineMapAttr)
     result = result_def(IndexType)
 
-    traits = traits_def(Pure())
+    traits = traits_def(NoMemoryEffect(), APPLIES_MAP)
 
     assembly_format = "custom<AppliedMap>($map, $arguments) attr-dict"
     custom_directives = (AppliedMap,)
@@ -118,7 +119,7 @@ class DelinearizeIndexOp(IRDLOperation):
     static_basis = prop_def(DenseArrayBase.constr(i64))
     multi_index = var_result_def(IndexType)
 
-    traits = traits_def(Pure())
+    traits = traits_def(NoMemoryEffect())
 
     assembly_format = """
         $linear_index `into` custom<InParentheses>($dynamic_basis, $static_basis)

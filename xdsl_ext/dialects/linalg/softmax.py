@@ -13,15 +13,18 @@ from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
     prop_def,
+    traits_def,
     var_result_def,
 )
 from xdsl.utils.exceptions import VerifyException
 
+from xdsl_ext.dialects.interfaces import DestinationStyle
 from xdsl_ext.dialects.linalg.operands import (
     result_types_for,
     shape_of,
     verify_destinations,
 )
+from xdsl_ext.dialects.traits import Reads, Writes
 
 
 @irdl_op_definition
@@ -34,6 +37,8 @@ class SoftmaxOp(IRDLOperation):
     output = operand_def(TensorType | MemRefType)
     dimension = prop_def(IntegerAttr[i64])
     result = var_result_def(TensorType)
+
+    traits = traits_def(Reads("input"), Writes("output"), DestinationStyle("output"))
 
     assembly_format = (
         "attr-dict `dimension` `(` $dimension `)` "

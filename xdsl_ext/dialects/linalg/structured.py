@@ -2,18 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from collections.abc import Set as AbstractSet
 from functools import lru_cache
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AffineMapAttr, ArrayAttr
 from xdsl.dialects.linalg.attrs import IteratorType, IteratorTypeAttr
 from xdsl.dialects.linalg.ops import IndexOp, YieldOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.irdl import IRDLOperation
+from xdsl.traits import (
+    EffectInstance,
+    HasParent,
+    MemoryEffect,
+    MemoryEffectKind,
+    NoMemoryEffect,
+    Pure,
+)
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.diagnostics import InvalidOp, op_error
+from xdsl_ext.dialects.interfaces import DestinationStyle, attach
 from xdsl_ext.dialects.linalg.operands import (
     element_type_of,
     shape_of,
@@ -75,6 +85,30 @@ class StructuredOp(IRDLOperation, ABC):
         _verify_arguments(body, operands)
         _verify_yield(body, outputs)
         _verify_indices(body, len(iterators))
+
+
+class _Outputs(DestinationStyle):
+    def positions(self, op: Operation) -> range:
+        assert isinstance(op, StructuredOp)
+        return range(len(op.operands) - len(op.get_outputs()), len(op.operands))
+
+
+class _Effects(MemoryEffect):
+    """It reads the operands whose elements its body uses, and writes its outputs."""
+
+    @classmethod
+    def get_effects(cls, op: Operation) -> AbstractSet[EffectInstance]:
+        assert isinstance(op, StructuredOp)
+        used = (x for x, element in zip(op.operands, op.regions[0].block.args) if element.uses)
+        effects = [EffectInstance(MemoryEffectKind.READ, operand) for operand in used]
+        effects += (EffectInstance(MemoryEffectKind.WRITE, output) for output in op.get_outputs())
+        return dict.fromkeys(effects).keys()
+
+
+# Models, since many structured ops are classes of xDSL.
+attach(StructuredOp, _Outputs("outputs"), _Effects())
+attach(IndexOp, NoMemoryEffect(), HasParent(StructuredOp))
+attach(YieldOp, Pure())
 
 
 @lru_cache(maxsize=1024)

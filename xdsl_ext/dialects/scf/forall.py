@@ -43,6 +43,7 @@ from xdsl_ext.compat.syntax import (
     print_carried,
 )
 from xdsl_ext.diagnostics import InvalidOp, op_error
+from xdsl_ext.dialects.interfaces import Bounds, DestinationStyle, FixedBody, LoopLike
 from xdsl_ext.dialects.mixed import Mixed, join, parse_list, print_list, split, verify_list
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 
@@ -56,7 +57,9 @@ class InParallelOp(IRDLOperation):
     region = region_def("single_block")
 
     # Pure, because the inserts only say what the loop's results are.
-    traits = lazy_traits_def(lambda: (IsTerminator(), NoTerminator(), HasParent(ForallOp), Pure()))
+    traits = lazy_traits_def(
+        lambda: (IsTerminator(), NoTerminator(), HasParent(ForallOp), Pure(), FixedBody())
+    )
 
     def __init__(self, inserts: Sequence[ParallelInsertSliceOp] = ()):
         super().__init__(regions=[Region(Block(inserts))])
@@ -85,6 +88,14 @@ class InParallelOp(IRDLOperation):
         printer.print_op_attributes(self.attributes)
 
 
+class _ForallLoop(LoopLike):
+    is_parallel = True
+    has_iter_args = True
+
+    def bounds(self, op: "ForallOp") -> Sequence[Bounds]:
+        return list(map(Bounds, op.lower_bounds, op.upper_bounds, op.steps))
+
+
 @irdl_op_definition
 class ForallOp(IRDLOperation):
     """Runs its body at each point of a box. Its results are its outputs with every slice inserted.
@@ -106,7 +117,12 @@ class ForallOp(IRDLOperation):
     body = region_def("single_block")
 
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
-    traits = traits_def(SingleBlockImplicitTerminator(InParallelOp), RecursiveMemoryEffect())
+    traits = traits_def(
+        SingleBlockImplicitTerminator(InParallelOp),
+        RecursiveMemoryEffect(),
+        DestinationStyle("outputs"),
+        _ForallLoop(),
+    )
 
     def __init__(
         self,

@@ -22,6 +22,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.directives import Body
 from xdsl_ext.diagnostics import InvalidOp, op_error
+from xdsl_ext.dialects.interfaces import RunsOneRegion
 
 
 class _Isolated(IsolatedFromAbove):
@@ -52,6 +53,7 @@ class ScopeOp(IRDLOperation):
         SingleBlockImplicitTerminator(YieldOp),
         RecursiveMemoryEffect(),
         RecursivelySpeculatable(),
+        RunsOneRegion("inputs"),
     )
 
     assembly_format = "$inputs attr-dict `:` functional-type($inputs, $res) custom<Body>($body)"

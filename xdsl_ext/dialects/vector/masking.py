@@ -41,6 +41,7 @@ from xdsl.traits import (
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.syntax import parse_arrow_types, print_arrow_types, print_body
+from xdsl_ext.dialects.interfaces import FixedBody
 from xdsl_ext.dialects.shapes import shape_of, verify_body, verify_indices
 from xdsl_ext.dialects.traits import Reads
 
@@ -63,7 +64,9 @@ class MaskOp(IRDLOperation):
     res = var_result_def()
     body = region_def("single_block")
 
-    traits = traits_def(SingleBlockImplicitTerminator(YieldOp), RecursiveMemoryEffect())
+    traits = traits_def(
+        SingleBlockImplicitTerminator(YieldOp), RecursiveMemoryEffect(), FixedBody()
+    )
 
     def __init__(self, mask: SSAValue, masked: Operation, passthru: SSAValue | None = None):
         super().__init__(

@@ -34,6 +34,7 @@ from xdsl.traits import (
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.type import get_element_type_or_self
 
+from xdsl_ext.dialects.interfaces import ViewLike
 from xdsl_ext.dialects.shapes import shape_of, verify_indices
 
 _ELEMENT = VarConstraint("ELEMENT", AnyAttr())
@@ -161,7 +162,7 @@ class TypeCastOp(IRDLOperation):
     memref = operand_def(MemRefType)
     result = result_def(MemRefType[VectorType])
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), ViewLike())
 
     assembly_format = "$memref attr-dict `:` type($memref) `to` type($result)"
 

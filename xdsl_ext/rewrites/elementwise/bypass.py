@@ -4,7 +4,7 @@ from xdsl.dialects import tensor
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.analysis.indices import read
+from xdsl_ext.analysis.indices import extent, read
 from xdsl_ext.analysis.indices.algebra import Dim
 from xdsl_ext.dialects.linalg import GenericOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
@@ -12,7 +12,7 @@ from xdsl_ext.rewrites.elementwise.access import Access, is_consistent
 from xdsl_ext.rewrites.elementwise.candidates import on_tensors
 from xdsl_ext.rewrites.elementwise.draft import Draft
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.reshapes import Reshape, cast, is_dense, size_of
+from xdsl_ext.rewrites.reshapes import Reshape, cast, is_dense
 
 
 def resolve_dim(op: Operation, rewriter: PatternRewriter) -> None:
@@ -24,7 +24,7 @@ def resolve_dim(op: Operation, rewriter: PatternRewriter) -> None:
         return
     if axis is None or not 0 <= axis < len(shape_of(source)):
         return
-    if (size := size_of(source, axis)).atom != Dim(source, axis):
+    if (size := extent(source, axis)).atom != Dim(source, axis):
         rewriter.replace(op, (), [IndexBuilder.before(op, rewriter).value(size)])
 
 
