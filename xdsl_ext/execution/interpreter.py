@@ -17,7 +17,6 @@ from xdsl.interpreter import (
     TerminatorValue,
     impl,
     impl_callable,
-    impl_external,
     impl_terminator,
     register_impls,
 )
@@ -34,7 +33,6 @@ from xdsl_ext.execution.machine import Machine, Options
 from xdsl_ext.execution.rules import RULES
 from xdsl_ext.execution.scalars.table import MEANINGS
 from xdsl_ext.execution.staging import Jump, Stager
-from xdsl_ext.execution.support import RUNNER_LIBRARY, External
 
 _PYTHON_FRAMES_PER_CALL = 50
 
@@ -48,11 +46,10 @@ def register(interpreter: Interpreter, options: Options) -> Machine:
     `call_op` runs a whole function in staged form, and `run_op` a single op. An op that has no
     rule here goes back to the interpreter, to whatever else has been registered with it.
     """
-    ops = list(interpreter.module.walk())
     # The interpreter dispatches by class, and rules go by name.
+    ops = interpreter.module.walk()
     kinds = {type(op) for op in ops if op.name in RULES or op.name in MEANINGS}
-    methods = [*map(_method, kinds), *(_external(*entry) for entry in RUNNER_LIBRARY.items())]
-    namespace = {f"method_{n}": method for n, method in enumerate(methods)}
+    namespace = {f"method_{n}": _method(kind) for n, kind in enumerate(kinds)}
     functions = register_impls(type("NumPyFunctions", (_Functions,), namespace))
     machine = Machine(interpreter, options)
     interpreter.register_implementations(functions(machine), override=True)
@@ -104,10 +101,6 @@ def _method(kind: type[Operation]) -> Callable[..., Any]:
     if kind.has_trait(IsTerminator):
         return impl_terminator(kind)(_Functions.run_terminator)
     return impl(kind)(_Functions.run_op)
-
-
-def _external(name: str, run: External) -> Callable[..., Any]:
-    return impl_external(name)(lambda _self, interpreter, _op, args: run(interpreter, args))
 
 
 @contextmanager

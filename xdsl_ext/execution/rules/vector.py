@@ -13,6 +13,7 @@ from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.calling.externals import spell
 from xdsl_ext.compat.ops.vector import PunctuationAttr
 from xdsl_ext.dialects.mixed import join
 from xdsl_ext.dialects.vector import products, shaping
@@ -22,7 +23,6 @@ from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.shapes import shape_of, stage_list
 from xdsl_ext.execution.staging import Stager, rule
 from xdsl_ext.execution.steps import Staged
-from xdsl_ext.execution.support import spell
 
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
 
