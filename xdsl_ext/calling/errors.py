@@ -32,7 +32,7 @@ class UnsupportedError(ExecutionError):
 
 
 class RaceError(ExecutionError):
-    """Two iterations of an `scf.forall` wrote the same element."""
+    """An iteration of a parallel loop wrote an element that another one accessed."""
 
 
 def located(op: Operation, cause: Exception) -> ExecutionError:

@@ -53,6 +53,8 @@ def _external(machine: Machine, function: FuncOp) -> Callable[[Sequence[Any]], S
     def run(arguments: Sequence[Any]) -> Sequence[Any]:
         for argument in arguments:
             check_alive(argument)
+        if machine.options.trace:
+            machine.options.trace(function, arguments)
         return call_external(function, python, arguments)
 
     return run

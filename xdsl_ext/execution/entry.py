@@ -16,11 +16,16 @@ from xdsl_ext.execution.symbols import contents, is_mutable_global
 
 
 class Function:
-    """Runs the module as it was when this was made. Globals last from one call to the next."""
+    """Runs the module as it was when this was made. Globals last from one call to the next.
 
-    def __init__(self, module: ModuleOp, name: str, options: Options):
-        self._interpreter = Interpreter(module.clone(), file=options.output)
-        number_elided(self._interpreter.module)
+    Without `clone` it runs the module itself, which must then stay as it is.
+    """
+
+    def __init__(self, module: ModuleOp, name: str, options: Options, *, clone: bool = True):
+        if clone:
+            module = module.clone()
+            number_elided(module)
+        self._interpreter = Interpreter(module, file=options.output)
         self._op = op = entry_function(self._interpreter.module, name)
         self._machine = register(self._interpreter, options)
         self.argument_types: tuple[Attribute, ...] = op.function_type.inputs.data
@@ -33,6 +38,11 @@ class Function:
     def __call__(self, *arguments: Any) -> Any:
         results = self.results(*arguments)
         return None if not results else results[0] if len(results) == 1 else results
+
+    @property
+    def is_in_parallel_loop(self) -> bool:
+        """Whether the running op is inside one. That is known only if races are detected."""
+        return self._machine.races is not None and self._machine.races.is_watching
 
     def mutable_globals(self) -> dict[str, Array]:
         """What each holds now, by name."""

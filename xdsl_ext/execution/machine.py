@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import prod
 from time import monotonic
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 from xdsl.interpreter import Interpreter
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
 from xdsl_ext.calling.arrays import Array, check_allocation
+from xdsl_ext.calling.constants import is_elided, literal
 from xdsl_ext.calling.layouts import allocation
 from xdsl_ext.execution.buffers import Freed
 from xdsl_ext.execution.races import RaceDetector
@@ -19,6 +21,9 @@ Frame: TypeAlias = dict[int, Any]
 
 POLL_SECONDS = 0.1
 
+ELEMENTS_PER_OP = 500
+"""An array operation on this many elements is as much work as one scalar op."""
+
 
 @dataclass(frozen=True)
 class Options:
@@ -26,10 +31,16 @@ class Options:
     """A Python function for each declaration that the program calls."""
     stand_ins: bool = False
     """Let seeded values stand in for elided constants, which otherwise cannot be run."""
+    constants: Mapping[Attribute, Array] = field(default_factory=dict[Attribute, Array])
+    """Values for elided constants, in place of the seeded ones."""
     fill: int = 0
     """The byte that uninitialised memory holds. For an i1, only its lowest bit counts."""
     detect_races: bool = False
-    """Raise `RaceError` if two iterations of an `scf.forall` write the same element."""
+    """Raise `RaceError` if an iteration of a parallel loop writes what another one accesses."""
+    trace: Callable[[Operation, Sequence[Any]], None] | None = None
+    """Told of each print and each call of a declaration: that op, and the values that it gets."""
+    spend: Callable[[float], None] | None = None
+    """Told of work, in units of about one scalar op. Each run counts the same. It may raise."""
     output: IO[str] | None = None
     """Where the program prints, if not to standard output."""
     poll: Callable[[], None] | None = None
@@ -55,6 +66,15 @@ class Machine:
             self._next_poll = now + POLL_SECONDS
             self.options.poll()
 
+    def spend(self, work: float) -> None:
+        if self.options.spend:
+            self.options.spend(work)
+
+    def constant(self, attribute: Attribute) -> Any:
+        if is_elided(attribute) and attribute in self.options.constants:
+            return self.options.constants[attribute]
+        return literal(attribute, self.options.stand_ins)
+
     def free(self, dealloc: Operation, buffer: Array, current: Frame) -> None:
         """Make every view of a buffer, in every running function, fail at its next use."""
         owner = allocation(buffer)
@@ -70,6 +90,7 @@ class Machine:
 
     def uninitialised(self, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
         check_allocation(shape, dtype)
+        self.spend(prod(map(int, shape)) / ELEMENTS_PER_OP)
         if self.options.fill:
             return np.full(shape, self.garbage(dtype), dtype)
         return np.zeros(shape, dtype)

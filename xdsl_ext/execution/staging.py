@@ -4,14 +4,16 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from xdsl.dialects.builtin import ShapedType, TensorType, VectorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from xdsl_ext.calling.arrays import read_only
 from xdsl_ext.calling.errors import FAILURES
 from xdsl_ext.diagnostics import DiagnosticError
-from xdsl_ext.execution.machine import Frame, Machine
-from xdsl_ext.execution.ownership import Ownership, is_tensor, is_writeable
+from xdsl_ext.execution.machine import ELEMENTS_PER_OP, Frame, Machine
+from xdsl_ext.execution.ownership import Ownership, is_memref, is_tensor, is_writeable
+from xdsl_ext.execution.scalars.table import MEANINGS
 from xdsl_ext.execution.steps import EXIT, NOWHERE, Binary, Staged, Steps, nothing
 
 Rule: TypeAlias = Callable[[Any, "Stager"], Staged]
@@ -20,6 +22,9 @@ Rule: TypeAlias = Callable[[Any, "Stager"], Staged]
 RULES: dict[str, Rule] = {}
 ANY_OTHER = "*"
 """The name under which the rule for all other ops is registered."""
+
+_ARRAY_OP = 20
+"""The work of an op on small arrays, in scalar ops."""
 
 _R = TypeVar("_R", bound=Rule)
 
@@ -97,6 +102,25 @@ class Stager:
             case slots:
                 return lambda frame: function(*[frame[slot] for slot in slots])
 
+    def accessing(
+        self, op: Operation, run: Staged, reads: Iterable[SSAValue], writes: Iterable[SSAValue] = ()
+    ) -> Staged:
+        """`run`, which reads and writes these arrays whole, as the race detector must see it."""
+        if (races := self.machine.races) is None:
+            return run
+        read = [(self.slot(v), is_tensor(v)) for v in reads if is_tensor(v) or is_memref(v)]
+        written = [self.slot(v) for v in writes if is_memref(v)]
+
+        def watched(frame: Frame) -> Any:
+            if races.is_watching:
+                for slot, tensor in read:
+                    races.read(op, frame[slot], tensor=tensor)
+                for slot in written:
+                    races.write(op, frame[slot])
+            return run(frame)
+
+        return watched
+
     def spread(self, op: Operation, results: Staged) -> Staged:
         """Turn what gives all the results of `op` into what a plain rule returns."""
         if not op.results:
@@ -123,7 +147,9 @@ class Stager:
 
     def steps(self, ops: Iterable[Operation], dead: dict[Operation, list[SSAValue]]) -> Steps:
         poll = self.machine.poll if self.machine.options.poll else nothing
-        steps = Steps(poll)
+        steps, ops = Steps(poll), list(ops)
+        if spend := self.machine.options.spend:
+            steps.add(self.spending(ops, spend))
         for op in ops:
             unnamed = EXIT if op.next_op is None else NOWHERE
             steps.add(self.op(op), self.slot(op.results[0]) if op.results else unnamed, op)
@@ -131,6 +157,11 @@ class Stager:
             if op.regions:
                 steps.add(poll)
         return steps
+
+    def spending(self, ops: Sequence[Operation], spend: Callable[[float], None]) -> Staged:
+        """The step that counts the work of running `ops` once."""
+        work = 1 + sum(map(_work, ops))
+        return lambda _: spend(work)
 
     def block(self, block: Block) -> Staged:
         """Run a block whose arguments are in the frame, for what its terminator gives."""
@@ -224,6 +255,17 @@ def captured(op: Operation) -> list[SSAValue]:
     defined = {arg for o in (op, *inner) for r in o.regions for b in r.blocks for arg in b.args}
     defined |= {result for o in inner for result in o.results}
     return list(dict.fromkeys(v for o in inner for v in o.operands if v not in defined))
+
+
+def _work(op: Operation) -> float:
+    """As far as types tell. Structured ops and array loops count their iterations as they run."""
+    values = (*op.operands[:1], *op.results) if op.results else op.operands
+    sizes = [v.type.element_count() for v in values if isinstance(v.type, VectorType)]
+    if op.name in MEANINGS:
+        tensors = (type for type in op.result_types if isinstance(type, TensorType))
+        sizes += [t.element_count() for t in tensors if t.has_static_shape()]
+    is_array_op = sizes or any(isinstance(type, ShapedType) for type in op.result_types)
+    return _ARRAY_OP + sum(sizes) / ELEMENTS_PER_OP if is_array_op else 1
 
 
 def _failing(error: Exception) -> Staged:

@@ -7,7 +7,6 @@ from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
 from xdsl_ext.calling.arrays import Array, read_only
-from xdsl_ext.calling.constants import literal
 from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.calling.layouts import with_layout
@@ -37,7 +36,7 @@ def contents(machine: Machine, op: Operation) -> Array:
         if initial is None or isinstance(initial, UnitAttr):
             array = machine.uninitialised(shape_of(type), dtype_of(type))
         else:
-            array = literal(initial, machine.options.stand_ins).copy()
+            array = machine.constant(initial).copy()
         array = with_layout(array, type)
         machine.globals[op] = array if is_mutable_global(op) else read_only(array)
     return machine.globals[op]

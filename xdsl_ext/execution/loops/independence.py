@@ -44,6 +44,18 @@ def independence(body: Body) -> dict[SSAValue, Spread] | None:
     return spreads
 
 
+def is_race_free(body: Body) -> bool:
+    """Whether no iteration writes an element that another accesses, if memrefs share no memory."""
+    return body.is_uniform and all(
+        _in_step(first, second, body.loop, body)
+        for array in body.written
+        for first, second in combinations_with_replacement(
+            [_Use.of(access, body) for access in body.accesses[array]], 2
+        )
+        if first.access.stored or second.access.stored
+    )
+
+
 @dataclass(frozen=True)
 class _Use:
     access: Access

@@ -4,9 +4,10 @@ A number that varies is then an array with one axis for each such loop. Most rul
 are. Only loads, stores and guards need their own.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from math import prod
 from typing import Any, cast
 
 import numpy as np
@@ -22,12 +23,16 @@ from xdsl_ext.execution.formulas import Constraint
 from xdsl_ext.execution.loops.body import Body
 from xdsl_ext.execution.loops.linear import Linear, Linearizer
 from xdsl_ext.execution.loops.spreading import Spread
-from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.machine import ELEMENTS_PER_OP, Frame
+from xdsl_ext.execution.ownership import is_tensor
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.scalars.table import MEANINGS
 from xdsl_ext.execution.scalars.ufuncs import as_ufunc
 from xdsl_ext.execution.staging import Stager, together
 from xdsl_ext.execution.steps import Staged
+
+_OVERHEAD = 4
+"""The work of an op on a few lanes, in scalar ops."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,14 @@ class LaneStager(Stager):
         if op.name == "affine.if":
             return self.spread(op, self._guarded(cast(affine.IfOp, op)))
         if op.name in ACCESSES:
-            return self._load(op) if op.name in LOADS else self._store(op)
+            return self._watched(op, self._load(op)) if op.name in LOADS else self._store(op)
         return (lambda _: None) if self._left_to_store(op) else super().op(op)
+
+    def spending(self, ops: Sequence[Operation], spend: Callable[[float], None]) -> Staged:
+        slots, count = [self.slot(axis.body.loop) for axis in self.axes], len(ops) + 1
+        return lambda frame: spend(
+            count * (_OVERHEAD + prod(len(frame[slot]) for slot in slots) / ELEMENTS_PER_OP)
+        )
 
     def _varies(self, values: set[SSAValue]) -> bool:
         return any(axis.body.varying & values for axis in self.axes)
@@ -85,6 +96,20 @@ class LaneStager(Stager):
         if outermost.origin(op.operands[0]) in outermost.written and _outlives_a_store(op):
             return lambda frame: view(frame).copy("K")
         return view
+
+    def _watched(self, op: Operation, load: Staged) -> Staged:
+        """A load as the race detector of an outer loop must see it."""
+        if (races := self.machine.races) is None:
+            return load
+        access = self._access(op)
+        array, index, tensor = self.slot(access.array), self._index(access), is_tensor(access.array)
+
+        def run(frame: Frame) -> Any:
+            if races.is_watching:
+                races.read(op, frame[array], index(frame), tensor=tensor)
+            return load(frame)
+
+        return run
 
     def _store(self, op: Operation) -> Staged:
         access = self._access(op)

@@ -44,6 +44,10 @@ class Loop:
     def is_unsigned(self) -> bool:
         return self.op.get_attr_or_prop("unsignedCmp") is not None
 
+    @property
+    def is_parallel(self) -> bool:
+        return self.op.name in PARALLEL_LOOPS
+
     def stage_range(self, stager: Stager) -> Callable[[Frame], range]:
         lower, upper = (
             stage_extreme(max, self.lower, stager),
@@ -112,6 +116,7 @@ LOOPS: dict[str, Callable[[Any], list[_Bounds]]] = {
     "scf.forall": _scf_forall,
     "scf.parallel": _scf_parallel,
 }
+PARALLEL_LOOPS = ("affine.parallel", "scf.forall", "scf.parallel")
 
 
 def loops_of(op: Operation) -> list[Loop]:

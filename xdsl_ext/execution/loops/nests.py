@@ -12,7 +12,7 @@ from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.layouts import overlaps_itself
 from xdsl_ext.execution.accesses import only_subscripts
 from xdsl_ext.execution.loops.body import Body
-from xdsl_ext.execution.loops.independence import independence
+from xdsl_ext.execution.loops.independence import independence, is_race_free
 from xdsl_ext.execution.loops.lanes import Axis, LaneStager
 from xdsl_ext.execution.loops.model import LOOPS, Loop, loops_of
 from xdsl_ext.execution.loops.spreading import Spread
@@ -70,6 +70,17 @@ def _is_long(points: range) -> bool:
 def _one_by_one(loop: Loop, iteration: Iteration, stager: Stager) -> _Runner:
     slot, store = stager.slot(loop.variable), storing(loop.variable.type)
     body = Steps(_nest(loop.inner, iteration, stager)) if loop.inner else iteration(stager)
+    races = stager.machine.races
+    if races and loop.is_parallel and not isinstance(stager, LaneStager):
+
+        def watched(frame: Frame, points: range) -> None:
+            with races.loop(loop.op, loop.variable):
+                for point in points:
+                    races.iteration(point)
+                    frame[slot] = store(np.int64(point))
+                    body.run(frame)
+
+        return watched
     if only_subscripts(loop.variable, stager) and not loop.is_unsigned:
         return lambda frame, points: body.repeat(frame, slot, points)
 
@@ -113,7 +124,7 @@ def _at_once(
     loop: Loop, iteration: Iteration, stager: Stager, one_by_one: Callable[[], _Runner]
 ) -> _Runner | None:
     options, races = stager.machine.options, stager.machine.races
-    if not options.array_loops or (races and any(o.name == "scf.forall" for o in loop.op.walk())):
+    if not options.array_loops or (races and _may_race(loop, stager)):
         return None
     body = Body(loop, stager.ownership)
     if (spreads := independence(body)) is None:
@@ -132,6 +143,12 @@ def _at_once(
             (batches if is_safe and _is_long(piece) else one_by_one())(frame, piece)
 
     return run
+
+
+def _may_race(loop: Loop, stager: Stager) -> bool:
+    """Lanes would hide the iterations of this or an inner parallel loop from the detector."""
+    loops = [*loop.and_inner(), *(each for op in loop.body.walk() for each in loops_of(op))]
+    return not all(is_race_free(Body(each, stager.ownership)) for each in loops if each.is_parallel)
 
 
 def _depth(op: Operation) -> int:

@@ -26,21 +26,20 @@ def alloc_tensor(op: bufferization.AllocTensorOp, stager: Stager) -> Staged:
 
 @rule("bufferization.clone", "bufferization.to_buffer", "bufferization.to_tensor")
 def copy(op: Operation, stager: Stager) -> Staged:
-    return stager.apply(lambda array: with_layout(array.copy(), op.results[0].type), *op.operands)
+    run = stager.apply(lambda array: with_layout(array.copy(), op.results[0].type), *op.operands)
+    return stager.accessing(op, run, op.operands)
 
 
 @rule("bufferization.materialize_in_destination")
 def materialize(op: bufferization.MaterializeInDestinationOp, stager: Stager) -> Staged:
-    source, dest, races = stager.read(op.source), stager.take(op, op.dest), stager.machine.races
+    source, dest = stager.read(op.source), stager.take(op, op.dest)
 
     def run(frame: Frame) -> Array | None:
         target = dest(frame)
-        if races and not op.results:
-            races.write(op, target)
         overwrite(target, source(frame))
         return target if op.results else None
 
-    return run
+    return stager.accessing(op, run, [op.source], [op.dest])
 
 
 @rule("bufferization.dealloc", variadic=True)

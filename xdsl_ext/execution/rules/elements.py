@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from xdsl.dialects import memref, tensor
@@ -11,7 +12,8 @@ from xdsl_ext.compat.atomic_kind import AtomicKind
 from xdsl_ext.execution.accesses import LOADS, STORES, Access, is_shift
 from xdsl_ext.execution.combining import combiner
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.ownership import is_writeable
+from xdsl_ext.execution.ownership import is_tensor, is_writeable
+from xdsl_ext.execution.races import Kind
 from xdsl_ext.execution.rules.scalar import any_other
 from xdsl_ext.execution.staging import Stager, rule
 from xdsl_ext.execution.steps import Staged, after, nothing
@@ -20,20 +22,17 @@ from xdsl_ext.execution.steps import Staged, after, nothing
 @rule(*LOADS, *STORES)
 def load_or_store(op: Operation, stager: Stager) -> Staged:
     access, races = Access.of(op).with_shifts(stager), stager.machine.races
-    if not (races and access.stored):
+    if not races:
         return access.stage(stager)
-    array, index, store = (
-        stager.read(access.array),
-        access.stage_index(stager),
-        access.stage(stager),
-    )
+    array, index, run = stager.read(access.array), access.stage_index(stager), access.stage(stager)
+    note = races.write if access.stored else partial(races.read, tensor=is_tensor(access.array))
 
-    def run(frame: Frame) -> None:
+    def watched(frame: Frame) -> Any:
         if races.is_watching:
-            races.write(op, array(frame), index(frame))
-        store(frame)
+            note(op, array(frame), index(frame))
+        return run(frame)
 
-    return run
+    return watched
 
 
 @rule("tensor.insert")
@@ -66,11 +65,14 @@ def generic_atomic_rmw(op: Operation, stager: Stager) -> Staged:
 
 
 def _exchange(access: Access, update: Callable[[Frame, Any], Any], stager: Stager) -> Staged:
-    """Give the old value of an element, and replace it. That is no race."""
+    """Give the old value of an element, and replace it. Two such updates do not race."""
     array, index = stager.read(access.array), access.stage_index(stager)
+    races = stager.machine.races
 
     def run(frame: Frame) -> Any:
         old = array(frame)[position := index(frame)]
+        if races:
+            races.access(Kind.ATOMIC, access.op, array(frame), position)
         array(frame)[position] = update(frame, old)
         return old
 

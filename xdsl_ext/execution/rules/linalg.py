@@ -1,16 +1,12 @@
 """The ops of `linalg`, whose kernels are in `structured`."""
 
-from collections.abc import Sequence
+from xdsl.ir import Operation
 
-from xdsl.ir import Operation, SSAValue
-
-from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.dialects.linalg import DIALECT
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution import structured
-from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.ownership import is_memref, is_tensor
+from xdsl_ext.execution.ownership import is_tensor
 from xdsl_ext.execution.staging import Stager, rule
 from xdsl_ext.execution.steps import Staged
 
@@ -19,23 +15,15 @@ from xdsl_ext.execution.steps import Staged
 def kernel_call(op: Operation, stager: Stager) -> Staged:
     if (kernel := structured.stage(op, stager.machine)) is None:
         raise Unsupported("has no implementation")
-    values, races = stager.read_all(kernel.reads), stager.machine.races
+    values = stager.read_all(kernel.reads)
     spare = {
         position
         for position, operand in enumerate(op.operands)
         if is_tensor(operand) and stager.ownership.may_overwrite(op, operand)
     }
-    written = stager.read_all(filter(is_memref, _outputs(op)))
-
-    def run(frame: Frame) -> Sequence[Array]:
-        if races:
-            for buffer in written(frame):
-                races.write(op, buffer)
-        return kernel(values(frame), spare)
-
-    return run
-
-
-def _outputs(op: Operation) -> Sequence[SSAValue]:
-    model = Structured.of(op)
-    return model.outputs if model else op.operands[1:2]
+    if model := Structured.of(op):
+        reads = [operand for n, operand in enumerate(model.operands) if model.reads(n)]
+        writes = model.outputs
+    else:
+        reads, writes = op.operands[:1], op.operands[1:2]
+    return stager.accessing(op, lambda frame: kernel(values(frame), spare), reads, writes)

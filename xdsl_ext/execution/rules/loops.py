@@ -1,7 +1,6 @@
 """The counted loops: what each kind carries from one iteration to the next."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any, TypeAlias, cast
 
 from xdsl.dialects import affine, scf
@@ -86,16 +85,13 @@ def affine_parallel(op: affine.ParallelOp, stager: Stager) -> Staged:
 @rule("scf.forall", variadic=True)
 def forall(op: ForallOp, stager: Stager) -> Staged:
     """The body sees read-only views of the outputs, which its terminator updates in place."""
-    races = stager.machine.races
-    if not op.results and not races:
+    if not op.results:
         return _without_results(op, stager)
     outputs, inits = stager.slot(op), stager.take_all(op, op.outputs)
     slots, body = [*map(stager.slot, op.output_arguments)], stager.block(op.body.block)
-    point = stager.read_all(op.induction_variables)
+    races = stager.machine.races
 
     def iteration(frame: Frame) -> None:
-        if races:
-            races.iteration(tuple(map(int, point(frame))))
         frame.update(zip(slots, map(read_only, frame[outputs])))
         body(frame)
 
@@ -103,8 +99,10 @@ def forall(op: ForallOp, stager: Stager) -> Staged:
 
     def run(frame: Frame) -> Sequence[Any]:
         frame[outputs] = inits(frame)
-        with races.loop(op) if races else nullcontext():
-            loop(frame)
+        if races:
+            for output in frame[outputs]:
+                races.share(output)
+        loop(frame)
         return frame.pop(outputs)
 
     return run
@@ -138,7 +136,8 @@ def parallel_insert_slice(op: ParallelInsertSliceOp, stager: Stager) -> Staged:
     def run(frame: Frame) -> None:
         target = view(frame, frame[outputs][position])
         if races:
-            races.write(op, target, shared=False)
+            races.read(op, source(frame), tensor=True)
+            races.write(op, target)
         overwrite(target, source(frame))
 
     return run

@@ -38,14 +38,8 @@ def dealloc(op: memref.DeallocOp, stager: Stager) -> Staged:
 
 @rule("memref.copy")
 def copy(op: memref.CopyOp, stager: Stager) -> Staged:
-    races = stager.machine.races
-
-    def run(source: Array, target: Array) -> None:
-        if races:
-            races.write(op, target)
-        overwrite(target, source)
-
-    return stager.apply(run, *op.operands)
+    run = stager.apply(overwrite, op.destination, op.source)
+    return stager.accessing(op, run, [op.source], [op.destination])
 
 
 @rule("memref.subview")

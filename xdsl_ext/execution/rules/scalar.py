@@ -10,7 +10,6 @@ from xdsl.ir import Operation
 from xdsl.utils.exceptions import InterpretationError
 
 from xdsl_ext.calling.arrays import Array, spell_shape, splat
-from xdsl_ext.calling.constants import literal
 from xdsl_ext.calling.dtypes import TENSORS, dtype_of
 from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.execution.machine import Frame
@@ -22,7 +21,7 @@ from xdsl_ext.execution.steps import Staged
 
 @rule("arith.constant")
 def constant(op: arith.ConstantOp, stager: Stager) -> Staged:
-    value = literal(op.value, stager.machine.options.stand_ins)
+    value = stager.machine.constant(op.value)
     return lambda _: value
 
 
@@ -39,7 +38,8 @@ def any_other(op: Operation, stager: Stager) -> Staged:
     if (function := scalar_function(op)) is None:
         return stager.spread(op, _delegate(op, stager))
     if isinstance(op.results[0].type, TENSORS | VectorType):
-        return stager.spread(op, stager.apply(_on_arrays(op, function), *op.operands))
+        run = stager.apply(_on_arrays(op, function), *op.operands)
+        return stager.spread(op, stager.accessing(op, run, op.operands))
     staged = stager.apply(function, *op.operands)
     return staged if len(op.results) == 1 else stager.spread(op, staged)
 

@@ -69,7 +69,7 @@ def insert_slice(op: tensor.InsertSliceOp, stager: Stager) -> Staged:
         overwrite(view(frame, result), source(frame))
         return result
 
-    return run
+    return stager.accessing(op, run, [op.source])
 
 
 @rule("tensor.concat")

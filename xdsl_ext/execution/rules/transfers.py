@@ -12,6 +12,7 @@ from xdsl_ext.calling.arrays import Array
 from xdsl_ext.execution.accesses import Access
 from xdsl_ext.execution.arrays import check_indices
 from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.ownership import is_tensor
 from xdsl_ext.execution.shapes import shape_of
 from xdsl_ext.execution.staging import Stager, rule, together
 from xdsl_ext.execution.steps import Staged
@@ -38,11 +39,18 @@ class _Box:
         check_indices(array, positions)
         return active, positions
 
-    def read(self, array: Array, start: Sequence[Any], mask: Any, padding: Any) -> Array:
-        active, positions = self._select(array, start, mask)
-        result = np.full(self.shape, padding, array.dtype)
-        result[active] = array[positions]
-        return result
+    def stage_read(self, op: Operation, stager: Stager) -> Callable[..., Array]:
+        races, tensor = stager.machine.races, is_tensor(op.operands[0])
+
+        def read(array: Array, start: Sequence[Any], mask: Any, padding: Any) -> Array:
+            active, positions = self._select(array, start, mask)
+            if races:
+                races.read(op, array, positions, tensor=tensor)
+            result = np.full(self.shape, padding, array.dtype)
+            result[active] = array[positions]
+            return result
+
+        return read
 
     def stage_write(self, op: Operation, stager: Stager) -> Callable[..., None]:
         races = None if op.results else stager.machine.races
@@ -65,8 +73,8 @@ def _trailing(array: SSAValue, vector: SSAValue) -> _Box:
 def load(op: Operation, stager: Stager) -> Staged:
     access = Access.of(op)
     array, start = stager.read(access.array), together([s.stage(stager) for s in access.subscripts])
-    box = _trailing(access.array, op.results[0])
-    return lambda frame: box.read(array(frame), start(frame), True, 0)
+    read = _trailing(access.array, op.results[0]).stage_read(op, stager)
+    return lambda frame: read(array(frame), start(frame), True, 0)
 
 
 @rule("affine.vector_store", "vector.store")
@@ -79,8 +87,8 @@ def store(op: Operation, stager: Stager) -> Staged:
 
 @rule("vector.maskedload")
 def masked_load(op: vector.MaskedLoadOp, stager: Stager) -> Staged:
-    box = _trailing(op.base, op.result)
-    return stager.apply(lambda array, *rest: box.read(array, rest[:-2], *rest[-2:]), *op.operands)
+    read = _trailing(op.base, op.result).stage_read(op, stager)
+    return stager.apply(lambda array, *rest: read(array, rest[:-2], *rest[-2:]), *op.operands)
 
 
 @rule("vector.maskedstore")
@@ -107,10 +115,11 @@ def transfer_read(op: vector.TransferReadOp, stager: Stager) -> Staged:
     box, mask, axes = _transfer(op, shape, stager)
     array, padding = stager.read(op.source), stager.read(op.padding)
     start, order = stager.read_all(op.indices), np.argsort(axes).tolist()
+    read = box.stage_read(op, stager)
     unbroadcast = [size if axis in axes else 1 for axis, size in enumerate(shape)]
 
     def run(frame: Frame) -> Array:
-        values = box.read(array(frame), start(frame), mask(frame), padding(frame))
+        values = read(array(frame), start(frame), mask(frame), padding(frame))
         return np.broadcast_to(values.transpose(order).reshape(unbroadcast), shape)
 
     return run

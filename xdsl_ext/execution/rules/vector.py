@@ -33,8 +33,14 @@ def print_(op: Operation, stager: Stager) -> Staged:
     end = _PUNCTUATION[mark.data if isinstance(mark, PunctuationAttr) else "newline"]
     if isinstance(text, StringAttr):
         end = text.data
-    show = stager.machine.interpreter.print
-    return stager.apply(lambda *values: show(*map(spell, values), end=end), *op.operands)
+    show, trace = stager.machine.interpreter.print, stager.machine.options.trace
+
+    def run(*values: Any) -> None:
+        if trace:
+            trace(op, values)
+        show(*map(spell, values), end=end)
+
+    return stager.apply(run, *op.operands)
 
 
 def _mask(shape: Sequence[int], sizes: Sequence[int]) -> Array:

@@ -160,7 +160,7 @@ class Body:
         if isinstance(op, scf.IfOp) and all(map(is_number, op.result_types)):
             return self._spread(op, self._if(op, operands[0]))
         if op.name in ("tensor.extract", "memref.load"):
-            return [self._add(_load, operands, op)]
+            return [self._add(self._watched_load(op), operands, op)]
         if function := scalar_function(op):
             slot = self._add(function, operands, op)
             return self._spread(op, slot) if len(op.results) > 1 else [slot]
@@ -179,6 +179,18 @@ class Body:
             return list(constants)
         self.one_at_a_time |= has_effect or any(self.varies[slot] for slot in arguments)
         return self._spread(op, self._add(run, arguments, op, has_effect))
+
+    def _watched_load(self, op: Operation) -> Function:
+        if (races := self.machine.races) is None:
+            return _load
+        tensor = not isinstance(op.operands[0].type, MemRefType)
+
+        def load(array: Array, *indices: Numbers) -> Numbers:
+            elements = gather(array, indices)
+            races.read(op, array, indices, tensor=tensor)
+            return elements
+
+        return load
 
     def _spread(self, op: Operation, results: int) -> list[int]:
         return [self._add(operator.itemgetter(n), [results]) for n in range(len(op.results))]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Sequence
 from functools import cached_property, lru_cache
+from math import prod
 from operator import attrgetter
 from typing import Any
 
@@ -13,8 +14,8 @@ from xdsl.dialects.builtin import MemRefType, TensorType
 from xdsl_ext.calling.arrays import Array, splat
 from xdsl_ext.calling.layouts import overlaps_itself
 from xdsl_ext.dialects.linalg.model import Structured
-from xdsl_ext.execution.machine import Machine
-from xdsl_ext.execution.structured.access import Loops, Shape, positions
+from xdsl_ext.execution.machine import ELEMENTS_PER_OP, Machine
+from xdsl_ext.execution.structured.access import Loops, Shape, footprint, positions
 from xdsl_ext.execution.structured.blocked import in_blocks
 from xdsl_ext.execution.structured.body import Body
 from xdsl_ext.execution.structured.contraction import as_contraction
@@ -25,6 +26,8 @@ from xdsl_ext.execution.structured.shortcuts import Run, shortcut
 from xdsl_ext.execution.structured.steps import Program, Slots
 
 _SHAPE = attrgetter("shape")
+_PRODUCTS_PER_ELEMENT = 50
+"""How many times faster than an array operation BLAS is, for each iteration."""
 
 
 class Kernel:
@@ -36,12 +39,26 @@ class Kernel:
         self._count = len(model.operands)
         self._plan = lru_cache(64)(self._new_plan)
 
-    def _new_plan(self, *shapes: Shape) -> Run:
+    def _new_plan(self, *shapes: Shape) -> tuple[Run, float]:
+        """How to run the op, and how much work that is."""
         nest = Nest(self._body, shapes)
-        return shortcut(nest) or _Plan(nest).run
+        if run := shortcut(nest):
+            return run, _work(nest, False, len(nest.independent) < len(nest.loops))
+        plan = _Plan(nest)
+        return plan.run, _work(nest, plan.is_ordered, plan.is_contraction)
 
     def __call__(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
-        return self._plan(*map(_SHAPE, values[: self._count]))(values, spare)
+        run, work = self._plan(*map(_SHAPE, values[: self._count]))
+        self._body.machine.spend(work)
+        return run(values, spare)
+
+
+def _work(nest: Nest, is_ordered: bool, is_contraction: bool) -> float:
+    if is_contraction:
+        return (sum(map(prod, nest.shapes)) + nest.volume / _PRODUCTS_PER_ELEMENT) / ELEMENTS_PER_OP
+    together = Loops() if nest.body.one_at_a_time else nest.independent
+    passes = footprint(nest.loops - together, nest.extents) if is_ordered else 0
+    return (len(nest.body.steps) + 1) * (passes + nest.volume / ELEMENTS_PER_OP)
 
 
 class _Plan:
@@ -55,13 +72,14 @@ class _Plan:
         self._padding: Slots = [*map(body.constants.get, range(len(body.reads), len(body.varies)))]
         self._overwritten: dict[int, list[int]] = {}
         """For each output that needs no copy of its old value, the operands it may replace."""
+        self.is_ordered = self.is_contraction = False
         if not nest.volume:
             self.run = self._skip
             return
 
         self._viewers = [access.viewer(nest.extents) for access in body.accesses]
         self._indices = [(slot, positions(n, nest.extents)) for n, slot in body.indices.items()]
-        self._program, self._is_ordered = self._choose()
+        self._program, self.is_ordered = self._choose()
         memrefs = [n for n, type in enumerate(types) if isinstance(type, MemRefType)]
         self._written = [n for n in memrefs if n in nest.outputs]
         self._memrefs = [n for n in memrefs if n in nest.outputs or self._is_read(n)]
@@ -86,6 +104,7 @@ class _Plan:
             ((n, fold),) = folded.items()
             if contraction := as_contraction(nest, fold):
                 self._overwritten = {n: [n]} if nest.covers(n) else {}
+                self.is_contraction = True
                 return contraction, False
         return in_blocks(nest, folded), False
 
@@ -115,7 +134,7 @@ class _Plan:
     def _compute(self, values: Sequence[Any], spare: Container[int]) -> list[Array]:
         body, viewers = self._body, self._viewers
         slots: Slots = [*values, *self._padding]
-        run, is_ordered = self._program, self._is_ordered
+        run, is_ordered = self._program, self.is_ordered
         if self._written and self._may_interfere(values):
             run, is_ordered = self._sequential, True
         results: dict[int, Array] = {}
