@@ -16,17 +16,27 @@ Array: TypeAlias = NDArray[Any]
 
 MAX_ALLOCATION = 2**31
 """The size in bytes of the largest tensor or buffer that a program may make."""
+MAX_RANK = 64
+"""As in NumPy."""
 
 
 def spell_shape(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape)) or "()"
 
 
+def check_rank(rank: int) -> None:
+    if rank > MAX_RANK:
+        raise Unsupported(f"has {rank} dimensions, past the limit of {MAX_RANK}")
+
+
 def check_allocation(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
+    check_rank(len(shape))
     if min(shape, default=0) < 0:
         raise Fault(f"has a negative size in the shape {spell_shape(shape)}")
     if (size := prod(map(int, shape)) * dtype.itemsize) > MAX_ALLOCATION:
         raise Unsupported(f"allocates {size} bytes, past the limit of {MAX_ALLOCATION}")
+    if not size and prod(map(int, filter(None, shape))) * dtype.itemsize >= 2**63:
+        raise Unsupported(f"has the shape {spell_shape(shape)}, whose strides overflow")
 
 
 def allocate(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:

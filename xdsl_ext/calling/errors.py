@@ -13,14 +13,18 @@ class Unsupported(Fault):
     """The op may be right, but it needs what is not implemented or is past a limit."""
 
 
+class Overlap(Fault):
+    """Buffers overlap where the program says that they do not."""
+
+
 class UseAfterFree(Fault):
     def __init__(self, dealloc: Operation):
         super().__init__("uses a buffer after its deallocation")
         self.dealloc = dealloc
 
 
-FAILURES = (Fault, MemoryError, OverflowError, RecursionError, ValueError)
-"""What running an op may raise, to be `located`."""
+FAILURES = (Fault, MemoryError, RecursionError)
+"""What running an op may raise, to be `located`. Anything else is a bug of the engine's."""
 
 
 class ExecutionError(DiagnosticError):
@@ -29,6 +33,10 @@ class ExecutionError(DiagnosticError):
 
 class UnsupportedError(ExecutionError):
     """A program that may be right cannot be run here."""
+
+
+class OverlapError(ExecutionError):
+    """Buffers overlap where the program says that they do not."""
 
 
 class RaceError(ExecutionError):
@@ -40,13 +48,13 @@ def located(op: Operation, cause: Exception) -> ExecutionError:
     match cause:
         case UseAfterFree():
             return ExecutionError(op_error(op, str(cause)).note(cause.dealloc, "deallocated here"))
+        case Overlap():
+            return OverlapError(op_error(op, str(cause)))
         case Unsupported():
             return UnsupportedError(op_error(op, str(cause)))
-        case Fault():
-            return ExecutionError(op_error(op, str(cause)))
         case MemoryError():
             return UnsupportedError(op_error(op, "ran out of memory"))
         case RecursionError():
             return UnsupportedError(op_error(op, "is nested too deeply"))
         case _:
-            return ExecutionError(op_error(op, f"failed: {cause}"))
+            return ExecutionError(op_error(op, str(cause)))

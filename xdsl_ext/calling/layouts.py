@@ -20,16 +20,36 @@ def strided_layout(type: Attribute) -> StridedLayoutAttr | None:
     return None
 
 
-def allocation(view: Array) -> Array:
-    """The array that owns the memory of this one."""
+class _Rebased:
+    """Between an array and the one whose memory it takes for a buffer of its own."""
+
+    def __init__(self, view: Array):
+        self.base, self.__array_interface__ = view, view.__array_interface__
+
+
+def rebased(view: Array) -> Array:
+    """The same bytes, as a buffer from whose start offsets count. It keeps its allocation."""
+    return np.asarray(_Rebased(view))
+
+
+def base_buffer(view: Array) -> Array:
+    """The array from whose start the offset of this one counts."""
     while isinstance(view.base, np.ndarray):
         view = view.base
     return view
 
 
-def byte_offset(view: Array) -> int:
-    """How far into its allocation a view starts."""
-    return view.ctypes.data - np.lib.array_utils.byte_bounds(allocation(view))[0]
+def allocation(view: Array) -> Array:
+    """The array that owns the memory of this one."""
+    while isinstance(link := (view := base_buffer(view)).base, _Rebased):
+        view = link.base
+    return view
+
+
+def byte_offset(view: Array, within: Array | None = None) -> int:
+    """How far into its allocation, or into another array around it, a view starts."""
+    around = allocation(view) if within is None else within
+    return view.ctypes.data - np.lib.array_utils.byte_bounds(around)[0]
 
 
 def span(offset: int, shape: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:

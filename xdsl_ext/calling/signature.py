@@ -1,18 +1,18 @@
 """Finding the function to call, and checking and converting the arguments of a call."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Sequence, Set
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, ModuleOp
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
 from xdsl.traits import SymbolTable
 
-from xdsl_ext.calling.arrays import Array, read_only
+from xdsl_ext.calling.arrays import Array, read_only, restrided
 from xdsl_ext.calling.dtypes import MEMREFS
-from xdsl_ext.calling.errors import ExecutionError, Fault, Unsupported, located
+from xdsl_ext.calling.errors import ExecutionError, Fault, Overlap, Unsupported, located
 from xdsl_ext.calling.layouts import (
     has_layout,
     has_offset,
@@ -44,6 +44,46 @@ def write_back(copies: Copies) -> None:
         original[...] = copy
 
 
+def _folds_over(type: Attribute) -> bool:
+    """Whether the type itself puts two elements in one place, as every rewrite can see."""
+    if not isinstance(type, MemRefType) or (layout := strided_layout(type)) is None:
+        return False
+    sizes = [2 if size == DYNAMIC_INDEX else size for size in type.get_shape()]
+    known = [(size, step) for size, step in zip(sizes, layout.get_strides()) if step is not None]
+    shape, strides = zip(*known) if known else ((), ())
+    return overlaps_itself(restrided(np.empty(1, np.uint8), shape, strides))
+
+
+class DistinctArguments:
+    """What `llvm.noalias` promises: of memrefs that overlap a marked one, none is written."""
+
+    def __init__(self, function: FuncOp, marked: Set[int]):
+        buffers = [arg for arg in function.args if isinstance(arg.type, MEMREFS)]
+        written = {arg.index for arg in buffers if may_be_written(arg)}
+        pairs = combinations([arg.index for arg in buffers], 2)
+        self._pairs = [pair for pair in pairs if marked & {*pair} and written & {*pair}]
+        self._singles = [n for n in marked & written if not _folds_over(function.args[n].type)]
+
+    @classmethod
+    def of(cls, function: FuncOp) -> Self | None:
+        marked = {n for n, marks in enumerate(function.arg_attrs or ()) if NOALIAS in marks.data}
+        return cls(function, marked) if marked and not function.is_declaration else None
+
+    def check(self, values: Sequence[Any]) -> None:
+        for n, m in self._pairs:
+            if overlap(values[n], values[m]):
+                raise Overlap(
+                    f"has overlapping arrays as arguments {n} and {m}, "
+                    f"but `{NOALIAS}` says that they are distinct; pass a copy"
+                )
+        for n in self._singles:
+            if overlaps_itself(values[n]):
+                raise Overlap(
+                    f"has an array that overlaps itself as argument {n}, "
+                    f"but `{NOALIAS}` says that its elements are distinct; pass a copy"
+                )
+
+
 class Signature:
     """Turns Python's arguments into those of one function. Its errors are located at that function.
 
@@ -70,9 +110,7 @@ class Signature:
             for n in shaped
             if not views or (body and n in self._buffers and is_layout_seen(body[n]))
         }
-        self._marked = [
-            n for n, marks in enumerate(function.arg_attrs or ()) if NOALIAS in marks.data
-        ]
+        self._distinct = DistinctArguments.of(function)
 
     def bind(self, given: Sequence[Any]) -> tuple[list[Any], Copies]:
         """A NumPy scalar or array for each argument, and what to `write_back` after the call."""
@@ -87,43 +125,11 @@ class Signature:
                 for m in self._tensors:
                     if m not in moved and overlap(values[m], values[n]):
                         moved.append(m)
-            if self._marked:
-                self.check_distinct(values)
+            if self._distinct:
+                self._distinct.check(values)
             return values, self._move(moved, values) if moved else []
         except (Fault, MemoryError) as fault:
             raise located(self._function, fault) from None
-
-    def check_distinct(self, values: Sequence[Any]) -> None:
-        """Raise a `Fault` if the memrefs overlap in a way that `llvm.noalias` rules out."""
-        for n, m in self._distinct_pairs:
-            if overlap(values[n], values[m]):
-                raise Fault(
-                    f"gets overlapping arrays as arguments {n} and {m}, "
-                    f"but `{NOALIAS}` says that they are distinct; pass a copy"
-                )
-        for n in self._marked:
-            if (
-                n in self.written
-                and overlaps_itself(values[n])
-                and not self._has_static_strides(n, values[n])
-            ):
-                raise Fault(
-                    f"gets an array that overlaps itself as argument {n}, "
-                    f"but `{NOALIAS}` says that its elements are distinct; pass a copy"
-                )
-
-    @cached_property
-    def _distinct_pairs(self) -> list[tuple[int, int]]:
-        return [
-            pair
-            for pair in combinations(self._buffers, 2)
-            if any(n in self._marked for n in pair) and any(n in self.written for n in pair)
-        ]
-
-    def _has_static_strides(self, n: int, array: Array) -> bool:
-        """Whether the type alone gives these strides, so that every rewrite has seen them."""
-        layout = strided_layout(self._types[n])
-        return layout is not None and None not in layout.get_strides() and has_layout(array, layout)
 
     def _is_in_place(self, n: int, array: Array) -> bool:
         layout = self._layouts[n]

@@ -74,6 +74,9 @@ def _uses(buffer: SSAValue) -> Iterator[Use]:
 def _receivers(use: Use) -> Iterator[SSAValue]:
     """The values that an op may pass this operand on to."""
     op = use.operation
+    if op.name == "memref.distinct_objects":
+        yield op.results[use.index]
+        return
     if callee := _callee(op):
         yield callee.args[use.index]
     if op.successors:

@@ -10,6 +10,7 @@ NAMES = (
     "gpu",
     "index",
     "linalg",
+    "llvm",
     "math",
     "memref",
     "ml_program",

@@ -13,6 +13,7 @@ from xdsl_ext.calling.dtypes import MEMREFS
 from xdsl_ext.execution.arrays import out_of_bounds
 from xdsl_ext.execution.formulas import Formula
 from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.scalars.integers import wrap_index
 from xdsl_ext.execution.staging import Stager, together
 from xdsl_ext.execution.steps import Staged, after
 
@@ -87,7 +88,7 @@ class Access:
                         return frame[array][i]
                     (target := frame[array])[i] = frame[value]
                     return target
-            except IndexError:
+            except (IndexError, OverflowError):
                 pass
             return any_rank(frame)
 
@@ -98,7 +99,7 @@ class Access:
                         return frame[array][i, j]
                     (target := frame[array])[i, j] = frame[value]
                     return target
-            except IndexError:
+            except (IndexError, OverflowError):
                 pass
             return any_rank(frame)
 
@@ -110,7 +111,7 @@ class Access:
                         return frame[array][i, j, k]
                     (target := frame[array])[i, j, k] = frame[value]
                     return target
-            except IndexError:
+            except (IndexError, OverflowError):
                 pass
             return any_rank(frame)
 
@@ -159,7 +160,7 @@ def _constant(value: SSAValue) -> int | None:
 def _shift(op: Operation) -> Formula:
     base, amount = op.operands
     offset = cast(int, _constant(amount)) * (-1 if op.name == "arith.subi" else 1)
-    return Formula(AffineExpr.dimension(0) + ((offset + 2**63) % 2**64 - 2**63), (base,))
+    return Formula(AffineExpr.dimension(0) + wrap_index(offset), (base,))
 
 
 def _split(subscript: Formula) -> tuple[Formula, int]:

@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.ir import Attribute, Operation
 
 from xdsl_ext.calling.arrays import Array, restrided
-from xdsl_ext.calling.errors import Fault, UseAfterFree
-from xdsl_ext.calling.layouts import allocation, span, strided_layout
+from xdsl_ext.calling.errors import Fault, Unsupported, UseAfterFree
+from xdsl_ext.calling.layouts import base_buffer, span, strided_layout
 
 
 def as_allocation(array: Array, type: Attribute) -> Array:
@@ -22,16 +22,18 @@ def as_allocation(array: Array, type: Attribute) -> Array:
 
 
 def strided(view: Array, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Array:
-    """Another view of the same allocation, with its offset and strides counted in elements."""
+    """Another view of the same base buffer, with its offset and strides counted in elements."""
     if min(shape, default=1) < 0:
         raise Fault("has a negative size")
     low, high = span(offset, shape, strides)
-    owner, size = allocation(view), view.itemsize
+    owner, size = base_buffer(view), view.itemsize
+    if not owner.flags.forc:
+        raise Unsupported("needs a buffer that is contiguous in memory")
     count = owner.nbytes // size
     if low < 0 or high > count:
         raise Fault(f"reaches elements {low} to {high - 1} of a buffer of {count}")
     return np.ndarray(
-        shape, view.dtype, owner, (high and offset) * size, [s * size for s in strides]
+        shape, view.dtype, owner, min(max(offset, 0), count) * size, [s * size for s in strides]
     )
 
 

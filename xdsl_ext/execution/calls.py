@@ -8,6 +8,7 @@ from xdsl.utils.exceptions import InterpretationError
 
 from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.calling.externals import call_external, runner_library, undefined
+from xdsl_ext.calling.signature import DistinctArguments
 from xdsl_ext.execution.buffers import check_alive
 from xdsl_ext.execution.machine import Frame, Machine
 from xdsl_ext.execution.staging import Stager
@@ -27,8 +28,11 @@ def call(machine: Machine, function: FuncOp, arguments: Sequence[Any]) -> Sequen
 
 def _defined(machine: Machine, function: FuncOp) -> Callable[[Sequence[Any]], Sequence[Any]]:
     body = Stager.of(function, machine).region(function.body)
+    distinct = DistinctArguments.of(function)
 
     def run(arguments: Sequence[Any]) -> Sequence[Any]:
+        if distinct and machine.frames:  # the signature has checked the outermost call
+            distinct.check(arguments)
         frame: Frame = {}
         machine.frames.append(frame)
         try:

@@ -22,6 +22,7 @@ from xdsl.ir.affine import (
 
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import Mixed
+from xdsl_ext.execution.scalars.integers import ceiling_divide, wrap_index
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged
 
@@ -30,7 +31,7 @@ OPERATORS: dict[AffineBinaryOpKind, Callable[[Any, Any], Any]] = {
     AffineBinaryOpKind.Mul: operator.mul,
     AffineBinaryOpKind.Mod: operator.mod,
     AffineBinaryOpKind.FloorDiv: operator.floordiv,
-    AffineBinaryOpKind.CeilDiv: lambda a, b: -(-a // b),
+    AffineBinaryOpKind.CeilDiv: ceiling_divide,
 }
 
 _RELATIONS = {
@@ -80,13 +81,13 @@ class Formula:
         """Its value is a NumPy index, or an array of them if an operand is."""
         match self.expr:
             case AffineConstantExpr(value=value):
-                constant = np.int64(value)
+                constant = np.int64(wrap_index(value))
                 return lambda _: constant
             case AffineBinaryOpExpr(kind=kind, lhs=lhs, rhs=rhs):
                 function, left = OPERATORS[kind], self.part(lhs).stage(stager)
                 divides = kind not in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
-                if isinstance(rhs, AffineConstantExpr) and (rhs.value > 0 or not divides):
-                    constant = np.int64(rhs.value)
+                if isinstance(rhs, AffineConstantExpr) and (wrap_index(rhs.value) or not divides):
+                    constant = np.int64(wrap_index(rhs.value))
                     return lambda frame: function(left(frame), constant)
                 right = self.part(rhs).stage(stager)
                 if divides:

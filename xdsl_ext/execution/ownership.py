@@ -13,7 +13,7 @@ from xdsl_ext.calling.dtypes import MEMREFS, TENSORS
 
 VIEWS = frozenset(
     f"tensor.{name}"
-    for name in ("bitcast", "cast", "collapse_shape", "expand_shape", "extract_slice", "reshape")
+    for name in ("cast", "collapse_shape", "expand_shape", "extract_slice", "reshape")
 )
 """The ops whose result may share memory with their first operand. No other tensor result does."""
 

@@ -10,7 +10,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, ShapedType
 from xdsl.ir import Attribute, SSAValue
 
 from xdsl_ext.calling.arrays import Array, fits, spell_shape
-from xdsl_ext.calling.errors import Fault
+from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.dialects.mixed import Mixed, Slice, SliceOp, as_shape, dropped_dims
 from xdsl_ext.execution.arrays import progression
 from xdsl_ext.execution.machine import Frame
@@ -80,4 +80,6 @@ def _checked_slice(offset: int, size: int, stride: int, extent: int) -> slice:
             f"slice with offset {offset}, size {size} and stride {stride} "
             f"is out of bounds for a dimension of size {extent}"
         )
-    return progression(offset, size, stride if size > 1 else 1)
+    if size > 1 and not stride:
+        raise Unsupported("has a stride of 0, which cannot be executed")
+    return progression(offset, size, stride or 1)

@@ -6,7 +6,8 @@ from typing import Any, NoReturn, TypeAlias
 
 from xdsl.ir import Operation
 
-from xdsl_ext.calling.errors import FAILURES, located
+from xdsl_ext.calling.dtypes import MEMREFS
+from xdsl_ext.calling.errors import FAILURES, Fault, located
 from xdsl_ext.execution.machine import Frame
 
 Staged: TypeAlias = Callable[[Frame], Any]
@@ -76,7 +77,7 @@ class Steps:
         for slot, step, a, b in self._rows:
             try:
                 frame[slot] = step(frame) if a is None else step(frame[a], frame[b])
-            except FAILURES as error:
+            except Exception as error:
                 self._fail(slot, step, error)
         return frame.pop(EXIT, ())
 
@@ -87,10 +88,19 @@ class Steps:
             for slot, step, a, b in rows:
                 try:
                     frame[slot] = step(frame) if a is None else step(frame[a], frame[b])
-                except FAILURES as error:
+                except Exception as error:
                     self._fail(slot, step, error)
 
     def _fail(self, slot: int, step: Callable[..., Any], error: Exception) -> NoReturn:
         if source := self._sources.get((slot, step)):
-            raise located(source, error) from error
+            if isinstance(error, FAILURES):
+                raise located(source, error) from error
+            if _is_refused_write(source, error):
+                raise located(source, Fault("writes to a read-only buffer")) from error
         raise error
+
+
+def _is_refused_write(op: Operation, error: Exception) -> bool:
+    """NumPy checks each write to a constant global or a read-only argument, at no cost to us."""
+    has_buffer = any(isinstance(type, MEMREFS) for type in op.operand_types)
+    return has_buffer and isinstance(error, ValueError) and str(error).endswith("is read-only")

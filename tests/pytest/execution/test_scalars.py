@@ -17,6 +17,7 @@ import xdsl_ext
 from tests import oracle
 from tests.helpers import seeds
 from xdsl_ext.calling.errors import ExecutionError
+from xdsl_ext.dialects.llvm import EQUIVALENTS
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.scalars.table import MEANINGS
 
@@ -328,7 +329,10 @@ def test_every_op_is_compared():
     compared = {
         case.op.split(" = ")[1].split()[0] for t in [*INTEGERS, *FLOATS] for case in cases(t)
     }
-    assert set(MEANINGS) - compared == {"arith.scaling_extf", "arith.scaling_truncf"}
+    assert set(MEANINGS) - compared - set(EQUIVALENTS) == {
+        "arith.scaling_extf",
+        "arith.scaling_truncf",
+    }
 
 
 def run(op, types, result, *arguments):

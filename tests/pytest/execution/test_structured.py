@@ -11,7 +11,7 @@ import xdsl_ext
 from xdsl_ext.calling.errors import ExecutionError
 from xdsl_ext.execution.structured import contraction, shortcuts
 
-NAMES = {"bool": "i1", "bfloat16": "bf16"}
+NAMES = {"bool": "i1", "bfloat16": "bf16", "float8_e5m2": "f8E5M2"}
 rng = np.random.default_rng(0)
 
 
@@ -91,7 +91,7 @@ def test_contractions(formula, dtype, products):
     result = run(generic(loops, *map(", ".join, terms)), [a, b], [c], product_body(type=element(c)))
     assert result.dtype == dtype
     assert np.array_equal(result, np.einsum(formula, a.astype(float), b.astype(float)) + c)
-    assert products or (formula == "k,k->" and c.itemsize == 2)
+    assert bool(products) == (c.itemsize >= 4)
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
@@ -335,3 +335,27 @@ def test_shapes_that_do_not_fit(op, shapes, body, message):
     *inputs, output = (floats(*shape) for shape in shapes)
     with pytest.raises(ExecutionError, match=f":2:.*'linalg.*{message}"):
         run(op, inputs, [output], body)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, ml_dtypes.float8_e5m2])
+@pytest.mark.parametrize("formula", ["ik,kj->ij", "ikl,lk->i", "k,k->"])
+@pytest.mark.parametrize("combine", ["addf", "mulf"])
+def test_a_narrow_reduction_rounds_each_step_in_order(formula, dtype, combine):
+    extents = {"i": 3, "j": 2, "k": 200, "l": 3}
+    terms = formula.replace("->", ",").split(",")
+    a, b, c = (rng.uniform(0.8, 1.2, [*map(extents.get, t)]).astype(dtype) for t in terms)
+    loops = [loop for loop in extents if loop in formula]
+    expected = c.copy()
+    for point in np.ndindex(*map(extents.get, loops)):
+        x, y, z = (tuple(point[loops.index(loop)] for loop in term) for term in terms)
+        term = a[x] * b[y]
+        expected[z] = expected[z] + term if combine == "addf" else expected[z] * term
+    kinds = "".join(loop if loop in terms[2] else loop.upper() for loop in loops)
+    body = product_body(combine, type=element(c))
+    assert np.array_equal(run(generic(kinds, *map(", ".join, terms)), [a, b], [c], body), expected)
+
+
+@pytest.mark.parametrize(("dtype", "total"), [(np.float16, 2048), (ml_dtypes.bfloat16, 256)])
+def test_a_narrow_softmax_rounds_each_step(dtype, total):
+    x = np.zeros((2, 4096), dtype)
+    assert np.all(run("linalg.softmax dimension(1)", [x], [x]) == 1 / total)

@@ -16,7 +16,6 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import is_number
-from xdsl_ext.calling.errors import Fault
 from xdsl_ext.execution.accesses import ACCESSES, LOADS, STORES, Access
 from xdsl_ext.execution.arrays import check_indices, progression
 from xdsl_ext.execution.formulas import Constraint
@@ -189,8 +188,7 @@ class LaneStager(Stager):
                 for (lanes, factor, rest), extent in zip(parts, frame[array].shape)
             ]
             if None in index:
-                checked(frame)
-                raise Fault("has an index that overflows")
+                checked(frame)  # for its message
             selected = frame[array][(*index, *added)]
             return selected.transpose(permutation) if permutation else selected
 

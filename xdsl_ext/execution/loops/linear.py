@@ -1,4 +1,8 @@
-"""Subscripts as sums of terms, so that two of them can be compared."""
+"""Subscripts as sums of terms, so that two of them can be compared.
+
+An index wraps at 64 bits, but sums are compared as unbounded integers. The two agree because
+the constants of a sum, and the variable of a loop that is reasoned about, stay within `SMALL`.
+"""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -12,8 +16,11 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr
 
 from xdsl_ext.execution.formulas import OPERATORS, Formula
+from xdsl_ext.execution.scalars.integers import wrap_index
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged
+
+SMALL = range(-(2**31), 2**31)
 
 
 @dataclass(frozen=True)
@@ -69,8 +76,8 @@ class Linear:
             return lambda _: constant
         if len(terms) == 1:
             ((atom, factor),) = terms
-            return lambda frame: int(atom(frame)) * factor + constant
-        return lambda frame: sum([int(atom(frame)) * factor for atom, factor in terms], constant)
+            return lambda frame: wrap_index(int(atom(frame)) * factor + constant)
+        return lambda frame: wrap_index(sum([int(atom(frame)) * n for atom, n in terms], constant))
 
 
 def _stage(atom: Atom, stager: Stager) -> Staged:
@@ -81,7 +88,7 @@ def _stage(atom: Atom, stager: Stager) -> Staged:
 
 
 class NotLinear(Exception):
-    """A formula multiplies or divides by a value."""
+    """A formula multiplies or divides by a value, or has a constant that is not small."""
 
 
 _MAX_DEPTH = 8
@@ -104,9 +111,10 @@ class Linearizer:
     def _formula(self, formula: Formula, depth: int) -> Linear:
         match formula.expr:
             case AffineConstantExpr(value=value):
-                return Linear(value)
+                return _small(Linear(value))
             case AffineBinaryOpExpr(kind=kind, lhs=lhs, rhs=rhs):
-                return _combine(kind, *(self._formula(formula.part(e), depth) for e in (lhs, rhs)))
+                sides = (self._formula(formula.part(side), depth) for side in (lhs, rhs))
+                return _small(_combine(kind, *sides))
             case _:
                 assert formula.value is not None
                 return self._value(formula.value, depth)
@@ -116,11 +124,11 @@ class Linearizer:
             return self.fixed[value]
         if isinstance(value, OpResult) and isinstance(value.type, IndexType):
             op = value.op
-            if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
-                return Linear(op.value.value.data)
-            if depth and self.scope.is_ancestor(op):
-                with suppress(NotLinear):
-                    return self._result(op, depth - 1)
+            with suppress(NotLinear):
+                if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
+                    return _small(Linear(op.value.value.data))
+                if depth and self.scope.is_ancestor(op):
+                    return _small(self._result(op, depth - 1))
         return Linear.of(value)
 
     def _result(self, op: Operation, depth: int) -> Linear:
@@ -139,6 +147,12 @@ class Linearizer:
                 return next(operands)
             case _:
                 raise NotLinear
+
+
+def _small(form: Linear) -> Linear:
+    if form.constant not in SMALL or any(factor not in SMALL for _, factor in form.terms):
+        raise NotLinear
+    return form
 
 
 def _combine(kind: AffineBinaryOpKind, left: Linear, right: Linear) -> Linear:

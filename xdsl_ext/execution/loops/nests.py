@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 from typing import TypeAlias
 
 import numpy as np
@@ -14,12 +14,14 @@ from xdsl_ext.execution.accesses import only_subscripts
 from xdsl_ext.execution.loops.body import Body
 from xdsl_ext.execution.loops.independence import independence, is_race_free
 from xdsl_ext.execution.loops.lanes import Axis, LaneStager
+from xdsl_ext.execution.loops.linear import SMALL
 from xdsl_ext.execution.loops.model import LOOPS, Loop, loops_of
 from xdsl_ext.execution.loops.spreading import Spread
 from xdsl_ext.execution.loops.streams import StreamStager
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref
 from xdsl_ext.execution.scalars.encoding import Function, storing
+from xdsl_ext.execution.scalars.integers import wrap_index
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged, Steps
 
@@ -57,7 +59,7 @@ def _nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Staged:
 
     def run(frame: Frame) -> None:
         todo = points(frame)
-        runner = faster() if _is_long(todo) else None
+        runner = faster() if _is_long(todo) and _is_small(todo) else None
         (runner or one_by_one())(frame, todo)
 
     return run
@@ -65,6 +67,10 @@ def _nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Staged:
 
 def _is_long(points: range) -> bool:
     return points.start + (MIN_LANES - 1) * points.step < points.stop
+
+
+def _is_small(points: range) -> bool:
+    return points.start in SMALL and points.stop in SMALL and points.step in SMALL
 
 
 def _one_by_one(loop: Loop, iteration: Iteration, stager: Stager) -> _Runner:
@@ -81,10 +87,11 @@ def _one_by_one(loop: Loop, iteration: Iteration, stager: Stager) -> _Runner:
                     body.run(frame)
 
         return watched
-    if only_subscripts(loop.variable, stager) and not loop.is_unsigned:
-        return lambda frame, points: body.repeat(frame, slot, points)
+    takes_integers = only_subscripts(loop.variable, stager) and not loop.is_unsigned
 
     def run(frame: Frame, points: range) -> None:
+        if takes_integers and _is_small(points):
+            return body.repeat(frame, slot, points)
         while points:
             body.repeat(frame, slot, _values(points[:MAX_LANES], store))
             points = points[MAX_LANES:]
@@ -115,7 +122,7 @@ def _streamed(
 
 def _values(points: range, store: Function) -> Array:
     """`np.arange` counts in floats, and an unsigned loop may run past the signed range."""
-    if points.start > -(2**52) and points.stop < 2**52:
+    if _is_small(points):
         return store(np.arange(points.start, points.stop, points.step, dtype=np.int64))
     return store(np.array([point % 2**64 for point in points], np.uint64))
 
@@ -215,7 +222,7 @@ def _stage_disjoint(body: Body, stager: Stager) -> Callable[[Frame], bool]:
 
 
 def _stage_pieces(body: Body, stager: Stager) -> Callable[[Frame, range], list[range]]:
-    """Cut a range wherever a guard changes its mind."""
+    """Cut a range wherever a guard changes its mind: at zero, or where its value wraps."""
     guards = [
         (g.constraint.relation, g.factor, g.rest.stage(stager)) for g in body.guards if g.factor
     ]
@@ -223,10 +230,11 @@ def _stage_pieces(body: Body, stager: Stager) -> Callable[[Frame, range], list[r
     def pieces(frame: Frame, points: range) -> list[range]:
         cuts = {0, len(points)}
         for relation, factor, rest in guards:
-            first, slope = factor * points.start + rest(frame), factor * points.step
-            for cut in (-first // slope, -first // slope + 1):
-                value = first + cut * slope
-                if 0 < cut < len(points) and relation(value - slope, 0) != relation(value, 0):
+            first, slope = wrap_index(factor * points.start + rest(frame)), factor * points.step
+            for edge, past in product((-(2**63), 0, 2**63), (0, 1)):
+                cut = (edge - first) // slope + past
+                before, after = (wrap_index(first + n * slope) for n in (cut - 1, cut))
+                if 0 < cut < len(points) and relation(before, 0) != relation(after, 0):
                     cuts.add(cut)
         return [points[start:stop] for start, stop in pairwise(sorted(cuts))]
 

@@ -1,18 +1,21 @@
 """The ops of `memref`: allocation, views and copies."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from math import prod
 from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects import memref
-from xdsl.ir import Operation
-from xdsl.ir.affine import AffineDimExpr
+from xdsl.dialects.builtin import AffineMapAttr, MemRefType
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import dtype_of
-from xdsl_ext.calling.errors import Fault
-from xdsl_ext.calling.layouts import byte_offset, with_layout
+from xdsl_ext.calling.errors import Fault, Overlap, Unsupported
+from xdsl_ext.calling.layouts import base_buffer, byte_offset, overlap, rebased, with_layout
+from xdsl_ext.calling.uses import may_be_written
 from xdsl_ext.dialects.memref import TransposeOp
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.execution.arrays import overwrite
@@ -48,8 +51,17 @@ def subview(op: memref.SubviewOp, stager: Stager) -> Staged:
     return lambda frame: view(frame, source(frame))
 
 
+def _check_strided(buffer: SSAValue) -> None:
+    match buffer.type:
+        case MemRefType(layout=AffineMapAttr(data=map)) if map != AffineMap.identity(map.num_dims):
+            raise Unsupported("cannot see a layout that is an affine map; write it as `strided`")
+        case _:
+            pass
+
+
 @rule("memref.reinterpret_cast")
 def reinterpret_cast(op: memref.ReinterpretCastOp, stager: Stager) -> Staged:
+    _check_strided(op.source)
     source, box = stager.read(op.source), Slice.of(op)
     offsets, sizes, strides = (stage_list(e, stager) for e in (box.offsets, box.sizes, box.strides))
     return lambda frame: strided(source(frame), offsets(frame)[0], sizes(frame), strides(frame))
@@ -57,9 +69,17 @@ def reinterpret_cast(op: memref.ReinterpretCastOp, stager: Stager) -> Staged:
 
 @rule("memref.extract_strided_metadata", variadic=True)
 def extract_strided_metadata(op: Operation, stager: Stager) -> Staged:
+    _check_strided(op.operands[0])
+    type = cast(MemRefType, op.operands[0].type)
+    # NumPy keeps no stride for a dimension of size 1, and no offset for an empty view.
+    static = [type.get_offset(), *cast(Sequence[int | None], type.get_strides())]
+
     def run(view: Array) -> Sequence[Any]:
-        offset, *strides = (n // view.itemsize for n in (byte_offset(view), *view.strides))
-        return [strided(view, 0, (), ()), *map(np.int64, (offset, *view.shape, *strides))]
+        base = base_buffer(view)
+        found = (n // view.itemsize for n in (byte_offset(view, base), *view.strides))
+        offset, *strides = (n if known is None else known for known, n in zip(static, found))
+        first = strided(view, 0, (), ()) if base.size else np.zeros((), view.dtype)
+        return [first, *map(np.int64, (offset, *view.shape, *strides))]
 
     return stager.apply(run, *op.operands)
 
@@ -72,9 +92,9 @@ def view(op: memref.ViewOp, stager: Stager) -> Staged:
     def run(frame: Frame) -> Array:
         data, start, shape = source(frame), int(shift(frame)), sizes(frame)
         stop = start + prod(shape) * dtype.itemsize
-        if not 0 <= start <= stop <= data.size:
+        if min(shape, default=0) < 0 or not 0 <= start <= stop <= data.size:
             raise Fault(f"reaches bytes {start} to {stop - 1} of a buffer of {data.size}")
-        return data[start:stop].view(dtype).reshape(shape)
+        return rebased(data[start:])[: stop - start].view(dtype).reshape(shape)
 
     return run
 
@@ -87,7 +107,16 @@ def transpose(op: TransposeOp, stager: Stager) -> Staged:
 
 @rule("memref.distinct_objects", variadic=True)
 def distinct_objects(op: Operation, stager: Stager) -> Staged:
-    return stager.read_all(op.operands)
+    written = [*map(may_be_written, op.results)]
+    pairs = [(a, b) for a, b in combinations(range(len(written)), 2) if written[a] or written[b]]
+
+    def run(*buffers: Array) -> Sequence[Array]:
+        for a, b in pairs:
+            if overlap(buffers[a], buffers[b]):
+                raise Overlap(f"has operands #{a} and #{b} that overlap")
+        return buffers
+
+    return stager.apply(run, *op.operands)
 
 
 @rule("memref.realloc")

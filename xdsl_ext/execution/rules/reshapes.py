@@ -43,7 +43,10 @@ def _reshaped(op: Operation, array: Array, shape: Sequence[int]) -> Array:
     if min(shape, default=0) < 0 or prod(shape) != array.size:
         raise Fault(f"cannot turn the shape {spell_shape(array.shape)} into {spell_shape(shape)}")
     result = op.results[0]
-    return fitting(array.reshape(shape, copy=False if is_memref(result) else None), result.type)
+    reshaped = array.reshape(shape)
+    if is_memref(result) and array.size and not np.may_share_memory(array, reshaped):
+        raise Fault("needs dimensions that are contiguous in memory")
+    return fitting(reshaped, result.type)
 
 
 def _groups(op: tensor.CollapseShapeOp | tensor.ExpandShapeOp) -> list[list[int]]:

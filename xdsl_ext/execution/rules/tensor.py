@@ -1,10 +1,12 @@
 """The ops of `tensor`. Those named in `ownership.VIEWS` give views, and no other does."""
 
+from math import prod
+
 import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import Operation
 
-from xdsl_ext.calling.arrays import Array, allocate, check_allocation, splat
+from xdsl_ext.calling.arrays import Array, allocate, check_allocation, spell_shape, splat
 from xdsl_ext.calling.dtypes import dtype_of, is_number
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import join
@@ -12,6 +14,7 @@ from xdsl_ext.dialects.tensor import GatherOp, ScatterOp
 from xdsl_ext.execution.arrays import check_indices, gather, overwrite
 from xdsl_ext.execution.loops.body import ANY_OPERANDS
 from xdsl_ext.execution.machine import Frame
+from xdsl_ext.execution.scalars.encoding import reinterpreting
 from xdsl_ext.execution.shapes import (
     fitting,
     is_whole,
@@ -77,6 +80,9 @@ def concat(op: tensor.ConcatOp, stager: Stager) -> Staged:
     axis, type = op.dim.value.data, op.result.type
 
     def run(*parts: Array) -> Array:
+        if len({part.shape[:axis] + part.shape[axis + 1 :] for part in parts}) > 1:
+            shapes = " and ".join(spell_shape(part.shape) for part in parts)
+            raise Fault(f"cannot join the shapes {shapes} along dimension {axis}")
         check_allocation([sum(part.size for part in parts)], parts[0].dtype)
         return fitting(np.concatenate(parts, axis), type)
 
@@ -131,10 +137,10 @@ def generate(op: Operation, stager: Stager) -> Staged:
     return run
 
 
-@rule("tensor.bitcast")
+@rule("tensor.bitcast", "vector.bitcast")
 def bitcast(op: Operation, stager: Stager) -> Staged:
-    dtype = dtype_of(op.results[0].type)
-    return stager.apply(lambda array: array.view(dtype), *op.operands)
+    function = reinterpreting(op.operands[0].type, op.results[0].type)
+    return stager.apply(lambda array: np.asarray(function(array)), *op.operands)
 
 
 @rule("tensor.gather")
@@ -163,7 +169,10 @@ def tensor_scatter(op: ScatterOp, stager: Stager) -> Staged:
         result, position = dest(frame), np.unstack(indices(frame), axis=-1)
         target = np.moveaxis(result, dims, range(len(dims)))
         check_indices(target, position)
-        target[position] = source(frame).reshape(position[0].shape + target.shape[len(dims) :])
+        slices, shape = source(frame), position[0].shape + target.shape[len(dims) :]
+        if slices.size != prod(shape):
+            raise Fault(f"scatters the shape {spell_shape(slices.shape)} as {spell_shape(shape)}")
+        target[position] = slices.reshape(shape)
         return result
 
     return run

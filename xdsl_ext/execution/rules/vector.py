@@ -68,7 +68,6 @@ def _shape(op: Operation) -> tuple[int, ...]:
 
 
 _SHAPING: dict[str, Callable[..., Array]] = {
-    "bitcast": lambda op, v: v.copy().view(dtype_of(op.result.type)),
     "broadcast": lambda op, v: np.broadcast_to(v, _shape(op)),
     "constant_mask": lambda op: _mask(_shape(op), op.mask_dim_sizes.get_values()),
     "create_mask": lambda op, *sizes: _mask(_shape(op), sizes),
@@ -145,8 +144,13 @@ def multi_reduction(op: products.MultiReductionOp, stager: Stager) -> Staged:
 def outer_product(op: products.OuterProductOp, stager: Stager) -> Staged:
     multiply, combine = _combiner("mul", op), _combiner(op.kind.data.value, op)
 
+    type = get_element_type_or_self(op.results[0].type)
+    is_fused = len(op.operands) == 3 and op.kind.data.value == "add" and isinstance(type, AnyFloat)
+    fused = function_of(math.FmaOp, type, 3) if is_fused else None
+
     def run(lhs: Array, rhs: Any, *start: Array) -> Array:
-        return reduce(combine, [*start, multiply(lhs[:, None] if rhs.ndim else lhs, rhs)])
+        lhs = lhs[:, None] if rhs.ndim else lhs
+        return fused(lhs, rhs, *start) if fused else reduce(combine, [*start, multiply(lhs, rhs)])
 
     return stager.apply(run, *op.operands)
 

@@ -100,3 +100,25 @@ def storing(type: Attribute) -> Function:
     if spare := spare_bits(type):
         return lambda x: convert(x) << spare >> spare
     return convert
+
+
+def reinterpreting(source: Attribute, target: Attribute) -> Function:
+    """From stored values to new ones with the same bits.
+
+    If the widths differ, a row along the last axis is one string of bits, the lowest first.
+    """
+    old, new = width_of(source), width_of(target)
+    old_size, dtype = dtype_of(source).itemsize, dtype_of(target)
+    if (old, new) == (8 * old_size, 8 * dtype.itemsize):
+        return lambda x: x.copy().view(dtype)
+    store = storing(target) if dtype.kind in "biu" else lambda x: np.uint8(x).view(dtype)
+
+    def run(x: Numbers) -> Numbers:
+        fields = np.uint64(x.view(f"u{old_size}")) & (2**old - 1)
+        if old != new:
+            string = fields[..., None] >> np.arange(old, dtype=np.uint64) & 1
+            string = string.reshape(*x.shape[:-1], -1, new)
+            fields = (string << np.arange(new, dtype=np.uint64)).sum(-1)
+        return store(fields)
+
+    return run

@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 
 from xdsl_ext.calling.dtypes import dtype_of, is_number
 from xdsl_ext.calling.errors import Fault
-from xdsl_ext.dialects import index
+from xdsl_ext.dialects import index, llvm
 from xdsl_ext.execution.scalars import floats, integers
 from xdsl_ext.execution.scalars.encoding import (
     Function,
@@ -24,6 +24,7 @@ from xdsl_ext.execution.scalars.encoding import (
     as_signed,
     as_stored,
     as_unsigned,
+    reinterpreting,
     spare_bits,
     storing,
     unchanged,
@@ -113,14 +114,7 @@ def _select(op: Operation) -> Function:
 
 
 def _bitcast(op: Operation) -> Function:
-    source, target = op.operand_types[0], op.result_types[0]
-    dtype = dtype_of(target)
-    if spare_bits(target):
-        store = storing(target)
-        return lambda x: store(x.view(np.uint8) if x.itemsize == 1 else x)
-    if spare_bits(source):
-        return _reading(op, as_unsigned, lambda x: x.view(dtype))
-    return lambda x: x.copy().view(dtype)
+    return reinterpreting(op.operand_types[0], op.result_types[0])
 
 
 def _rounding(moves: Function) -> Meaning:
@@ -267,3 +261,4 @@ MEANINGS: dict[str, Meaning] = {
     for dialect, table in (("arith", _ARITH), ("math", _MATH), ("index", _INDEX))
     for name, meaning in table.items()
 }
+MEANINGS |= {name: MEANINGS[equivalent] for name, equivalent in llvm.EQUIVALENTS.items()}

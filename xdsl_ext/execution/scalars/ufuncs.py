@@ -5,8 +5,9 @@ from __future__ import annotations
 import operator
 
 import numpy as np
+from xdsl.ir import Operation
 
-from xdsl_ext.execution.scalars.encoding import Function, Numbers
+from xdsl_ext.execution.scalars.encoding import Function, Numbers, width_of
 from xdsl_ext.execution.scalars.floats import Extremum
 
 # The table uses operators because on scalars they are twenty times as fast as ufuncs.
@@ -29,15 +30,24 @@ _UFUNCS: dict[Function, np.ufunc] = {
     operator.ge: np.greater_equal,
 }
 
-REORDERABLE = frozenset(
+_ASSOCIATIVE = frozenset(
     f"arith.{name}"
     for family in (
         ("addi", "muli", "andi", "ori", "xori", "maxsi", "maxui", "minsi", "minui"),
-        ("addf", "mulf", "maximumf", "minimumf", "maxnumf", "minnumf"),
+        ("maximumf", "minimumf", "maxnumf", "minnumf"),
     )
     for name in family
 )
-"""The ops that are commutative and, rounding apart, associative."""
+
+
+def is_reorderable(op: Operation) -> bool:
+    """Whether a reduction by this op may take its terms in any order.
+
+    That changes only the last bits of a sum of `f32`, but a sum of 4096 ones in `bf16` is 256.
+    """
+    if op.name in ("arith.addf", "arith.mulf"):
+        return width_of(op.result_types[0]) >= 32
+    return op.name in _ASSOCIATIVE
 
 
 def as_ufunc(function: Function) -> np.ufunc | Extremum | None:
@@ -49,9 +59,7 @@ def as_ufunc(function: Function) -> np.ufunc | Extremum | None:
 
 def reduce(function: Function, x: Numbers, axes: tuple[int, ...]) -> Numbers:
     """Combine along `axes`, which stay with size 1, by a reorderable op's function."""
-    ufunc = as_ufunc(function)
-    # NumPy's loops for narrow floats either skip roundings or add in the worst order.
-    if ufunc and (x.dtype.kind in "biu" or x.itemsize >= 4):
+    if ufunc := as_ufunc(function):
         return ufunc.reduce(x, axes, dtype=x.dtype.type, keepdims=True, initial=None)
     for axis in axes:
         x = x.swapaxes(0, axis)

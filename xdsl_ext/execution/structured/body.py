@@ -18,7 +18,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineExpr
 from xdsl.traits import is_side_effect_free
 
-from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.arrays import Array, check_rank
 from xdsl_ext.calling.dtypes import is_number
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution.arrays import check_indices, gather
@@ -56,6 +56,7 @@ class Body:
 
     def __init__(self, model: Structured, machine: Machine):
         self.model, self.machine = model, machine
+        check_rank(model.num_loops)
         self.accesses = [Access(map) for map in model.maps]
         outside = captured(model.op)
         self.reads = (*model.operands, *outside)

@@ -9,7 +9,7 @@ import numpy as np
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.execution.scalars.encoding import Function, Numbers
-from xdsl_ext.execution.scalars.ufuncs import REORDERABLE, as_ufunc, reduce
+from xdsl_ext.execution.scalars.ufuncs import as_ufunc, is_reorderable, reduce
 from xdsl_ext.execution.structured.access import Shape
 from xdsl_ext.execution.structured.body import Body
 
@@ -37,7 +37,7 @@ class Fold(NamedTuple):
 def folds(body: Body) -> dict[int, Fold]:
     """The folds of a body, by operand."""
     uses = Counter(slot for step in body.steps + body.stores for slot in step.arguments)
-    makers = {step.result: step for step in body.steps if step.op.name in REORDERABLE}
+    makers = {step.result: step for step in body.steps if is_reorderable(step.op)}
     found: dict[int, Fold] = {}
     for n, (new, target) in enumerate(zip(body.yields, body.targets), len(body.model.inputs)):
         old, step = body.elements[n], makers.get(new)

@@ -1,4 +1,4 @@
-"""Matrix products of any element type through BLAS, which has only two."""
+"""Matrix products of integers and wide floats through BLAS, which has only the floats."""
 
 from __future__ import annotations
 
@@ -16,12 +16,10 @@ _EXACT_BITS = 53
 
 
 def matmul(a: Array, b: Array, out: Array | None = None) -> Array:
-    """Narrow floats give `float32`, and integers `int64`. `out` is for the types of BLAS."""
+    """Integers give `int64`. `out` is for the types of BLAS."""
     if a.dtype in BLAS_TYPES:
         return np.matmul(_dense(a), _dense(b), out=out)
-    if a.dtype.kind == "i":
-        return _integer_matmul(a, b)
-    return matmul(a.astype(np.float32), b.astype(np.float32))
+    return _integer_matmul(a, b)
 
 
 def _dense(x: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
@@ -30,5 +29,12 @@ class Softmax:
         if x.size:
             np.subtract(x, reduce(np.maximum, x, (self.axis,)), out=out)
             np.exp(out, out=out)
-            out /= reduce(operator.add, out, (self.axis,))
+            out /= _sum(out, self.axis)
         return [out] if self.on_tensors else []
+
+
+def _sum(x: Array, axis: int) -> Array:
+    """A narrow float is added in order, and rounded at each step."""
+    if x.itemsize >= 4:
+        return x.sum(axis, keepdims=True)
+    return np.add.accumulate(x, axis, x.dtype.type).take([-1], axis)
