@@ -18,7 +18,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.arith import CAST, FASTMATH, INDICES, RoundingCase, verify_index_cast
-from xdsl_ext.dialects.interfaces import attach
+from xdsl_ext.dialects.interfaces import Elementwise, attach
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.traits import DIVIDES
 
@@ -105,3 +105,4 @@ attach((arith.DivSIOp, arith.CeilDivSIOp, arith.FloorDivSIOp, arith.RemSIOp), DI
 attach((arith.DivUIOp, arith.CeilDivUIOp, arith.RemUIOp), DIVIDES)
 
 DIALECT = extend(arith.Arith, [IndexCastUIOp, RemfOp, ScalingExtFOp, ScalingTruncFOp])
+attach((op for op in DIALECT.operations if op is not arith.ConstantOp), Elementwise())

@@ -108,6 +108,10 @@ def view_source(value: SSAValue) -> SSAValue | None:
     return None
 
 
+class Elementwise(OpTrait):
+    """On vectors of one shape, computes in each lane what it computes on scalars."""
+
+
 class ShapeQuery(OpTrait):
     """Asks for the shape of its first operand, and neither reads its elements nor hands it on."""
 

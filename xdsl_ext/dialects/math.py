@@ -22,7 +22,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.directives import TestedType, with_element_type
 from xdsl_ext.compat.ops.arith import FASTMATH
-from xdsl_ext.dialects.interfaces import attach
+from xdsl_ext.dialects.interfaces import Elementwise, attach
 from xdsl_ext.dialects.traits import DIVIDES
 
 
@@ -118,3 +118,4 @@ class IsNormalOp(_Classification):
 attach(math.IPowIOp, DIVIDES)  # A negative power divides.
 
 DIALECT = extend(math.Math, [ClampFOp, ErfcOp, IsFiniteOp, IsInfOp, IsNaNOp, IsNormalOp, SincosOp])
+attach(DIALECT.operations, Elementwise())
