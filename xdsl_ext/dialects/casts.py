@@ -1,12 +1,12 @@
 """What the type of a tensor or a memref knows of its sizes and strides, which a cast may change."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, StridedLayoutAttr, TensorType
 from xdsl.ir import Attribute
 
-Ranked = TensorType[Any] | MemRefType[Any]
+Ranked = TensorType | MemRefType
 
 _RankedT = TypeVar("_RankedT", bound=Ranked)
 
@@ -33,25 +33,23 @@ def compatible(first: Attribute, second: Attribute) -> bool:
     return pairs is not None and all(a is None or b is None or a == b for a, b in pairs)
 
 
+def merged_shape(first: Sequence[int], second: Sequence[int]) -> list[int]:
+    """The first shape, with the second's size wherever its own is dynamic."""
+    return [b if a == DYNAMIC_INDEX else a for a, b in zip(first, second, strict=True)]
+
+
 def _facts(first: Attribute, second: Attribute) -> list[tuple[int | None, int | None]] | None:
     """Each size, stride and offset as the two types have it. None if more than those differ."""
-    a, b = _split(first), _split(second)
-    if a is None or b is None or a[0] != b[0] or len(a[1]) != len(b[1]):
+    if not (isinstance(first, Ranked) and isinstance(second, Ranked)):
         return None
-    return list(zip(a[1], b[1], strict=True))
+    (fixed, ours), (other, theirs) = _split(first), _split(second)
+    return list(zip(ours, theirs)) if fixed == other and len(ours) == len(theirs) else None
 
 
-def _split(type: Any) -> tuple[object, list[int | None]] | None:
-    """The part of a ranked type that no cast changes, and the numbers that one may."""
-    if not isinstance(type, TensorType | MemRefType):
-        return None
-    ranked: Ranked = type
-    sizes = [None if size == DYNAMIC_INDEX else size for size in ranked.get_shape()]
-    if isinstance(ranked, MemRefType) and is_strided(ranked):
-        strides = ranked.get_strides() or ()
-        return (ranked.element_type, ranked.memory_space, "strided"), [
-            *sizes,
-            *strides,
-            ranked.get_offset(),
-        ]
-    return ranked.parameters[1:], sizes
+def _split(type: Ranked) -> tuple[object, list[int | None]]:
+    """The part of a type that no cast changes, and the numbers that one may."""
+    sizes = [None if size == DYNAMIC_INDEX else size for size in type.get_shape()]
+    if isinstance(type, MemRefType) and is_strided(type):
+        layout = [*(type.get_strides() or ()), type.get_offset()]
+        return (type.element_type, type.memory_space, "strided"), sizes + layout
+    return type.parameters[1:], sizes

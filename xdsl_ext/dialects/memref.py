@@ -5,6 +5,7 @@ from typing import ClassVar, Self
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     I64,
     AffineMapAttr,
     IndexType,
@@ -48,6 +49,15 @@ from xdsl.utils.type import get_element_type_or_self
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.memref import ANY_MEMREF
 from xdsl_ext.compat.ops.tensor import verify_reshape
+from xdsl_ext.dialects.folding import (
+    Folded,
+    Folder,
+    fold_dim,
+    fold_rank,
+    fold_same_type,
+    fold_whole_slice,
+    folder,
+)
 from xdsl_ext.dialects.interfaces import (
     ResultShape,
     RunsOneRegion,
@@ -264,6 +274,23 @@ attach(memref.ReinterpretCastOp, ViewLike(), ResultShape(_reinterpreted_size))
 attach(memref.StoreOp, Writes("memref"))
 attach(memref.SubviewOp, ViewLike(), SLICE_SHAPE)
 attach(memref.ViewOp, ViewLike(), sized_by("sizes"))
+
+attach((memref.CastOp, memref.MemorySpaceCastOp), Folder(fold_same_type))
+attach(memref.DimOp, Folder(fold_dim))
+attach(memref.RankOp, Folder(fold_rank))
+attach(memref.SubviewOp, Folder(fold_whole_slice))
+
+
+@folder(memref.CollapseShapeOp, memref.ExpandShapeOp)
+def fold_reshape(op: memref.CollapseShapeOp | memref.ExpandShapeOp) -> Folded:
+    """A reshape may undo another. The number of elements then decides one dynamic size."""
+    inner, shape = op.src.owner, shape_of(op.result)
+    if isinstance(inner, memref.CollapseShapeOp | memref.ExpandShapeOp):
+        is_decided = shape.count(DYNAMIC_INDEX) <= (0 not in shape)
+        if is_decided and inner.src.type == op.result.type:
+            return inner.src
+    return fold_same_type(op)
+
 
 DIALECT = extend(
     memref.MemRef,

@@ -162,7 +162,12 @@ def verify_slice(op: SliceOp, whole: SSAValue, part: SSAValue) -> None:
         raise VerifyException(
             f"expected '{part.type}' to have the sizes of the slice (size mismatch)"
         )
-    dims = zip(box.offsets, box.sizes, box.strides, shape_of(whole), strict=True)
+    verify_bounds(box, shape_of(whole))
+
+
+def verify_bounds(box: Slice, shape: Sequence[int]) -> None:
+    """Check what the constants of a slice say of whether it lies within a shape."""
+    dims = zip(box.offsets, box.sizes, box.strides, shape, strict=True)
     for dim, (offset, size, stride, extent) in enumerate(dims):
         if any(isinstance(entry, int) and entry < 0 for entry in (offset, size)):
             raise VerifyException("expected offsets and sizes to be non-negative")

@@ -41,6 +41,20 @@ from xdsl.utils.type import get_element_type_or_self, have_compatible_shape
 
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.tensor import ANY_TENSOR
+from xdsl_ext.dialects.folding import (
+    Folded,
+    Folder,
+    constant_like,
+    elements_of,
+    fold_dim,
+    fold_rank,
+    fold_same_type,
+    fold_whole_slice,
+    folder,
+    integer_of,
+    number_of,
+    reshaped_constant,
+)
 from xdsl_ext.dialects.interfaces import (
     DestinationStyle,
     ResultShape,
@@ -144,7 +158,7 @@ class RankOp(IRDLOperation):
     tensor = operand_def(ANY_TENSOR)
     result = result_def(IndexType)
 
-    traits = traits_def(Pure(), ShapeQuery())
+    traits = traits_def(Pure(), ShapeQuery(), Folder(fold_rank))
 
     assembly_format = "$tensor attr-dict `:` type($tensor)"
 
@@ -161,7 +175,7 @@ class BitcastOp(IRDLOperation):
     source = operand_def(ANY_TENSOR)
     dest = result_def(ANY_TENSOR)
 
-    traits = traits_def(NoMemoryEffect(), NEEDS_VALID_SIZES, SOURCE_SHAPE)
+    traits = traits_def(NoMemoryEffect(), NEEDS_VALID_SIZES, SOURCE_SHAPE, Folder(fold_same_type))
 
     assembly_format = "$source attr-dict `:` type($source) `to` type($dest)"
 
@@ -283,6 +297,74 @@ attach((tensor.InsertOp, tensor.InsertSliceOp), MAY_TRAP, DestinationStyle("dest
 attach(tensor.PadOp, MAY_TRAP, ResultShape(_padded_size))
 attach(tensor.SplatOp, NEEDS_VALID_SIZES, sized_by("dynamicSizes"))
 attach(tensor.YieldOp, Pure())
+
+attach(tensor.CastOp, Folder(fold_same_type))
+attach(tensor.DimOp, Folder(fold_dim))
+
+
+@folder(tensor.CollapseShapeOp, tensor.ExpandShapeOp)
+def fold_reshape(op: tensor.CollapseShapeOp | tensor.ExpandShapeOp) -> Folded:
+    return fold_same_type(op) or reshaped_constant(op.src, op.result.type, splat_only=False)
+
+
+@folder(tensor.ConcatOp)
+def fold_concat(op: tensor.ConcatOp) -> Folded:
+    return fold_same_type(op) if len(op.inputs) == 1 else None
+
+
+@folder(tensor.ExtractOp)
+def fold_extract(op: tensor.ExtractOp) -> Folded:
+    producer, shape = op.tensor.owner, shape_of(op.tensor)
+    if isinstance(producer, tensor.SplatOp):
+        return producer.input
+    if isinstance(producer, tensor.InsertOp) and tuple(producer.indices) == tuple(op.indices):
+        return producer.scalar
+    if (number := number_of(op.tensor)) is not None:
+        return constant_like(op.result.type, [number])
+    position = 0
+    for index, size in zip(map(integer_of, op.indices), shape, strict=True):
+        if index is None or not 0 <= index < size:
+            return None
+        position = position * size + index
+    if isinstance(producer, tensor.FromElementsOp):
+        return producer.elements[position]
+    numbers = elements_of(op.tensor)
+    return constant_like(op.result.type, [numbers[position]]) if numbers else None
+
+
+@folder(tensor.ExtractSliceOp)
+def fold_extract_slice(op: tensor.ExtractSliceOp) -> Folded:
+    insert = op.source.owner
+    takes_back = isinstance(insert, tensor.InsertSliceOp) and Slice.of(insert) == Slice.of(op)
+    if takes_back and insert.source.type == op.result.type:
+        return insert.source
+    return fold_whole_slice(op) or reshaped_constant(op.source, op.result.type, splat_only=True)
+
+
+@folder(tensor.InsertSliceOp)
+def fold_insert_slice(op: tensor.InsertSliceOp) -> Folded:
+    extract, box = op.source.owner, Slice.of(op)
+    puts_back = isinstance(extract, tensor.ExtractSliceOp) and extract.source is op.dest
+    if 0 in box.sizes or (puts_back and Slice.of(extract) == box):
+        return op.dest
+    return fold_whole_slice(op)
+
+
+@folder(tensor.FromElementsOp)
+def fold_from_elements(op: tensor.FromElementsOp) -> Folded:
+    return constant_like(op.result.type, [*map(number_of, op.elements)]) if op.elements else None
+
+
+@folder(tensor.SplatOp)
+def fold_splat(op: tensor.SplatOp) -> Folded:
+    return constant_like(op.result.type, [number_of(op.input)])
+
+
+@folder(tensor.PadOp)
+def fold_pad(op: tensor.PadOp) -> Folded:
+    amounts = (*op.static_low.get_values(), *op.static_high.get_values())
+    return None if op.nofold or any(amounts) else fold_same_type(op)
+
 
 DIALECT = extend(
     tensor.Tensor, [BitcastOp, GatherOp, GenerateOp, ParallelInsertSliceOp, RankOp, ScatterOp]

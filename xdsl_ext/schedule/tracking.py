@@ -32,7 +32,7 @@ class TrackingRewriter(PatternRewriter):
     """Handles follow an op that is replaced, and drop one that is erased.
 
     `replace` is followed to the op of the same name, or the constant, that defines all of the new
-    values, behind casts if need be; for an op without results, to the last op inserted before it.
+    values, behind casts if need be; where there are none, to the last op inserted before it.
     An op that is moved keeps its handles, so to rebuild a loop, move its body and replace it.
     """
 
@@ -77,7 +77,7 @@ class TrackingRewriter(PatternRewriter):
         for result, value in zip(op.results, values, strict=True):
             self.follow(result, value)
         if holders := list(self._index.holders(op)):
-            if values:
+            if any(values):
                 successor = _successor(op, values)
             else:
                 newest = self._newest
@@ -96,12 +96,18 @@ class TrackingRewriter(PatternRewriter):
 
 
 def _successor(op: Operation, values: Sequence[SSAValue | None]) -> Operation | None:
-    owners = {value.owner for value in values if value is not None}
+    owners = {_behind_casts(op, value) for value in values if value is not None}
     if len(owners) != 1 or not isinstance(owner := owners.pop(), Operation):
         return None
     if name_of(owner) == name_of(op) or owner.has_trait(ConstantLike, value_if_unregistered=False):
         return owner
-    return _successor(op, owner.operands[:1]) if isinstance(owner, _CASTS) else None
+    return None
+
+
+def _behind_casts(op: Operation, value: SSAValue) -> Operation | Block:
+    while isinstance(owner := value.owner, _CASTS) and owner.operands and owner.name != op.name:
+        value = owner.operands[0]
+    return owner
 
 
 def _used_after(handle: SSAValue, transform: Operation) -> bool:

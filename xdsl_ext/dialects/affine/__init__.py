@@ -8,7 +8,12 @@ from xdsl.traits import NoMemoryEffect, RecursiveMemoryEffect
 from xdsl_ext.compat.atomic_kind import AtomicKind
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.affine import bound_groups
-from xdsl_ext.dialects.affine.indexing import DelinearizeIndexOp, LinearizeIndexOp, MaxOp
+from xdsl_ext.dialects.affine.indexing import (
+    DelinearizeIndexOp,
+    LinearizeIndexOp,
+    MaxOp,
+    map_folder,
+)
 from xdsl_ext.dialects.affine.transfers import DmaStartOp, DmaWaitOp, PrefetchOp
 from xdsl_ext.dialects.interfaces import (
     AffineBound,
@@ -44,7 +49,7 @@ class _ParallelLoop(LoopLike):
     is_parallel = True
 
 
-attach((affine.ApplyOp, affine.MinOp), NoMemoryEffect(), APPLIES_MAP)
+attach((affine.ApplyOp, affine.MinOp), NoMemoryEffect(), APPLIES_MAP, map_folder(min))
 attach(affine.ForOp, RecursiveMemoryEffect(), _ForLoop())
 attach(affine.IfOp, MAY_TRAP, RunsOneRegion())
 attach((affine.LoadOp, affine.VectorLoadOp), Reads("memref"))

@@ -1,9 +1,27 @@
 """The affine ops that compute indices."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 
-from xdsl.dialects.builtin import AffineMapAttr, BoolAttr, DenseArrayBase, IndexType, UnitAttr, i64
-from xdsl.ir import SSAValue
+from xdsl.dialects import affine
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    BoolAttr,
+    DenseArrayBase,
+    IndexType,
+    IntegerAttr,
+    UnitAttr,
+    i64,
+)
+from xdsl.interfaces import HasFolderInterface
+from xdsl.ir import Attribute, SSAValue
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineDimExpr,
+    AffineExpr,
+    AffineSymExpr,
+)
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     IRDLOperation,
@@ -21,8 +39,51 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from xdsl_ext.compat.affine_syntax import AppliedMap, input_count
+from xdsl_ext.dialects.folding import Folded, Folder, integer_of, wrap
 from xdsl_ext.dialects.mixed import InParentheses, Markers, Mixed, join, split, verify_list
 from xdsl_ext.dialects.traits import APPLIES_MAP
+
+_OPERATIONS: dict[AffineBinaryOpKind, Callable[[int, int], int]] = {
+    AffineBinaryOpKind.Add: operator.add,
+    AffineBinaryOpKind.Mul: operator.mul,
+    AffineBinaryOpKind.Mod: operator.mod,
+    AffineBinaryOpKind.FloorDiv: operator.floordiv,
+    AffineBinaryOpKind.CeilDiv: lambda a, b: -(-a // b),
+}
+
+
+def _evaluate(expr: AffineExpr, dims: Sequence[int], symbols: Sequence[int]) -> int | None:
+    """The value, with each step wrapped at 64 bits. None if a divisor is not positive."""
+    if not isinstance(expr, AffineBinaryOpExpr):
+        return wrap(expr.eval(dims, symbols))
+    left, right = _evaluate(expr.lhs, dims, symbols), _evaluate(expr.rhs, dims, symbols)
+    divides = expr.kind not in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
+    if left is None or right is None or (divides and right <= 0):
+        return None
+    return wrap(_OPERATIONS[expr.kind](left, right))
+
+
+def _integers(values: Sequence[Mixed]) -> list[int] | None:
+    numbers = [number for value in values if (number := integer_of(value)) is not None]
+    return numbers if len(numbers) == len(values) else None
+
+
+def map_folder(pick: Callable[[Sequence[int]], int]) -> Folder:
+    """The folder of an op that picks one among the results of its map."""
+
+    def fold(op: affine.ApplyOp | affine.MinOp) -> Folded:
+        map, numbers = op.map.data, _integers(op.operands)
+        if len(map.results) == 1 and isinstance(
+            only := map.results[0], AffineDimExpr | AffineSymExpr
+        ):
+            return op.operands[only.position + map.num_dims * isinstance(only, AffineSymExpr)]
+        if numbers is None:
+            return None
+        dims, symbols = numbers[: map.num_dims], numbers[map.num_dims :]
+        results = [n for expr in map.results if (n := _evaluate(expr, dims, symbols)) is not None]
+        return IntegerAttr(pick(results), IndexType()) if len(results) == len(map.results) else None
+
+    return Folder(fold)
 
 
 @irdl_op_definition
@@ -35,7 +96,7 @@ class MaxOp(IRDLOperation):
     map = prop_def(AffineMapAttr)
     result = result_def(IndexType)
 
-    traits = traits_def(NoMemoryEffect(), APPLIES_MAP)
+    traits = traits_def(NoMemoryEffect(), APPLIES_MAP, map_folder(max))
 
     assembly_format = "custom<AppliedMap>($map, $arguments) attr-dict"
     custom_directives = (AppliedMap,)
@@ -61,7 +122,7 @@ def _verify_basis(static: Markers, dynamic: Sequence[SSAValue], digits: int) -> 
 
 
 @irdl_op_definition
-class LinearizeIndexOp(IRDLOperation):
+class LinearizeIndexOp(IRDLOperation, HasFolderInterface):
     """The number whose digits are `multi_index`, in the mixed radix `basis`.
 
     The basis may leave out the bound of the first digit. `disjoint` promises that each digit is
@@ -104,12 +165,32 @@ class LinearizeIndexOp(IRDLOperation):
     def basis(self) -> tuple[Mixed, ...]:
         return join(self.static_basis, self.dynamic_basis)
 
+    def fold(self) -> Sequence[SSAValue | Attribute] | None:
+        if not self.multi_index:
+            return None
+        if len(self.multi_index) == 1:
+            return self.multi_index
+        inverse = self.multi_index[0].owner
+        if (
+            isinstance(inverse, DelinearizeIndexOp)
+            and radices(inverse) == radices(self)
+            and tuple(inverse.results) == tuple(self.multi_index)
+        ):
+            return [inverse.linear_index]
+        digits, bounds = _integers(self.multi_index), _integers(radices(self))
+        if digits is None or bounds is None:
+            return None
+        total = digits[0]
+        for digit, radix in zip(digits[1:], bounds, strict=True):
+            total = total * radix + digit
+        return [IntegerAttr(wrap(total), IndexType())]
+
     def verify_(self) -> None:
         _verify_basis(self.static_basis, self.dynamic_basis, len(self.multi_index))
 
 
 @irdl_op_definition
-class DelinearizeIndexOp(IRDLOperation):
+class DelinearizeIndexOp(IRDLOperation, HasFolderInterface):
     """The digits of a number in the mixed radix `basis`, which may leave out the first bound."""
 
     name = "affine.delinearize_index"
@@ -141,7 +222,30 @@ class DelinearizeIndexOp(IRDLOperation):
     def basis(self) -> tuple[Mixed, ...]:
         return join(self.static_basis, self.dynamic_basis)
 
+    def fold(self) -> Sequence[SSAValue | Attribute] | None:
+        if len(self.multi_index) == 1:
+            return [self.linear_index]
+        inverse = self.linear_index.owner
+        if (
+            isinstance(inverse, LinearizeIndexOp)
+            and inverse.disjoint
+            and radices(inverse) == radices(self)
+            and len(inverse.multi_index) == len(self.results)
+        ):
+            return inverse.multi_index
+        digits, bounds = _integers([self.linear_index]), _integers(radices(self))
+        if digits is None or bounds is None or not all(radix > 0 for radix in bounds):
+            return None
+        for radix in reversed(bounds):
+            digits[:1] = divmod(digits[0], radix)
+        return [IntegerAttr(digit, IndexType()) for digit in digits] if self.results else None
+
     def verify_(self) -> None:
         _verify_basis(self.static_basis, self.dynamic_basis, len(self.multi_index))
         if any(isinstance(bound, int) and bound <= 0 for bound in self.basis):
             raise VerifyException("no basis element may be statically non-positive")
+
+
+def radices(op: LinearizeIndexOp | DelinearizeIndexOp) -> tuple[Mixed, ...]:
+    """The basis without the bound of the first digit, which is optional and only a promise."""
+    return op.basis[len(op.basis) - len(op.multi_index) + 1 :]

@@ -23,6 +23,7 @@ from xdsl.traits import (
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.diagnostics import InvalidOp, op_error
+from xdsl_ext.dialects.folding import Folded, constant_like, folder
 from xdsl_ext.dialects.interfaces import DestinationStyle, attach
 from xdsl_ext.dialects.linalg.operands import (
     element_type_of,
@@ -103,6 +104,18 @@ class _Effects(MemoryEffect):
         effects = [EffectInstance(MemoryEffectKind.READ, operand) for operand in used]
         effects += (EffectInstance(MemoryEffectKind.WRITE, output) for output in op.get_outputs())
         return dict.fromkeys(effects).keys()
+
+
+@folder(IndexOp)
+def fold_index(op: IndexOp) -> Folded:
+    """The index of a loop of one iteration is 0."""
+    parent = op.parent_op()
+    if isinstance(parent, StructuredOp):
+        loop = AffineDimExpr(op.dim.value.data)
+        for operand, map in zip(parent.operands, parent.loop_nest().maps):
+            if (loop, 1) in zip(map.results, shape_of(operand)):
+                return constant_like(op.result.type, [0])
+    return None
 
 
 # Models, since many structured ops are classes of xDSL.

@@ -4,18 +4,42 @@ A pattern keeps every value. It may drop a check that could only fail, such as t
 """
 
 from collections.abc import Sequence
+from importlib import import_module
 
 from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.rewrites.canonicalization import tensor  # noqa: F401
-from xdsl_ext.rewrites.canonicalization.patterns import CANONICAL
-from xdsl_ext.rewrites.cleanup.canonicalization import Declared, TrivialLoop
+from xdsl_ext.dialects import NAMES
+from xdsl_ext.rewrites.canonicalization.patterns import CANONICAL, declared_patterns
 from xdsl_ext.rewrites.cleanup.cse import merge_common_ops
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
 
-PATTERNS = (CANONICAL, Declared(), TrivialLoop())
+for _module in (
+    "arith",
+    "shaped",
+    "slices",
+    "tensor",
+    "memref",
+    "linalg",
+    "loops",
+    "scf",
+    "affine",
+    "cf",
+):
+    import_module(f"{__name__}.{_module}")
+
+
+class _OtherDialects(RewritePattern):
+    """An op of a dialect that this package does not define brings its own patterns."""
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        for pattern in declared_patterns(type(op)):
+            if not rewriter.has_done_action and op.dialect_name() not in NAMES:
+                pattern.match_and_rewrite(op, rewriter)
+
+
+PATTERNS = (CANONICAL, _OtherDialects())
 
 
 def canonicalize(

@@ -5,20 +5,64 @@ from typing import TypeVar
 
 from xdsl.dialects import memref, tensor
 from xdsl.dialects.builtin import DenseArrayBase, TensorType, UnrankedTensorType, i32
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.irdl import IRDLOperation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
+from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.dialects.casts import refines
+from xdsl_ext.diagnostics import DiagnosticError
+from xdsl_ext.dialects.casts import compatible, refines
+from xdsl_ext.dialects.folding import integer_of
+from xdsl_ext.dialects.interfaces import values_of
+from xdsl_ext.dialects.invariants import check_invariants
+from xdsl_ext.dialects.mixed import Mixed
 
 OpT = TypeVar("OpT", bound=Operation)
 
-SEGMENT_SIZES = "operandSegmentSizes"
+_SEGMENT_SIZES = "operandSegmentSizes"
 
 
-def segment_sizes(*groups: Sequence[object]) -> dict[str, Attribute]:
-    """The property that divides the operands of an op into these groups."""
-    return {SEGMENT_SIZES: DenseArrayBase.from_list(i32, [len(group) for group in groups])}
+def with_groups(
+    op: Operation, **groups: Sequence[SSAValue]
+) -> tuple[list[SSAValue], dict[str, Attribute]]:
+    """The operands of `op` with the named groups changed, and the property that divides them."""
+    assert isinstance(op, IRDLOperation)
+    names = (name for name, _ in op.get_irdl_definition().operands)
+    parts = [groups[name] if name in groups else values_of(op, name) for name in names]
+    operands = [value for part in parts for value in part]
+    if _SEGMENT_SIZES not in op.properties:
+        return operands, {}
+    return operands, {_SEGMENT_SIZES: DenseArrayBase.from_list(i32, list(map(len, parts)))}
+
+
+def would_verify(
+    op: Operation,
+    operand_types: Sequence[Attribute],
+    result_types: Sequence[Attribute],
+    properties: Mapping[str, Attribute] = {},
+) -> bool:
+    """Whether `op` would be valid with these types, and its results could be cast back.
+
+    A size that turns out to be a constant may show a fault, in code that perhaps never runs.
+    """
+    if not all(a == b or compatible(a, b) for a, b in zip(result_types, op.result_types)):
+        return False
+    trial = type(op).create(
+        operands=Block(arg_types=operand_types).args,
+        result_types=result_types,
+        properties={**op.properties, **properties},
+        attributes=op.attributes,
+        regions=[region.clone() for region in op.regions],
+    )
+    try:
+        trial.verify(verify_nested_ops=False)
+        check_invariants(trial)
+    except (VerifyException, DiagnosticError):
+        return False
+    finally:
+        trial.drop_all_references()
+    return True
 
 
 def update(
@@ -70,6 +114,17 @@ def retype(
     return new
 
 
+def retype_if_valid(
+    op: Operation,
+    rewriter: PatternRewriter,
+    operands: Sequence[SSAValue],
+    result_types: Sequence[Attribute],
+    properties: Mapping[str, Attribute] = {},
+) -> None:
+    if would_verify(op, [operand.type for operand in operands], result_types, properties):
+        retype(op, rewriter, operands, result_types, properties)
+
+
 def replace(op: Operation, rewriter: PatternRewriter, values: Sequence[SSAValue]) -> None:
     """Replace `op` by these values, cast to the types of its results."""
     pairs = zip(values, op.result_types, strict=True)
@@ -94,3 +149,23 @@ def uncast(value: SSAValue) -> SSAValue:
     if isinstance(op, tensor.CastOp | memref.CastOp) and refines(op.source.type, value.type):
         return op.source
     return value
+
+
+def made_static(entries: Sequence[Mixed], least: int = 0) -> tuple[Mixed, ...]:
+    """The list with an `int` in the place of each constant value of at least `least`."""
+    numbers = map(integer_of, entries)
+    return tuple(old if new is None or new < least else new for old, new in zip(entries, numbers))
+
+
+def inline(
+    block: Block, point: InsertPoint, rewriter: PatternRewriter, arguments: Sequence[SSAValue] = ()
+) -> list[SSAValue]:
+    """Move the ops of a block to a point, and return what its terminator gave."""
+    terminator = block.last_op
+    assert terminator is not None
+    for argument, value in zip(block.args, arguments, strict=True):
+        rewriter.replace_all_uses_with(argument, value)
+    rewriter.inline_block(block, point)
+    values = list(terminator.operands)
+    rewriter.erase(terminator)
+    return values

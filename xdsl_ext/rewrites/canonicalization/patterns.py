@@ -1,10 +1,12 @@
 """Sets of rewrite patterns that are looked up by op class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.traits import HasCanonicalizationPatternsTrait
 
 Pattern = Callable[[Any, PatternRewriter], None]
 """Rewrites an op through the rewriter, or changes nothing."""
@@ -41,3 +43,10 @@ class PatternSet(RewritePattern):
 
 CANONICAL = PatternSet()
 canonical = CANONICAL.on
+
+
+@cache
+def declared_patterns(op_type: type[Operation]) -> Sequence[RewritePattern]:
+    """The patterns that an op's own definition lists, in xDSL or in a plugin."""
+    traits = op_type.get_traits_of_type(HasCanonicalizationPatternsTrait)
+    return [pattern for trait in traits for pattern in trait.get_patterns(op_type)]

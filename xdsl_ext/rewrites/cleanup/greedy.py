@@ -3,8 +3,9 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import UnknownLoc
-from xdsl.ir import Operation, Region
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, UnknownLoc
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import (
     PatternRewriter,
     PatternRewriterListener,
@@ -12,16 +13,42 @@ from xdsl.pattern_rewriter import (
     RewritePattern,
 )
 from xdsl.rewriter import InsertPoint
-from xdsl.traits import ConstantLike, IsolatedFromAbove
+from xdsl.traits import ConstantLike, IsolatedFromAbove, IsTerminator
+from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.effects import is_dead
+from xdsl_ext.analysis.motion import has_fixed_body
+from xdsl_ext.dialects.folding import fold
+from xdsl_ext.dialects.interfaces import lookup
 from xdsl_ext.rewrites.cleanup.cse import fingerprint
 from xdsl_ext.rewrites.cleanup.dce import erase_unreachable_blocks
-from xdsl_ext.rewrites.cleanup.folding import Fold
 
 
 class NotConverged(Exception):
     """The ops were still changing in the last round allowed. The IR is valid."""
+
+
+def materialize(constant: Attribute | None, type: Attribute) -> arith.ConstantOp | None:
+    """The op for a constant that a folder gave, if `arith` has one."""
+    if isa(constant, IntegerAttr | FloatAttr | DenseIntOrFPElementsAttr) and constant.type == type:
+        return arith.ConstantOp(constant)
+    return None
+
+
+def _replace_if_folded(op: Operation, rewriter: PatternRewriter) -> None:
+    folded = None if lookup(op, ConstantLike) else fold(op)
+    if not folded or any(isinstance(x, SSAValue) and x.owner is op for x in folded):
+        return
+    constants: list[Operation] = []
+    values: list[SSAValue] = []
+    for value, type in zip(folded, op.result_types, strict=True):
+        if not isinstance(value, SSAValue):
+            if (constant := materialize(value, type)) is None:
+                return
+            constants.append(constant)
+            value = constant.result
+        values.append(value)
+    rewriter.replace(op, constants, values)
 
 
 @dataclass
@@ -35,11 +62,16 @@ class _Driver(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if self.rewrites == self.max_rewrites:
             return
+        # A masked op is not the op without its mask, and no other op may come to stand beside it.
+        if has_fixed_body(parent := op.parent_op()) and not lookup(parent, IsTerminator):
+            return
         if is_dead(op):
             rewriter.erase(op)
         branches_in = op.parent_region() if op.successors else None
         created: list[Operation] = []
         rewriter.operation_insertion_handler.append(created.append)
+        if not rewriter.has_done_action:
+            _replace_if_folded(op, rewriter)
         for pattern in self.patterns:
             if not rewriter.has_done_action:
                 pattern.match_and_rewrite(op, rewriter)
@@ -74,7 +106,7 @@ def apply_greedily(
     for region in [region for op in root.walk(region_first=True) for region in op.regions]:
         erase_unreachable_blocks(region, rewriter)
     for region in root.regions:
-        driver = _Driver([Fold(), *patterns], rewriter, max_rounds, max_rewrites)
+        driver = _Driver(patterns, rewriter, max_rounds, max_rewrites)
         walker = PatternRewriteWalker(
             driver, walk_reverse=bottom_up, listener=rewriter, post_walk_func=driver.end_round
         )

@@ -7,6 +7,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.motion import is_movable, is_speculatable
 from xdsl_ext.analysis.position import outside_uses
+from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.rewrites.refusal import Refusal
 
 LOOPS = {"affine.for", "affine.parallel", "scf.for", "scf.forall", "scf.parallel", "scf.while"}
@@ -14,7 +15,7 @@ LOOPS = {"affine.for", "affine.parallel", "scf.for", "scf.forall", "scf.parallel
 
 def plan_hoisting(loop: Operation) -> list[Operation]:
     """The ops, in order, that can leave the body of a loop and run once before it."""
-    if loop.name not in LOOPS:
+    if not lookup(loop, LoopLike):
         raise Refusal(loop, "transform applied to the wrong op kind: expected a loop")
     counted = Loop.of(loop)
     runs = counted is not None and all(range.trips for range in counted.ranges)
@@ -25,6 +26,13 @@ def plan_hoisting(loop: Operation) -> list[Operation]:
         if is_invariant and is_movable(op) and (runs or is_speculatable(op)):
             hoisted[op] = None
     return list(hoisted)
+
+
+def hoist_invariants(root: Operation, rewriter: PatternRewriter) -> None:
+    """Hoist out of every loop inside `root`, the inner ones first."""
+    for loop in [op for op in root.walk(region_first=True) if lookup(op, LoopLike)]:
+        if loop is not root:
+            hoist(plan_hoisting(loop), loop, rewriter)
 
 
 def hoist(ops: list[Operation], loop: Operation, rewriter: PatternRewriter) -> None:

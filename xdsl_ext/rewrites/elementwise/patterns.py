@@ -15,7 +15,6 @@ from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
 from xdsl_ext.rewrites.elementwise.expansion import plan_expansion
 from xdsl_ext.rewrites.elementwise.fusion import fuse
 from xdsl_ext.rewrites.elementwise.group import Group
-from xdsl_ext.rewrites.elementwise.identities import fold_identity
 from xdsl_ext.rewrites.elementwise.pairs import merge_reshapes
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.reshapes import Reshape
@@ -90,7 +89,7 @@ def fusion_patterns(options: Options) -> list[RewritePattern]:
         bypass.absorb_result_cast,
     ]
     return [
-        *map(Simplify, (fold_identity, bypass.resolve_dim, merge_reshapes)),
+        *map(Simplify, (bypass.resolve_dim, merge_reshapes)),
         SimplifyStructured(Operation, [constants.transpose_constant]),
         SimplifyStructured(TransposeOp, [operands.forward_copies]),
         SimplifyStructured(GenericOp, on_generics),

@@ -18,6 +18,8 @@ from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.arith import CAST, FASTMATH, INDICES, RoundingCase, verify_index_cast
+from xdsl_ext.dialects.arith import floats, integers
+from xdsl_ext.dialects.folding import Folder
 from xdsl_ext.dialects.interfaces import Elementwise, attach
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.traits import DIVIDES
@@ -29,7 +31,7 @@ class RemfOp(arith.FloatingPointLikeBinaryOperation):
 
     name = "arith.remf"
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Folder(floats.fold_remainder))
 
 
 # xDSL's tests of its own passes hold it as an unregistered op, and expect it back in that form.
@@ -45,7 +47,7 @@ class IndexCastUIOp(IRDLOperation):
     input = operand_def(INDICES)
     result = result_def(INDICES)
 
-    traits = traits_def(Pure())
+    traits = traits_def(Pure(), Folder(integers.fold_unsigned_cast))
 
     assembly_format = f"$input {CAST}"
 
