@@ -50,6 +50,8 @@ FAMILIES = (
     "pdl",
     "structured",
     "loop",
+    "vectorization",
+    "vector_patterns",
     "testing",
 )
 """The modules of this package that define ops."""

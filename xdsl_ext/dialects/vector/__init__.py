@@ -7,6 +7,7 @@ from xdsl_ext.compat.dialect import extend
 from xdsl_ext.compat.ops.vector import PunctuationAttr
 from xdsl_ext.dialects.interfaces import DestinationStyle, attach
 from xdsl_ext.dialects.traits import Reads, SpeculatableIf, Writes
+from xdsl_ext.dialects.vector import folders  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.dialects.vector.masking import GatherOp, MaskOp, YieldOp
 from xdsl_ext.dialects.vector.products import (
     ContractionOp,

@@ -9,6 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
 from xdsl_ext.calling.arrays import Array
+from xdsl_ext.dialects.vector import GatherOp
 from xdsl_ext.execution.accesses import Access
 from xdsl_ext.execution.arrays import check_indices
 from xdsl_ext.execution.machine import Frame
@@ -95,6 +96,26 @@ def masked_load(op: vector.MaskedLoadOp, stager: Stager) -> Staged:
 def masked_store(op: vector.MaskedStoreOp, stager: Stager) -> Staged:
     write = _trailing(op.base, op.value_to_store).stage_write(op, stager)
     return stager.apply(lambda array, *rest: write(array, rest[:-2], *rest[-2:]), *op.operands)
+
+
+@rule("vector.gather")
+def gather(op: GatherOp, stager: Stager) -> Staged:
+    races, tensor = stager.machine.races, is_tensor(op.base)
+
+    def run(array: Array, *operands: Any) -> Array:
+        *start, distances, mask, others = operands
+        positions = [*start[:-1], start[-1] + distances[mask].astype(np.int64)]
+        for dim in range(array.ndim - 1, 0, -1):  # A distance may reach into other rows.
+            carry, positions[dim] = np.divmod(positions[dim], max(array.shape[dim], 1))
+            positions[dim - 1] = positions[dim - 1] + carry
+        check_indices(array, positions)
+        if races:
+            races.read(op, array, tuple(positions), tensor=tensor)
+        result = others.copy()
+        result[mask] = array[tuple(positions)]
+        return result
+
+    return stager.apply(run, *op.operands)
 
 
 def _transfer(

@@ -163,13 +163,15 @@ def contract(op: products.ContractionOp, stager: Stager) -> Staged:
         for map in op.indexing_maps
     )
     loops = [loop for loop in range(len(op.iterator_types)) if loop not in kept] + kept
-    reduced, dtype = range(len(loops) - len(kept)), dtype_of(op.results[0].type)
+    reduced, dtype = len(loops) - len(kept), dtype_of(op.results[0].type)
 
     def aligned(operand: Array, used: list[int]) -> Array:
         padded = operand.astype(dtype)[(..., *[None] * (len(loops) - len(used)))]
         return np.moveaxis(padded, range(len(used)), [loops.index(loop) for loop in used])
 
     def run(lhs: Array, rhs: Array, start: Any) -> Any:
-        return _fold(combine, multiply(aligned(lhs, left), aligned(rhs, right)), reduced, start)
+        factors = np.broadcast_arrays(aligned(lhs, left), aligned(rhs, right))
+        steps = np.ndindex(factors[0].shape[:reduced])
+        return reduce(combine, (multiply(*(f[step] for f in factors)) for step in steps), start)
 
     return stager.apply(run, *op.operands)

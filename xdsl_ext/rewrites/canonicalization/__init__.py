@@ -26,6 +26,8 @@ for _module in (
     "scf",
     "affine",
     "cf",
+    "vector",
+    "transfers",
 ):
     import_module(f"{__name__}.{_module}")
 

@@ -1,0 +1,67 @@
+"""Short schedules on the function `%f`, and the comparison of a program before and after one."""
+
+import re
+from functools import partial
+
+import numpy as np
+
+import xdsl_ext
+from tests import oracle
+from tests.helpers import signatures
+from tests.pytest.tiling.schedules import schedule
+
+HOIST_SUBSETS = """
+%loops = transform.structured.match ops{["scf.for", "affine.for"]} in %root : (H) -> H
+transform.loop.hoist_loop_invariant_subsets %loops : H"""
+HOIST_TRANSFERS = """
+%whole = transform.structured.match ops{["func.func"]} in %root : (H) -> H
+transform.structured.hoist_redundant_vector_transfers %whole : (H) -> H"""
+GROUPS = [
+    "canonicalization",
+    "tensor.fold_tensor_subset_ops_into_vector_transfers",
+    "vector.fold_arith_extension",
+    "vector.lower_contraction",
+    "vector.lower_contraction lowering_strategy = dot",
+    "vector.lower_contraction lowering_strategy = parallelarith",
+    "vector.lower_outerproduct",
+    "vector.reduction_to_contract",
+    "vector.transfer_permutation_patterns",
+]
+
+
+def patterns(*groups):
+    listed = "\n".join(f"transform.apply_patterns.{group}" for group in groups)
+    return f"transform.apply_patterns to %root {{\n{listed}\n}} {{max_iterations = 20}} : H"
+
+
+def scheduled(payload, steps):
+    """The payload after the steps, in which `H` is an op handle, and `%root` lists the functions."""
+    match = '%fs = transform.structured.match ops{["func.func"]} in %module : (H) -> H\n'
+    body = (match + steps.replace("%root", "%fs")).replace("%module", "%root")
+    script = schedule(re.sub(r"\bH\b", "!transform.any_op", body))
+    module = xdsl_ext.parse(payload + script)
+    xdsl_ext.run_passes(module, "transform-interpreter")
+    module.body.block.erase_op(module.body.block.last_op)
+    return module
+
+
+def assert_same_values(payload, after, *, exact=True, scalars=None):
+    """`scalars` are the values of the arguments that are no arrays."""
+    before = xdsl_ext.parse(payload)
+    for signature in signatures(before, 5):
+
+        def call(module, *arguments, name=signature.name):
+            given = iter(scalars or ())
+            chosen = [a if isinstance(a, np.ndarray) else next(given, a) for a in arguments]
+            return xdsl_ext.function(module, name)(*chosen)
+
+        want, got = (signature.observe(partial(call, module)) for module in (before, after))
+        assert not oracle.difference(want, got), (
+            f"{oracle.difference(want, got)}\n{before}\n{after}"
+        )
+        if exact:
+            assert [w.tobytes() for w in want] == [g.tobytes() for g in got], f"{before}\n{after}"
+
+
+def count(module, name):
+    return sum(op.name == name for op in module.walk())

@@ -1,0 +1,142 @@
+"""The part of an array that a slice or a vector transfer takes out or puts in."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import singledispatch
+from typing import NamedTuple
+
+from xdsl.dialects import tensor, vector
+from xdsl.dialects.builtin import VectorType
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
+from xdsl.utils.hints import isa
+
+from xdsl_ext.analysis.indices import Index, at_most, extents, read
+from xdsl_ext.analysis.motion import has_fixed_body
+from xdsl_ext.dialects.mixed import Slice, dropped_dims
+from xdsl_ext.dialects.shapes import shape_of
+
+TransferOp = vector.TransferReadOp | vector.TransferWriteOp
+
+
+class Span(NamedTuple):
+    """The indices of a subset along one dimension."""
+
+    start: Index
+    size: Index
+    stride: Index = Index(1)
+
+    @property
+    def end(self) -> Index:
+        return self.start + (self.size - 1) * self.stride + 1
+
+    @property
+    def ascends(self) -> bool:
+        return at_most(1, self.stride)
+
+    @property
+    def is_contiguous(self) -> bool:
+        return Index(1) in (self.size, self.stride)
+
+    def precedes(self, other: Span) -> bool:
+        return self.ascends and other.ascends and at_most(self.end, other.start)
+
+    def contains(self, other: Span) -> bool:
+        return self == other or (
+            self.is_contiguous
+            and other.ascends
+            and at_most(self.start, other.start)
+            and at_most(other.end, self.end)
+        )
+
+
+@dataclass(frozen=True)
+class Subset:
+    """An insertion has the part as its first operand and the array as its second."""
+
+    op: Operation
+    is_insertion: bool
+    spans: tuple[Span, ...]
+    dims: tuple[int | None, ...]
+    """For each dimension of the part, that of the array; None where the part only repeats."""
+    clipped: tuple[int, ...] = ()
+    """The dimensions of the array along which lanes past the end are left out."""
+    mask: SSAValue | None = None
+
+    @property
+    def array(self) -> SSAValue:
+        return self.op.operands[self.is_insertion]
+
+    @property
+    def part(self) -> SSAValue:
+        return self.op.operands[0] if self.is_insertion else self.op.results[0]
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the op moves every element in its spans."""
+        return not self.clipped and self.mask is None
+
+    @property
+    def key(self) -> object:
+        """Equal for subsets of one array whose parts hold the same elements in the same places."""
+        return self.spans, self.dims, self.part.type, self.clipped, self.mask
+
+    @property
+    def whole(self) -> list[Span]:
+        return [Span(Index(0), extent) for extent in extents(self.array)]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.is_exact and list(self.spans) == self.whole
+
+    @property
+    def is_in_bounds(self) -> bool:
+        """Whether the op is shown to be valid wherever its operands are defined."""
+        pairs = zip(self.whole, self.spans)
+        return all(whole.contains(span) and at_most(0, span.size) for whole, span in pairs)
+
+    def is_disjoint(self, other: Subset) -> bool:
+        """Whether they are known to share no index."""
+        return any(a.precedes(b) or b.precedes(a) for a, b in zip(self.spans, other.spans))
+
+    def covers(self, other: Subset) -> bool:
+        """Whether this op is known to move each element that the other moves."""
+        pairs = zip(self.spans, other.spans)
+        return self.key == other.key or (self.is_exact and all(a.contains(b) for a, b in pairs))
+
+
+@singledispatch
+def subset_of(op: object) -> Subset | None:
+    """What an op extracts or inserts, if that is a box of known shape."""
+    return None
+
+
+@subset_of.register
+def _slice(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> Subset | None:
+    box, is_insertion = Slice.of(op), isinstance(op, tensor.InsertSliceOp)
+    spans = tuple(Span(*map(read, each)) for each in zip(box.offsets, box.sizes, box.strides))
+    part = op.source if is_insertion else op.result
+    dropped: Sequence[int] = dropped_dims(op.static_sizes.get_values(), shape_of(part)) or ()
+    return Subset(op, is_insertion, spans, tuple(d for d in range(len(spans)) if d not in dropped))
+
+
+@subset_of.register
+def _transfer(op: TransferOp) -> Subset | None:
+    is_insertion = isinstance(op, vector.TransferWriteOp)
+    moved = op.vector if isinstance(op, vector.TransferWriteOp) else op.result
+    assert isa(moved.type, VectorType)
+    is_plain = moved.type.element_type == op.source.type.element_type  # pyright: ignore[reportAttributeAccessIssue]
+    if not is_plain or moved.type.get_num_scalable_dims() or has_fixed_body(op.parent_op()):
+        return None
+    results = op.permutation_map.data.results
+    dims = tuple(expr.position if isinstance(expr, AffineDimExpr) else None for expr in results)
+    sizes = dict(zip(dims, shape_of(moved)))
+    spans = (Span(read(start), Index(sizes.get(dim, 1))) for dim, start in enumerate(op.indices))
+    clipped = (dim for dim, within in zip(dims, op.in_bounds) if dim is not None and not within)
+    return Subset(op, is_insertion, tuple(spans), dims, tuple(clipped), op.mask)
+
+
+def transfer_of(op: object) -> Subset | None:
+    return subset_of(op) if isinstance(op, TransferOp) else None

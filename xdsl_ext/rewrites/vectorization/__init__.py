@@ -1,0 +1,1 @@
+"""From structured ops to vector ops, and the rewrites that then improve and lower those."""

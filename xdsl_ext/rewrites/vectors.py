@@ -1,0 +1,198 @@
+"""Building vector ops. A step that would change nothing builds no op."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple, Self
+
+from xdsl.dialects import ub, vector
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, BoolAttr, TensorType, VectorType
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+from xdsl.utils.type import get_element_type_or_self
+
+from xdsl_ext.dialects.mixed import Mixed
+from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.dialects.vector.kinds import Kind, combiner_of
+from xdsl_ext.dialects.vector.shaping import ShapeCastOp, TransposeOp
+from xdsl_ext.rewrites.indices import IndexBuilder
+
+Shape = Sequence[int]
+
+
+class Lanes(NamedTuple):
+    """A vector in which each dimension stands for a loop, or a scalar, which follows no loop."""
+
+    value: SSAValue
+    loops: tuple[int, ...] = ()
+
+    @property
+    def extents(self) -> dict[int, int]:
+        return dict(zip(self.loops, shape_of(self.value)))
+
+
+class Place(NamedTuple):
+    """Where a transfer reads or writes. The last three fields are those of a `Subset`."""
+
+    array: SSAValue
+    start: Sequence[SSAValue]
+    dims: Sequence[int | None]
+    clipped: Sequence[int] = ()
+    mask: SSAValue | None = None
+
+    @property
+    def in_bounds(self) -> ArrayAttr[BoolAttr]:
+        return flags([dim not in self.clipped for dim in self.dims])
+
+    @property
+    def map(self) -> AffineMapAttr:
+        results = (AffineConstantExpr(0) if d is None else AffineDimExpr(d) for d in self.dims)
+        return AffineMapAttr(AffineMap(len(self.start), 0, tuple(results)))
+
+
+def element_of(value: SSAValue) -> Attribute:
+    return get_element_type_or_self(value.type)
+
+
+def shaped(element: Attribute, shape: Shape) -> Attribute:
+    """A vector type, or the element type itself if the shape has no dimension."""
+    return VectorType(element, shape) if shape else element
+
+
+def positions(shape: Shape) -> list[tuple[int, ...]]:
+    """Each position in a shape, in row-major order."""
+    return list(product(*map(range, shape)))
+
+
+def flags(values: Sequence[bool]) -> ArrayAttr[BoolAttr]:
+    return ArrayAttr(map(BoolAttr.from_bool, values))
+
+
+@dataclass(frozen=True)
+class VectorBuilder(IndexBuilder):
+    """Wherever a method takes a shape, the empty shape asks for a scalar."""
+
+    @classmethod
+    def before(cls, op: Operation, rewriter: PatternRewriter) -> Self:
+        return cls(rewriter, InsertPoint.before(op), op.location)
+
+    def build(self, op: Operation) -> SSAValue:
+        return self.insert(op).results[0]
+
+    def replace(self, op: Operation, value: SSAValue) -> None:
+        """For a write to a memref, which has no result, `value` is ignored."""
+        self.rewriter.replace(op, (), [value] if op.results else [])
+
+    def poison(self, type: Attribute) -> SSAValue:
+        return self.build(ub.PoisonOp(type))
+
+    def like(self, op: Operation, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        """An elementwise op again, on operands of another shape."""
+        shape = shape_of(operands[-1])
+        copy = type(op).create(
+            operands=operands,
+            result_types=[shaped(element_of(result), shape) for result in op.results],
+            properties=dict(op.properties),
+            attributes=dict(op.attributes),
+        )
+        return self.insert(copy).results
+
+    def combine(self, kind: Kind, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
+        combiner: Callable[..., Operation] | None = combiner_of(kind, lhs.type)
+        assert combiner is not None
+        return self.build(combiner(lhs, rhs))
+
+    def reduce(self, kind: Kind, row: SSAValue, acc: SSAValue) -> SSAValue:
+        op = vector.ReductionOp.build(
+            operands=[row, acc],
+            result_types=[acc.type],
+            properties={"kind": vector.CombiningKindAttr(kind)},
+        )
+        return self.build(op)
+
+    def extract(self, source: SSAValue, position: Sequence[Mixed]) -> SSAValue:
+        type = shaped(element_of(source), shape_of(source)[len(position) :])
+        if type == source.type:
+            return source
+        return self.build(vector.ExtractOp(source, position, type))
+
+    def assemble(self, shape: Shape, part: Callable[[tuple[int, ...]], SSAValue]) -> SSAValue:
+        """The vector with these leading dimensions that holds `part(position)` at each position."""
+        first, *others = positions(shape)
+        value = part(first)
+        whole = [*shape, *shape_of(value)]
+        if not others:
+            return self.broadcast(value, whole)
+        empty = self.poison(VectorType(element_of(value), whole))
+        result = self.build(vector.InsertOp(value, empty, first))
+        for position in others:
+            result = self.build(vector.InsertOp(part(position), result, position))
+        return result
+
+    def broadcast(self, source: SSAValue, shape: Shape) -> SSAValue:
+        if shape_of(source) == tuple(shape):
+            return source
+        return self.build(vector.BroadcastOp(source, VectorType(element_of(source), shape)))
+
+    def transpose(self, source: SSAValue, order: Sequence[int]) -> SSAValue:
+        old = shape_of(source)
+        shape, moved = [old[dim] for dim in order], [dim for dim in order if old[dim] != 1]
+        if moved == sorted(moved):
+            return self.reshape(source, shape)
+        return self.build(TransposeOp(source, order, VectorType(element_of(source), shape)))
+
+    def reshape(self, source: SSAValue, shape: Shape) -> SSAValue:
+        if not shape:
+            return self.extract(source, [0] * len(shape_of(source)))
+        if shape_of(source) == tuple(shape) or not isinstance(source.type, VectorType):
+            return self.broadcast(source, shape)
+        return self.build(ShapeCastOp(source, VectorType(element_of(source), shape)))
+
+    def as_type(self, source: SSAValue, type: Attribute) -> SSAValue:
+        """The same elements as a value of `type`, which may be a vector of rank 0."""
+        if source.type == type:
+            return source
+        if isinstance(type, VectorType) and not type.shape:
+            return self.build(vector.BroadcastOp(self.reshape(source, ()), type))
+        return self.reshape(source, type.get_shape() if isinstance(type, VectorType) else ())
+
+    def arrange(self, lanes: Lanes, extents: Mapping[int, int]) -> SSAValue:
+        """The value with a dimension for each of these loops, in their order.
+
+        It is repeated along the loops that it does not follow, or follows for one iteration only.
+        A loop that it follows may be left out if it has one iteration.
+        """
+        value, own = lanes.value, lanes.extents
+        moving = [lanes.loops.index(loop) for loop in extents if own.get(loop, 1) != 1]
+        if moving != sorted(moving):
+            order = [loop for loop in own if loop not in extents]
+            order += (loop for loop in extents if loop in own)
+            value = self.transpose(value, [lanes.loops.index(loop) for loop in order])
+        shape, full = [own.get(loop, 1) for loop in extents], list(extents.values())
+        if shape == full or shape != [1] * (len(shape) - len(own)) + list(shape_of(value)):
+            value = self.reshape(value, shape)
+        return self.broadcast(value, full)
+
+    def read(self, place: Place, shape: Shape, padding: SSAValue | None = None) -> SSAValue:
+        element = element_of(place.array)
+        op = vector.TransferReadOp(
+            place.array,
+            place.start,
+            padding or self.poison(element),
+            VectorType(element, shape),
+            place.in_bounds,
+            place.map,
+            place.mask,
+        )
+        return self.build(op)
+
+    def write(self, value: SSAValue, place: Place) -> SSAValue:
+        """Returns the new tensor, or the same memref."""
+        array = place.array
+        result = array.type if isinstance(array.type, TensorType) else None
+        op = vector.TransferWriteOp(
+            value, array, place.start, place.in_bounds, place.mask, place.map, result
+        )
+        return self.insert(op).result or array

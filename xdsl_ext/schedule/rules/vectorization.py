@@ -1,0 +1,128 @@
+"""The rules of the ops that vectorise and hoist, and the sets of patterns on vector ops."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import func, tensor
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import RewritePattern
+from xdsl.traits import IsolatedFromAbove
+
+from xdsl_ext.analysis.indices import read
+from xdsl_ext.diagnostics import error, name_of, op_error
+from xdsl_ext.dialects.interfaces import LoopLike, lookup
+from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.transform import vector_patterns as sets
+from xdsl_ext.dialects.transform import vectorization as ops
+from xdsl_ext.dialects.transform.cleanup import PatternsOp
+from xdsl_ext.rewrites.canonicalization.transfers import TRANSFERS
+from xdsl_ext.rewrites.canonicalization.vector import SHAPING
+from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.vectorization import contraction, lowering, transfers
+from xdsl_ext.rewrites.vectorization.children import Vectorize
+from xdsl_ext.rewrites.vectorization.hoisting import plan_subset_hoisting, plan_transfer_hoisting
+from xdsl_ext.rewrites.vectorization.structured import Vectorization, plan_vectorization
+from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
+from xdsl_ext.schedule.registry import Results, pattern_set, rule, rule_per_target
+from xdsl_ext.schedule.sizes import shared_sizes
+from xdsl_ext.schedule.state import State
+from xdsl_ext.schedule.targets import targets_of
+
+_FAILED = "Attempted to vectorize, but failed: "
+
+
+def _plan(op: ops.VectorizeOp, target: Operation, sizes: Sequence[int]) -> Vectorization:
+    if (model := Structured.of(target)) is None:
+        if isinstance(target, tensor.PadOp | tensor.InsertSliceOp):
+            raise DefiniteFailure(error(op, f"vectorizing '{name_of(target)}' is not supported"))
+        raise SilenceableFailure(error(target, "Unsupported Op, cannot vectorize"))
+    extents, is_scalable = (
+        model.static_extents,
+        any(op.scalable_sizes.get_values() if op.scalable_sizes else ()),
+    )
+    try:
+        if sizes and len(sizes) != len(extents):
+            raise Refusal(target, f"it has {len(extents)} loops, for {len(sizes)} vector sizes")
+        if any(size < (extent or 1) for size, extent in zip(sizes, extents)):
+            raise Refusal(target, "a vector size is less than the extent of its loop")
+        if is_scalable or (sizes and tuple(sizes) != extents):
+            message = "`vector_sizes` that need a mask or are scalable are not supported"
+            raise DefiniteFailure(error(op, message).note(target, "when applied to this op"))
+        return plan_vectorization(target, nd_extract=op.vectorize_nd_extract is not None)
+    except Refusal as refusal:
+        # MLIR reports these at the payload.
+        raise SilenceableFailure(refusal.diagnostic(prefix=_FAILED)) from None
+
+
+@rule(ops.VectorizeOp)
+def vectorize(op: ops.VectorizeOp, state: State) -> None:
+    if not (targets := targets_of(op, state)):
+        return
+    known = [read(size).static for size in shared_sizes(op, op.sizes, state)]
+    if None in known:
+        raise SilenceableFailure(error(op, "expected each vector size to be a constant"))
+    sizes = [size for size in known if size is not None]
+    for target in targets:
+        _plan(op, target, sizes)
+    for target in targets:  # Planned again, since its operands may be results of an earlier one.
+        _plan(op, target, sizes).apply(state.rewriter)
+
+
+@rule_per_target(ops.VectorizeChildrenOp)
+def vectorize_children(op: ops.VectorizeChildrenOp, target: Operation, state: State) -> Results:
+    if not target.has_trait(IsolatedFromAbove, value_if_unregistered=False):
+        found = op_error(op, "requires isolated-from-above targets")
+        raise DefiniteFailure(found.note(target, "non-isolated target"))
+    contractions = op.disable_multi_reduction_to_contract_patterns is None
+    wanted = {
+        Vectorize(op.vectorize_nd_extract is not None, contractions): True,
+        SHAPING: True,
+        TRANSFERS: True,
+        transfers.FOLD_SLICES: True,
+        transfers.FOLD_PADDING: op.vectorize_padding,
+        transfers.MINOR_IDENTITY: not op.disable_transfer_permutation_map_lowering_patterns,
+        contraction.REDUCTION_TO_CONTRACT: contractions,
+        contraction.FOLD_EXTENSIONS: op.fold_type_extensions_into_contract,
+    }
+    apply_greedily(target, [patterns for patterns, on in wanted.items() if on], state.rewriter)
+    return [[target]]
+
+
+@rule_per_target(ops.HoistSubsetsOp)
+def hoist_subsets(op: ops.HoistSubsetsOp, target: Operation, state: State) -> None:
+    if not lookup(target, LoopLike):
+        raise Refusal(target, "transform applied to the wrong op kind: expected a loop")
+    if plan := plan_subset_hoisting(target):
+        plan.apply(state.rewriter)
+
+
+@rule_per_target(ops.HoistTransfersOp)
+def hoist_transfers(op: ops.HoistTransfersOp, target: Operation, state: State) -> Results:
+    if not isinstance(target, func.FuncOp):
+        raise Refusal(target, "transform applied to the wrong op kind: expected a function")
+    for inner in [inner for inner in target.walk(region_first=True) if inner.regions]:
+        if plan := plan_transfer_hoisting(inner, may_guard=op.verify_non_zero_trip is None):
+            plan.apply(state.rewriter)
+    return [[target]]
+
+
+_SETS: dict[type[PatternsOp], RewritePattern] = {
+    sets.FoldExtensionsOp: contraction.FOLD_EXTENSIONS,
+    sets.FoldSlicesIntoTransfersOp: transfers.FOLD_SLICES,
+    sets.LowerOuterProductOp: lowering.LOWER_OUTER_PRODUCT,
+    sets.ReductionToContractOp: contraction.REDUCTION_TO_CONTRACT,
+    sets.TransferPermutationOp: transfers.MINOR_IDENTITY,
+}
+for _op_type in _SETS:
+    pattern_set(_op_type)(lambda op: [SHAPING, _SETS[type(op)]])
+
+
+@pattern_set(sets.LowerContractionOp)
+def lower_contraction(op: sets.LowerContractionOp) -> list[RewritePattern]:
+    cases = sets.ContractionLowering
+    strategies = {
+        cases.outerproduct: lowering.by_outer_products,
+        cases.parallelarith: lowering.in_parallel,
+    }
+    strategy = strategies.get(cases(op.lowering_strategy.value.data), lowering.by_dot_products)
+    return [SHAPING, lowering.lower_contraction(strategy)]
