@@ -1,12 +1,11 @@
 """The NumPy values of attributes."""
 
 from collections import Counter
+from math import prod
 from typing import Any
 
 import numpy as np
-from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import (
-    Builtin,
     DenseIntOrFPElementsAttr,
     DenseResourceAttr,
     FloatAttr,
@@ -16,25 +15,22 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.hints import isa
 
-from xdsl_ext.calling.arrays import Array, check_allocation, read_only, splat
-from xdsl_ext.calling.dtypes import dtype_of
-from xdsl_ext.calling.errors import Unsupported
+from xdsl_ext.calling.arrays import Array, check_allocation, check_rank, read_only, splat
+from xdsl_ext.calling.dtypes import dtype_of, wrapped
+from xdsl_ext.calling.errors import Fault, Unsupported
+from xdsl_ext.compat.resources import ELIDED, resource_data
 from xdsl_ext.compat.splats import stored_bytes
 
-_ALIGNMENT_BYTES = 4
-"""A resource starts with its alignment."""
-
-_ELIDED = "__elided__"
-"""The name that MLIR prints for data that it leaves out."""
-_STAND_IN = f"{_ELIDED}stand_in_"
+_STAND_IN = f"{ELIDED}stand_in_"
 
 
 def literal(attribute: Attribute, stand_ins: bool = False) -> Any:
     """A scalar or a read-only array. With `stand_ins`, elided data gets seeded values."""
     if isa(attribute, IntegerAttr):
-        return np.uint64(attribute.value.data % 2**64).astype(dtype_of(attribute.type))
+        return wrapped(np.uint64(attribute.value.data % 2**64), attribute.type)
     if isa(attribute, FloatAttr):
-        return dtype_of(attribute.type).type(attribute.value.data)
+        dtype = dtype_of(attribute.type)
+        return np.frombuffer(attribute.type.pack([attribute.value.data]), dtype)[0]
     if isa(attribute, DenseIntOrFPElementsAttr):
         return _array(stored_bytes(attribute), attribute.type, attribute.get_shape())
     if isinstance(attribute, DenseResourceAttr):
@@ -44,18 +40,22 @@ def literal(attribute: Attribute, stand_ins: bool = False) -> Any:
 
 def _array(data: bytes, type: Attribute, shape: tuple[int, ...]) -> Array:
     dtype = dtype_of(type)
+    check_rank(len(shape))
     if dtype == np.bool_:
         elements = read_only(np.frombuffer(data, np.uint8) != 0)
     else:
         elements = np.frombuffer(data, dtype)
+    if dtype.kind in "iu":
+        elements = read_only(wrapped(elements, type))
     return splat(elements[0], shape) if elements.size == 1 else elements.reshape(shape)
 
 
 def _resource(attribute: DenseResourceAttr, stand_ins: bool) -> Array:
     name, shape = attribute.resource_handle.data, attribute.type.get_shape()
-    resources = Builtin.get_interface(OpAsmDialectInterface)
-    if resources and (blob := resources.lookup(name)):
-        data = bytes.fromhex(blob.removeprefix("0x"))[_ALIGNMENT_BYTES:]
+    dtype = dtype_of(attribute.type)
+    if (data := resource_data(attribute)) is not None:
+        if len(data) != (size := prod(shape) * dtype.itemsize):
+            raise Fault(f"uses the resource '{name}', which has {len(data)} bytes and not {size}")
         return _array(data, attribute.type, shape)
     if not is_elided(attribute):
         raise Unsupported(f"uses the resource '{name}', whose data the file does not hold")
@@ -64,7 +64,6 @@ def _resource(attribute: DenseResourceAttr, stand_ins: bool) -> Array:
             "has no values, as they were elided when the file was printed; "
             "to run on seeded ones, pass `--stand-ins` or `stand_ins=True`"
         )
-    dtype = dtype_of(attribute.type)
     check_allocation(shape, dtype)
     rng = np.random.default_rng([*name.encode(), *shape])
     values = rng.integers(0, 2, shape) if dtype.kind in "biu" else rng.random(shape, np.float32) / 8
@@ -74,7 +73,7 @@ def _resource(attribute: DenseResourceAttr, stand_ins: bool) -> Array:
 def is_elided(attribute: Attribute) -> bool:
     """Whether MLIR left the data out when it printed this."""
     return isinstance(attribute, DenseResourceAttr) and attribute.resource_handle.data.startswith(
-        _ELIDED
+        ELIDED
     )
 
 

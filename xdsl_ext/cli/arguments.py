@@ -43,6 +43,12 @@ def load(path: str, args: argparse.Namespace) -> ModuleOp:
     return parse(read_text(path), args.allow_unregistered_dialect, name=name)
 
 
+def input_files(args: argparse.Namespace) -> list[str]:
+    """The program, and the files that its inputs come from."""
+    bases = (getattr(given, "base", None) for given in args.input)
+    return [args.file, *(str(base.filename) for base in bases if isinstance(base, np.memmap))]
+
+
 def _natural(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number")
@@ -58,7 +64,7 @@ def _input(text: str) -> Any:
         if text.lower().endswith(".npy"):
             return np.asarray(np.lib.format.open_memmap(text, mode="r"))
         literal = json.loads(text.replace("nan", "NaN").replace("inf", "Infinity"))
-        if np.asarray(literal).dtype.kind in "biuf":
+        if all(isinstance(item, int | float) for item in np.array(literal, object).ravel()):
             return literal
     except OSError as failure:
         raise argparse.ArgumentTypeError(f"cannot read '{text}': {failure.strerror}") from None

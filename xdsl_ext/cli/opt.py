@@ -15,6 +15,7 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.cli.expectations import mismatches
 from xdsl_ext.cli.output import write_file
+from xdsl_ext.compat.resources import external_resources
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Severity, emit, error, handled_by
 from xdsl_ext.driver.collector import collector_paused
 from xdsl_ext.driver.pipeline import apply_pass, parse_passes
@@ -89,7 +90,8 @@ class Opt(xDSLOptMain):
             with collector_paused():
                 module = self._parse(text)
                 self.apply_passes(module)
-            return self.output_resulting_program(module)
+            is_mlir = parse_spec(self.args.target).name == "mlir"
+            return self.output_resulting_program(module) + external_resources(module) * is_mlir
         except DiagnosticError as failure:
             if self.args.parsing_diagnostics and isinstance(failure, SyntaxFailure):
                 return f"{failure}\n"

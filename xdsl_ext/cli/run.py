@@ -8,8 +8,9 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from xdsl_ext.calling.arrays import Array, spell_shape
-from xdsl_ext.cli.arguments import load, new_parser
-from xdsl_ext.cli.output import write_file
+from xdsl_ext.calling.constants import number_elided
+from xdsl_ext.cli.arguments import input_files, load, new_parser
+from xdsl_ext.cli.output import spare_inputs, write_file
 from xdsl_ext.cli.progress import status_line
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.pipeline import run_passes
@@ -29,8 +30,11 @@ def main(argv: Sequence[str]) -> int:
     parser = new_parser("run", "Run a function on NumPy arrays. Inputs not given are seeded.")
     parser.add_argument("-p", "--passes", metavar="PIPELINE", default="", help="run these first")
     parser.add_argument("-o", "--output-file", metavar="OUT.npz", help="save the outputs")
+    parser.add_argument("--stand-ins", action="store_true", help="seed elided constants")
     args = parser.parse_args(argv)
+    spare_inputs(args.output_file, input_files(args))
     module = load(args.file, args)
+    number_elided(module)
     name, entry = _entry(module, args.entry)
     # Sizes are chosen on the program as written, so a pipeline does not change the inputs.
     arguments = next(Inputs(args.input, args.sizes, args.seed).attempts(entry.op, POSITIVE))
@@ -38,7 +42,8 @@ def main(argv: Sequence[str]) -> int:
         run_passes(module, args.passes)
         name, entry = _entry(module, name)
     with status_line() as show:
-        outputs = observe(entry, arguments, Options(poll=lambda: show(f"running @{name}")))
+        options = Options(stand_ins=args.stand_ins, poll=lambda: show(f"running @{name}"))
+        outputs = observe(entry, arguments, options)
     for label, output in outputs.items():
         print(f"{label}: {_summary(output)}")
     if args.output_file:

@@ -5,13 +5,16 @@ from functools import cached_property
 from typing import Any
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
-from xdsl.dialects.builtin import DenseArrayBase, StringAttr, UnregisteredAttr, i32
+from xdsl.dialects.builtin import AnyFloat, DenseArrayBase, StringAttr, UnregisteredAttr, i32
 from xdsl.ir import Attribute, Operation
 from xdsl.ir.affine import AffineMap, AffineSet
 from xdsl.irdl import AttrSizedOperandSegments, IRDLOperation
 from xdsl.parser import Parser
+from xdsl.utils.lexer import Span
 
 from xdsl_ext.compat.affine_expr import ExactAffineParser
+from xdsl_ext.compat.literals import float_literal
+from xdsl_ext.compat.resources import ELIDED
 from xdsl_ext.compat.verbatim import VerbatimAttr
 
 _VERBATIM_ELEMENTS = re.compile(r'sparse<|dense<(?=[\s[]*"(?!0x))')
@@ -35,6 +38,32 @@ class ExactParser(Parser):
         end = self._raw_scan_balanced(opening.end()) + 1
         self._resume_from(end)
         return VerbatimAttr(StringAttr(text[opening.start() : end]), self._parse_attribute_type())
+
+    def _parse_builtin_densearray_attr(self) -> DenseArrayBase | None:
+        """xDSL does not read the floats that it prints as their bits."""
+        start = self.pos
+        self.parse_characters("<", " in dense array")
+        type = self.parse_attribute()
+        if not (isinstance(type, AnyFloat) and self.parse_optional_punctuation(":")):
+            self._resume_from(start)
+            return super()._parse_builtin_densearray_attr()
+        numbers = self.parse_comma_separated_list(
+            self.Delimiter.NONE, self._parse_bool_int_or_float
+        )
+        self.parse_characters(">", " in dense array")
+        return DenseArrayBase.from_list(type, [float_literal(self, *n, type) for n in numbers])
+
+    def _parse_optional_complex(self) -> tuple[Any, Span] | None:
+        """One part may be written as bits and the other not, so the type checks each."""
+        start = self.pos
+        if not self.parse_optional_punctuation("("):
+            return None
+        real, _ = self._parse_bool_int_or_float()
+        self.parse_punctuation(",")
+        imaginary, _ = self._parse_bool_int_or_float()
+        span = Span(start, self.pos + 1, self.lexer.input)
+        self.parse_punctuation(")")
+        return (real, imaginary), span
 
     def _parse_attribute_entry(self) -> tuple[str, Attribute]:
         """Outside a dictionary, a colon after a string belongs to the op."""
@@ -67,7 +96,7 @@ class ExactParser(Parser):
     @cached_property
     def _resource_keys(self) -> dict[tuple[str, str], str]:
         """All modules share one store of resources, in which a name may have been taken."""
-        return {("builtin", "__elided__"): "__elided__"}
+        return {("builtin", ELIDED): ELIDED}
 
     def _parse_dialect_resource_handle(
         self, dialect_name: str, interface: OpAsmDialectInterface
@@ -80,13 +109,20 @@ class ExactParser(Parser):
             self._resource_keys[dialect_name, name] = interface.declare_resource(name)
         return self._resource_keys[dialect_name, name]
 
-    def _parse_external_resources(self) -> None:
-        """Dropped, as in MLIR. They hold such things as the pipeline of a crash report."""
+    @cached_property
+    def external_resources(self) -> list[str]:
+        """The entries as text. They hold such things as the pipeline of a crash report."""
+        return []
 
-        def entry() -> None:
+    def _parse_external_resources(self) -> None:
+        def entry() -> str:
+            key = self._current_token.text
             self.expect(self.parse_optional_identifier_or_str_literal, "expected a key")
             self.parse_punctuation(":")
-            if self.parse_optional_comma_separated_list(self.Delimiter.BRACES, entry) is None:
-                self.parse_attribute()
+            inner = self.parse_optional_comma_separated_list(self.Delimiter.BRACES, entry)
+            value = self.parse_attribute() if inner is None else f"{{ {', '.join(inner)} }}"
+            return f"{key}: {value}"
 
-        self.parse_comma_separated_list(self.Delimiter.BRACES, entry)
+        self.external_resources.extend(
+            self.parse_comma_separated_list(self.Delimiter.BRACES, entry)
+        )

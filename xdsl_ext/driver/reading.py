@@ -18,6 +18,7 @@ from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat import printing  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.compat.exact import ExactParser
 from xdsl_ext.compat.parser import LocatingParser
+from xdsl_ext.compat.resources import keep_external_resources
 from xdsl_ext.diagnostics import DiagnosticError, error, op_error
 from xdsl_ext.driver.context import new_context
 
@@ -88,7 +89,9 @@ class _Reader(ExactParser, LocatingParser):
 
     def read(self, implicit_module: bool) -> ModuleOp:
         try:
-            return self._read_module() if implicit_module else self.parse_module(False)
+            module = self._read_module() if implicit_module else self.parse_module(False)
+            keep_external_resources(module, self.external_resources)
+            return module
         except DiagnosticError:
             raise
         except ParseError as failure:

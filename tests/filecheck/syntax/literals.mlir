@@ -96,6 +96,7 @@ func.func @kept_as_written() {
 // CHECK: dense_resource<"layer-1/w">
 // CHECK: dense_resource<bias>
 // CHECK: "layer-1/w": "0x010000000102",{{ *}}bias: "0x0100000003"
+// CHECK: some_tool: { flag: true, "a key": "text" }
 module @weights attributes {sym_visibility = "private"} {
   %0 = arith.constant dense_resource<"layer-1/w"> : tensor<2xi8>
   %1 = arith.constant dense_resource<"bias"> : tensor<1xi8>

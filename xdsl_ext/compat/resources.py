@@ -1,0 +1,70 @@
+"""Gaps: xDSL keeps the data of resources in one store for the process, apart from any module.
+
+So `str` and `pickle` leave the data behind, and `external_resources` have no place at all.
+Importing this module closes the first two.
+"""
+
+import copyreg
+from collections.abc import Sequence
+from io import StringIO
+from typing import Any
+
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+from xdsl.dialects.builtin import Builtin, DenseResourceAttr, ModuleOp, ShapedType
+from xdsl.printer import Printer
+
+ELIDED = "__elided__"
+"""The name that MLIR prints for data that it leaves out."""
+
+_ALIGNMENT_BYTES = 4
+"""A resource starts with its alignment."""
+
+
+def _store() -> OpAsmDialectInterface:
+    store = Builtin.get_interface(OpAsmDialectInterface)
+    assert store is not None
+    return store
+
+
+def resource_data(attribute: DenseResourceAttr) -> bytes | None:
+    """The bytes of its elements, if the file held them."""
+    blob = _store().lookup(attribute.resource_handle.data)
+    return bytes.fromhex(blob.removeprefix("0x"))[_ALIGNMENT_BYTES:] if blob else None
+
+
+def keep_external_resources(module: ModuleOp, entries: Sequence[str]) -> None:
+    """Give a module the entries that its file had under `external_resources`."""
+    vars(module)["external_resources"] = entries
+
+
+def external_resources(module: ModuleOp) -> str:
+    """The section to print after a module, or nothing."""
+    text = ",\n    ".join(vars(module).get("external_resources", ()))
+    return f"{{-#\n  external_resources: {{\n    {text}\n  }}\n#-}}\n" if text else ""
+
+
+def _spell_module(self: ModuleOp) -> str:
+    printer = Printer(stream := StringIO())
+    printer.print_op(self)
+    if self.parent is None:
+        printer.print_metadata([Builtin])
+    return "\n".join(filter(None, (stream.getvalue(), external_resources(self))))
+
+
+def _pickled(attribute: DenseResourceAttr) -> Any:
+    name = attribute.resource_handle.data
+    return _unpickled, (name, _store().lookup(name), attribute.type)
+
+
+def _unpickled(name: str, blob: str | None, type: ShapedType) -> DenseResourceAttr:
+    """This process may have other data under the same name."""
+    store = _store()
+    if not (store.lookup(name) == blob if blob else name.startswith(ELIDED)):
+        name = store.declare_resource(name)
+        if blob:
+            store.parse_resource(name, blob)
+    return DenseResourceAttr.from_params(name, type)
+
+
+ModuleOp.__str__ = _spell_module
+copyreg.pickle(DenseResourceAttr, _pickled)
