@@ -29,14 +29,19 @@ def check_rank(rank: int) -> None:
         raise Unsupported(f"has {rank} dimensions, past the limit of {MAX_RANK}")
 
 
-def check_allocation(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
+def check_shape(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
+    """Even a view, or an empty array, must have a shape that NumPy can address."""
     check_rank(len(shape))
     if min(shape, default=0) < 0:
         raise Fault(f"has a negative size in the shape {spell_shape(shape)}")
+    if prod(map(int, filter(None, shape))) * dtype.itemsize >= 2**63:
+        raise Unsupported(f"has the shape {spell_shape(shape)}, which is past the limit of 64 bits")
+
+
+def check_allocation(shape: Sequence[int], dtype: np.dtype[Any]) -> None:
+    check_shape(shape, dtype)
     if (size := prod(map(int, shape)) * dtype.itemsize) > MAX_ALLOCATION:
         raise Unsupported(f"allocates {size} bytes, past the limit of {MAX_ALLOCATION}")
-    if not size and prod(map(int, filter(None, shape))) * dtype.itemsize >= 2**63:
-        raise Unsupported(f"has the shape {spell_shape(shape)}, whose strides overflow")
 
 
 def allocate(shape: Sequence[int], dtype: np.dtype[Any]) -> Array:

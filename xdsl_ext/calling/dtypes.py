@@ -75,3 +75,8 @@ def wrapped(integers: Any, type: Attribute) -> Any:
     held = integers.astype(dtype, copy=False)
     spare = 8 * dtype.itemsize - element.bitwidth if isinstance(element, IntegerType) else 0
     return held << spare >> spare if spare else held
+
+
+def wrap_index(value: int) -> int:
+    """A Python integer as an `index` holds it."""
+    return (value + 2**63) % 2**64 - 2**63

@@ -1,6 +1,7 @@
 """Where the elements of an array lie in memory, and whether two of them lie in one place."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.exceptions import TooHardError
@@ -8,6 +9,7 @@ from xdsl.dialects.builtin import MemRefType, StridedLayoutAttr
 from xdsl.ir import Attribute
 
 from xdsl_ext.calling.arrays import Array, allocate
+from xdsl_ext.calling.dtypes import wrap_index
 
 _MAX_WORK = 10**6
 """The candidates that NumPy's exact test of overlap may try. Ordinary views need a handful."""
@@ -60,6 +62,15 @@ def span(offset: int, shape: Sequence[int], strides: Sequence[int]) -> tuple[int
     return offset + sum(r for r in reaches if r < 0), offset + sum(r for r in reaches if r > 0) + 1
 
 
+def view_in(
+    owner: Array, dtype: np.dtype[Any], offset: int, shape: Sequence[int], strides: Sequence[int]
+) -> Array:
+    """A view whose `span` lies in `owner`. Offset and strides count elements."""
+    size = dtype.itemsize
+    start = min(max(offset * size, 0), owner.nbytes)  # an empty view may point anywhere
+    return np.ndarray(shape, dtype, owner, start, [wrap_index(s * size) for s in strides])
+
+
 def has_layout(array: Array, layout: StridedLayoutAttr | None) -> bool:
     """Whether an array is aligned and has these strides. Its address stands for any offset."""
     flags, size = array.flags, array.itemsize
@@ -87,13 +98,12 @@ def with_layout(contents: Array, type: Attribute) -> Array:
     for stride in reversed(layout.get_strides()):
         inner = contents.shape[contents.ndim - len(strides) :]
         strides.insert(0, span(0, inner, strides)[1] if stride is None else stride)
-    offset, size = layout.get_offset() or 0, contents.itemsize
+    offset = layout.get_offset() or 0
     low, high = span(offset, contents.shape, strides)
     shift = max(0, -low)
     owner = allocate([high + shift], contents.dtype)
     owner[...] = contents.flat[0] if contents.size else 0
-    start = (offset + shift) * size if contents.size else 0
-    view = np.ndarray(contents.shape, contents.dtype, owner, start, [s * size for s in strides])
+    view = view_in(owner, contents.dtype, offset + shift, contents.shape, strides)
     view[...] = contents
     return view
 

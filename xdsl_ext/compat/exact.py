@@ -18,6 +18,7 @@ from xdsl_ext.compat.resources import ELIDED
 from xdsl_ext.compat.verbatim import VerbatimAttr
 
 _VERBATIM_ELEMENTS = re.compile(r'sparse<|dense<(?=[\s[]*"(?!0x))')
+_BLOB = re.compile("0x[0-9a-fA-F]{8,}")
 _OPAQUE_BODY = re.compile(r"<\s*[^\sA-Za-z_]")
 """What follows the name in `#dialect<"text">`, where xDSL expects a second name."""
 
@@ -108,6 +109,15 @@ class ExactParser(Parser):
         if (dialect_name, name) not in self._resource_keys:
             self._resource_keys[dialect_name, name] = interface.declare_resource(name)
         return self._resource_keys[dialect_name, name]
+
+    def _parse_resource(self, dialect_name: str, interface: OpAsmDialectInterface) -> None:
+        """xDSL looks only at the first two characters of the data."""
+        name = self._parse_dialect_resource_handle(dialect_name, interface)
+        self.parse_punctuation(":")
+        start, blob = self.pos, self.parse_str_literal()
+        if len(blob) % 2 or not _BLOB.fullmatch(blob):
+            self.raise_error("expected a hex string: four bytes of alignment, then data", start)
+        interface.parse_resource(name, blob)
 
     @cached_property
     def external_resources(self) -> list[str]:

@@ -9,11 +9,10 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Block, Operation, SSAValue, Use
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr, AffineExpr
 
-from xdsl_ext.calling.dtypes import MEMREFS
+from xdsl_ext.calling.dtypes import MEMREFS, wrap_index
 from xdsl_ext.execution.arrays import out_of_bounds
 from xdsl_ext.execution.formulas import Formula
 from xdsl_ext.execution.machine import Frame
-from xdsl_ext.execution.scalars.integers import wrap_index
 from xdsl_ext.execution.staging import Stager, together
 from xdsl_ext.execution.steps import Staged, after
 

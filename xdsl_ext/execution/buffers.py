@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-import numpy as np
 from xdsl.ir import Attribute, Operation
 
-from xdsl_ext.calling.arrays import Array, restrided
+from xdsl_ext.calling.arrays import Array, check_shape, restrided
 from xdsl_ext.calling.errors import Fault, Unsupported, UseAfterFree
-from xdsl_ext.calling.layouts import base_buffer, span, strided_layout
+from xdsl_ext.calling.layouts import base_buffer, span, strided_layout, view_in
 
 
 def as_allocation(array: Array, type: Attribute) -> Array:
@@ -23,8 +22,7 @@ def as_allocation(array: Array, type: Attribute) -> Array:
 
 def strided(view: Array, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Array:
     """Another view of the same base buffer, with its offset and strides counted in elements."""
-    if min(shape, default=1) < 0:
-        raise Fault("has a negative size")
+    check_shape(shape, view.dtype)
     low, high = span(offset, shape, strides)
     owner, size = base_buffer(view), view.itemsize
     if not owner.flags.forc:
@@ -32,9 +30,7 @@ def strided(view: Array, offset: int, shape: Sequence[int], strides: Sequence[in
     count = owner.nbytes // size
     if low < 0 or high > count:
         raise Fault(f"reaches elements {low} to {high - 1} of a buffer of {count}")
-    return np.ndarray(
-        shape, view.dtype, owner, min(max(offset, 0), count) * size, [s * size for s in strides]
-    )
+    return view_in(owner, view.dtype, offset, shape, strides)
 
 
 def check_alive(value: Any) -> None:

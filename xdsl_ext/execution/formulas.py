@@ -20,9 +20,10 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
+from xdsl_ext.calling.dtypes import wrap_index
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import Mixed
-from xdsl_ext.execution.scalars.integers import ceiling_divide, wrap_index
+from xdsl_ext.execution.scalars.integers import ceiling_divide
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged
 

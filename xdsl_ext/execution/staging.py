@@ -8,7 +8,8 @@ from xdsl.dialects.builtin import ShapedType, TensorType, VectorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
-from xdsl_ext.calling.arrays import check_rank, read_only
+from xdsl_ext.calling.arrays import check_allocation, check_rank, read_only
+from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.calling.errors import FAILURES
 from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.execution.machine import ELEMENTS_PER_OP, Frame, Machine
@@ -139,7 +140,9 @@ class Stager:
         """What gives the first result of `op`. One that cannot be staged fails when reached."""
         try:
             for type in op.result_types:
-                if isinstance(type, ShapedType):
+                if isinstance(type, VectorType):
+                    check_allocation(type.get_shape(), dtype_of(type))
+                elif isinstance(type, ShapedType):
                     check_rank(type.get_num_dims())
             return RULES.get(op.name, RULES[ANY_OTHER])(op, self)
         except (*FAILURES, DiagnosticError) as error:

@@ -102,5 +102,5 @@ class Steps:
 
 def _is_refused_write(op: Operation, error: Exception) -> bool:
     """NumPy checks each write to a constant global or a read-only argument, at no cost to us."""
-    has_buffer = any(isinstance(type, MEMREFS) for type in op.operand_types)
+    has_buffer = any(isinstance(type, MEMREFS) for each in op.walk() for type in each.operand_types)
     return has_buffer and isinstance(error, ValueError) and str(error).endswith("is read-only")

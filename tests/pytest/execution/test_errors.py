@@ -5,6 +5,7 @@ import pytest
 
 from xdsl_ext import function, parse
 from xdsl_ext.execution import ExecutionError, Function, Options, RaceError, UnsupportedError
+from xdsl_ext.execution.rules import RULES
 
 M, T = "memref<4xi32>", "tensor<4xi32>"
 DECLARATIONS = f"""
@@ -54,6 +55,10 @@ def assert_fails(kind, body, message, **options):
         ("scf.for %i = %zero to %big step %zero {}", "step 0"),
         ('%no = arith.constant false\ncf.assert %no, "oh"', "'cf.assert' op failed: oh"),
         (f"%g = memref.get_global @fixed : {M}\nmemref.store %x, %g[%zero] : {M}", "read-only"),
+        ("%g = memref.get_global @fixed : memref<4xi32> %a = memref.alloc() : memref<8xi32>\naffine.for %i = 0 to 8 { affine.store %x, %g[0] : memref<4xi32> %y = affine.load %g[0] : memref<4xi32> affine.store %y, %a[%i] : memref<8xi32> }", "read-only"),
+        ("%e = tensor.empty(%zero) : tensor<?x2xi32> %d = tensor.empty() : tensor<1x2xi32>\ntensor.concat dim(1) %e, %d : (tensor<?x2xi32>, tensor<1x2xi32>) -> tensor<1x4xi32>", "cannot join the shapes 0x2 and 1x2"),
+        ("scf.parallel (%i) = (%zero) to (%big) step (%minus) {}", "step -1"),
+        ("scf.forall (%i) = (%zero) to (%big) step (%zero) {}", "step 0"),
     ],
 )  # fmt: skip
 def test_a_wrong_program(body, message):
@@ -69,6 +74,11 @@ def test_a_wrong_program(body, message):
         ("func.call @missing() : () -> ()", "external function for @missing"),
         ("memref.alloc(%big) : memref<?xi8>", "past the limit of 2147483648"),
         ("tensor.empty(%big) : tensor<?xi8>", "past the limit"),
+        ("tensor.empty(%zero, %big, %big) : tensor<?x?x?xi8>", "past the limit"),
+        (f"tensor.empty() : tensor<{'1x' * 65}i8>", "65 dimensions"),
+        (f"vector.broadcast %x : i32 to vector<{2**62}xi32>", "past the limit"),
+        (f"memref.reinterpret_cast %m to offset: [0], sizes: [%big, %big], strides: [0, 0] : {M} to memref<?x?xi32, strided<[0, 0]>>", "past the limit"),
+        (f"memref.subview %m[0] [2] [%zero] : {M} to memref<2xi32, strided<[?]>>", "a stride of 0"),
         (f"tensor.pad %t low[0] high[%big] {{ ^bb0(%i: index): tensor.yield %x : i32 }} : {T} to tensor<?xi32>", "past the limit"),
         (f"affine.for %i = 0 to 1 {{ scf.execute_region {{ func.call @f(%m, %t, %x, %zero, %minus, %big) : ({M}, {T}, i32, index, index, index) -> () scf.yield }} }}", "limit of 1000 nested calls"),
     ],
@@ -172,3 +182,14 @@ def test_wrong_arguments(type, arguments, message):
 def test_no_such_function():
     with pytest.raises(ExecutionError, match="no function @g"):
         function(parse("func.func @f() { return }"), "g")
+
+
+@pytest.mark.parametrize("bug", [ValueError, OverflowError])
+def test_a_bug_in_a_rule_is_not_blamed_on_the_program(bug, monkeypatch):
+    def broken(*_):
+        raise bug
+
+    for stage in broken, lambda *_: broken:
+        monkeypatch.setitem(RULES, "arith.muli", stage)
+        with pytest.raises(bug):
+            run("arith.muli %x, %x : i32")

@@ -21,7 +21,7 @@ REFUSED = {
     "location aliases": (doubling("#", 'loc("x")', "loc(fused[_, _])"), "expands to more than"),
     "decimal digits": ("#a = " + "9" * 5000, "limit of 3,500 digits"),
     "hex digits": ("#a = 0x" + "f" * 5000 + " : index", "limit of 3,500 digits"),
-    "float": ("#a = dense<1.0e39> : tensor<2xf32>", "out of range"),
+    "resource": ('{-# dialect_resources: {builtin: {a: "0x04000000ZZ"}} #-}', "a hex string"),
     "integer as a float": ("#a = " + "9" * 400 + " : f32", "out of range"),
     "elements": (f"#a = dense<0> : tensor<{2**62}x4xi8>", "out of range"),
     "width": ("!a = i99999999999", "bitwidth is limited"),

@@ -15,8 +15,8 @@ from xdsl.dialects.builtin import IndexType, IntegerAttr, i1
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr
 
+from xdsl_ext.calling.dtypes import wrap_index
 from xdsl_ext.execution.formulas import OPERATORS, Formula
-from xdsl_ext.execution.scalars.integers import wrap_index
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged
 

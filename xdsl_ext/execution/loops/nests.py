@@ -9,6 +9,7 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import wrap_index
 from xdsl_ext.calling.layouts import overlaps_itself
 from xdsl_ext.execution.accesses import only_subscripts
 from xdsl_ext.execution.loops.body import Body
@@ -21,7 +22,6 @@ from xdsl_ext.execution.loops.streams import StreamStager
 from xdsl_ext.execution.machine import Frame
 from xdsl_ext.execution.ownership import is_memref
 from xdsl_ext.execution.scalars.encoding import Function, storing
-from xdsl_ext.execution.scalars.integers import wrap_index
 from xdsl_ext.execution.staging import Stager
 from xdsl_ext.execution.steps import Staged, Steps
 

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import AffineMapAttr, MemRefType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
-from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.arrays import Array, check_shape
 from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.calling.errors import Fault, Overlap, Unsupported
 from xdsl_ext.calling.layouts import base_buffer, byte_offset, overlap, rebased, with_layout
@@ -91,8 +91,9 @@ def view(op: memref.ViewOp, stager: Stager) -> Staged:
 
     def run(frame: Frame) -> Array:
         data, start, shape = source(frame), int(shift(frame)), sizes(frame)
+        check_shape(shape, dtype)
         stop = start + prod(shape) * dtype.itemsize
-        if min(shape, default=0) < 0 or not 0 <= start <= stop <= data.size:
+        if not 0 <= start <= stop <= data.size:
             raise Fault(f"reaches bytes {start} to {stop - 1} of a buffer of {data.size}")
         return rebased(data[start:])[: stop - start].view(dtype).reshape(shape)
 

@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.dialects import tensor
 from xdsl.ir import Operation
 
-from xdsl_ext.calling.arrays import Array, spell_shape
+from xdsl_ext.calling.arrays import Array, check_shape, spell_shape
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects.mixed import join
 from xdsl_ext.execution.machine import Frame
@@ -43,6 +43,7 @@ def _reshaped(op: Operation, array: Array, shape: Sequence[int]) -> Array:
     if min(shape, default=0) < 0 or prod(shape) != array.size:
         raise Fault(f"cannot turn the shape {spell_shape(array.shape)} into {spell_shape(shape)}")
     result = op.results[0]
+    check_shape(shape, array.dtype)
     reshaped = array.reshape(shape)
     if is_memref(result) and array.size and not np.may_share_memory(array, reshaped):
         raise Fault("needs dimensions that are contiguous in memory")

@@ -50,8 +50,3 @@ def full_product(width: int, a: Numbers, b: Numbers) -> tuple[Numbers, Numbers]:
     other = a_low * b_high + (middle & 0xFFFFFFFF)
     low, high = a * b, a_high * b_high + (middle >> 32) + (other >> 32)
     return low, np.uint64(high) << (64 - width) | np.uint64(low) >> width
-
-
-def wrap_index(value: int) -> int:
-    """A Python integer as an `index` holds it."""
-    return (value + 2**63) % 2**64 - 2**63

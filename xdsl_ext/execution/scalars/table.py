@@ -12,6 +12,7 @@ from xdsl.dialects.arith import CMPI_COMPARISON_OPERATIONS
 from xdsl.dialects.builtin import IntegerAttr, TensorType, VectorType
 from xdsl.ir import Operation
 
+from xdsl_ext.calling.constants import literal
 from xdsl_ext.calling.dtypes import dtype_of, is_number
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects import index, llvm
@@ -102,7 +103,7 @@ def _index_comparison(op: Operation) -> Function:
 
 def _constant(op: Operation) -> Function:
     assert isinstance(op, index.ConstantOp | index.BoolConstantOp)
-    value = dtype_of(op.result.type).type(op.value.value.data)
+    value = literal(op.value)
     return lambda: value
 
 

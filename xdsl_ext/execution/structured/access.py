@@ -10,6 +10,7 @@ import numpy as np
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineDimExpr, AffineMap
 
 from xdsl_ext.calling.arrays import Array, restrided, spell_shape
+from xdsl_ext.calling.dtypes import wrap_index
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.execution.arrays import check_indices
 
@@ -57,7 +58,7 @@ class Access:
 
     def strides(self, strides: Sequence[int]) -> list[int]:
         """The stride of each loop, from those of the operand's dimensions."""
-        return [sum(m * s for m, s in zip(moves, strides)) for moves in self._moves]
+        return [wrap_index(sum(m * s for m, s in zip(moves, strides))) for moves in self._moves]
 
     def check(self, operand: int, shape: Shape, extents: Shape) -> None:
         """A dimension must match a loop that indexes it alone, and hold any other index."""
