@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from xdsl_ext.diagnostics import DiagnosticError
     from xdsl_ext.driver.pipeline import run_passes
     from xdsl_ext.driver.reading import parse
+    from xdsl_ext.engines import function
     from xdsl_ext.equivalence.checker import check
     from xdsl_ext.equivalence.report import Verdict
-    from xdsl_ext.execution import function
 
 __all__ = ["DiagnosticError", "Verdict", "check", "function", "parse", "run_passes"]
 
@@ -21,7 +21,7 @@ _HOMES = {
     "DiagnosticError": "diagnostics",
     "Verdict": "equivalence.report",
     "check": "equivalence.checker",
-    "function": "execution",
+    "function": "engines",
     "parse": "driver.reading",
     "run_passes": "driver.pipeline",
 }

@@ -5,15 +5,17 @@ from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 import numpy as np
-from xdsl.dialects.builtin import VectorType
+from xdsl.dialects.builtin import StringAttr, VectorType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import TENSORS
 from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.calling.values import as_value
+from xdsl_ext.compat.ops.vector import PunctuationAttr
 
+_PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
 _ELEMENTS = ("I8", "I16", "I32", "I64", "Ind", "F16", "BF16", "F32", "F64")
 
 
@@ -54,6 +56,13 @@ def runner_library(output: IO[str] | None = None) -> dict[str, Callable[..., Any
         **{f"print{name}": printing(spell) for name in ("I64", "F32", "F64")},
         **{f"printMemref{name}": printing(_spell_memref) for name in _ELEMENTS},
     }
+
+
+def printed(op: Operation, values: Sequence[Any]) -> str:
+    """The text of a `vector.print`."""
+    text, mark = op.properties.get("stringLiteral"), op.properties.get("punctuation")
+    end = _PUNCTUATION[mark.data if isinstance(mark, PunctuationAttr) else "newline"]
+    return "".join(map(spell, values)) + (text.data if isinstance(text, StringAttr) else end)
 
 
 def spell(value: Any) -> str:

@@ -1,6 +1,5 @@
 """A function of a module as a Python callable."""
 
-from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -51,19 +50,3 @@ class Function:
             for op in self._interpreter.module.ops
             if is_mutable_global(op)
         }
-
-
-def function(
-    module: ModuleOp,
-    name: str,
-    *,
-    externals: Mapping[str, Callable[..., Any]] | None = None,
-    stand_ins: bool = False,
-) -> Callable[..., Any]:
-    """The function `name` of `module`, to call on NumPy arrays and scalars.
-
-    A call returns None, a value or a tuple. It never changes a tensor argument, and updates
-    memref arguments in place. `externals` has a Python function for each declaration that the
-    program calls. With `stand_ins`, seeded values take the place of elided constants.
-    """
-    return Function(module, name, Options(externals or {}, stand_ins))

@@ -6,15 +6,14 @@ from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects import math, vector
-from xdsl.dialects.builtin import AnyFloat, StringAttr
+from xdsl.dialects.builtin import AnyFloat
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import dtype_of
-from xdsl_ext.calling.externals import spell
-from xdsl_ext.compat.ops.vector import PunctuationAttr
+from xdsl_ext.calling.externals import printed
 from xdsl_ext.dialects.mixed import join
 from xdsl_ext.dialects.vector import products, shaping
 from xdsl_ext.execution.arrays import check_indices, gather
@@ -24,21 +23,15 @@ from xdsl_ext.execution.shapes import shape_of, stage_list
 from xdsl_ext.execution.staging import Stager, rule
 from xdsl_ext.execution.steps import Staged
 
-_PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
-
 
 @rule("vector.print")
 def print_(op: Operation, stager: Stager) -> Staged:
-    text, mark = op.properties.get("stringLiteral"), op.properties.get("punctuation")
-    end = _PUNCTUATION[mark.data if isinstance(mark, PunctuationAttr) else "newline"]
-    if isinstance(text, StringAttr):
-        end = text.data
     show, trace = stager.machine.interpreter.print, stager.machine.options.trace
 
     def run(*values: Any) -> None:
         if trace:
             trace(op, values)
-        show(*map(spell, values), end=end)
+        show(printed(op, values), end="")
 
     return stager.apply(run, *op.operands)
 

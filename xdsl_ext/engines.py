@@ -1,0 +1,69 @@
+"""A function of a module as a Python callable, on either engine."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+
+from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
+
+from xdsl_ext.diagnostics import DiagnosticError, error
+
+if TYPE_CHECKING:
+    from xdsl_ext.execution import Function
+    from xdsl_ext.native.function import NativeFunction
+
+Engine: TypeAlias = Literal["numpy", "native"]
+ENGINES = get_args(Engine)
+MAX_THREADS = 1024
+
+
+def function(
+    module: ModuleOp,
+    name: str,
+    *,
+    engine: Engine = "numpy",
+    threads: int | None = None,
+    externals: Mapping[str, Callable[..., Any]] | None = None,
+    stand_ins: bool = False,
+) -> Callable[..., Any]:
+    """The function `name` of `module`, to call on NumPy arrays and scalars.
+
+    A call returns None, a value or a tuple. It never changes a tensor argument, and updates
+    memref arguments in place. The `native` engine compiles it to machine code, whose parallel
+    loops run on `threads` threads. `externals` has a Python function for each declaration that the
+    program calls. With `stand_ins`, seeded values take the place of elided constants.
+    """
+    return load(module, name, engine, threads, externals or {}, stand_ins)
+
+
+def load(
+    module: ModuleOp,
+    name: str,
+    engine: Engine,
+    threads: int | None,
+    externals: Mapping[str, Callable[..., Any]],
+    stand_ins: bool,
+    poll: Callable[[], None] | None = None,
+) -> "Function | NativeFunction":
+    """Each engine is imported when it is first asked for."""
+    if engine not in ENGINES:
+        raise _refusal(f"unknown engine {engine!r}; there are 'numpy' and 'native'")
+    if threads is not None and threads not in range(1, MAX_THREADS + 1):
+        raise _refusal(f"the number of threads must be from 1 to {MAX_THREADS}, not {threads!r}")
+    if engine == "numpy":
+        from xdsl_ext.execution import Function, Options
+
+        return Function(module, name, Options(externals, stand_ins, poll=poll))
+    if os.name != "posix":
+        raise _refusal("the native engine needs POSIX threads, which this system lacks")
+    from xdsl_ext.native.function import NativeFunction
+
+    return NativeFunction(module, name, int(threads or usable_cores()), externals, stand_ins, poll)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _refusal(message: str) -> DiagnosticError:
+    return DiagnosticError(error(UNKNOWN_LOC, message))

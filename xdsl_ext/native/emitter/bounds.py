@@ -1,0 +1,122 @@
+"""Bounds checks. Each is proved at compile time, made once before its loop, or made in place.
+
+An innermost loop with checks that could be made before it is emitted twice. If its first and its
+last iteration pass them, the version without them runs. Otherwise the other runs up to the failure.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import NamedTuple
+
+from xdsl.ir import Operation, SSAValue
+
+from xdsl_ext.analysis.indices import Index, at_most, extent
+from xdsl_ext.analysis.indices.algebra import Atom, Dim, Node
+from xdsl_ext.native.builder import I1, Value
+from xdsl_ext.native.emitter.core import Emitter
+from xdsl_ext.native.emitter.indices import OPERATIONS
+
+_MAX_FACTOR, _MAX_DISTANCE = 1 << 22, 1 << 40
+"""Below these, an index cannot wrap around between the first iteration and the last."""
+
+
+class Number(NamedTuple):
+    """An index, for the run and for a proof."""
+
+    value: Value
+    form: Index
+
+
+class _Slice(NamedTuple):
+    buffer: SSAValue
+    axis: int
+    offset: Index
+    size: Index
+
+
+@dataclass
+class Hoisted:
+    """The checks in an innermost loop that can be made before it."""
+
+    loop: Operation
+    variable: SSAValue
+    slices: dict[_Slice, None] = field(default_factory=dict[_Slice, None])
+    are_made: bool = False
+
+    def take(self, slice: _Slice) -> bool:
+        """Whether the check can be left out of the version that is being emitted."""
+        factor = slice.offset.terms.get(self.variable, 0)
+        rest = slice.offset - Index.of(self.variable) * factor
+        fixed = (rest, slice.size, Index.of(slice.buffer))
+        if abs(factor) >= _MAX_FACTOR or not all(map(self._is_invariant, fixed)):
+            return False
+        self.slices[slice] = None
+        return self.are_made
+
+    def _is_invariant(self, index: Index) -> bool:
+        """And safe to compute before the loop."""
+        for atom in index.terms:
+            if isinstance(atom, Node):
+                divides = atom.kind not in ("mul", "min", "max")
+                if divides and (atom.operands[1].static or 0) <= 0:
+                    return False
+                if not all(map(self._is_invariant, atom.operands)):
+                    return False
+            elif self.loop.is_ancestor((atom.shaped if isinstance(atom, Dim) else atom).owner):
+                return False
+        return True
+
+    def hold(self, e: Emitter, first: Value, last: Value) -> Value:
+        """Whether the checks pass in every iteration."""
+        holds = (last - first).compare("ult", _MAX_DISTANCE)
+        for buffer, axis, offset, size in self.slices:
+            factor = offset.terms.get(self.variable, 0)
+            origin = _evaluate(e, offset - Index.of(self.variable) * factor)
+            length, limit = _evaluate(e, size), e.memref(buffer).sizes[axis]
+            for end in (first, last):
+                holds &= _fits(origin + end * factor, length, limit)
+        return holds
+
+
+def is_within(buffer: SSAValue, axis: int, offset: Index, size: Index) -> bool:
+    """Whether a slice is known to lie in a buffer."""
+    return at_most(0, offset) and at_most(0, size) and at_most(offset + size, extent(buffer, axis))
+
+
+def within(e: Emitter, buffer: SSAValue, axis: int, offset: Number, size: Number | int) -> Value:
+    """Whether `size` elements from `offset` lie in a buffer. A constant if that needs no check."""
+    if isinstance(size, int):
+        size = Number(e.b.index(size), Index(size))
+    slice = _Slice(buffer, axis, offset.form, size.form)
+    if is_within(*slice) or (e.hoisted and e.hoisted.take(slice)):
+        return e.b.constant(True, I1)
+    return _fits(offset.value, size.value, e.memref(buffer).sizes[axis])
+
+
+def require_element(e: Emitter, buffer: SSAValue, position: Sequence[Number]) -> None:
+    holds = e.b.all(within(e, buffer, axis, index, 1) for axis, index in enumerate(position))
+    require_position(e, holds, [index.value for index in position], e.memref(buffer).sizes)
+
+
+def require_position(
+    e: Emitter, holds: Value, position: Sequence[Value], shape: Sequence[Value]
+) -> None:
+    e.require(holds, "index [{}] is out of bounds for the shape {}", position, shape)
+
+
+def _fits(offset: Value, size: Value, limit: Value) -> Value:
+    if size.constant == 1:
+        return offset.compare("ult", limit)
+    return size.compare("ule", limit) & offset.compare("ule", limit - size)
+
+
+def _evaluate(e: Emitter, index: Index) -> Value:
+    terms = (_atom(e, atom) * factor for atom, factor in index.terms.items())
+    return sum(terms, e.b.index(index.constant))
+
+
+def _atom(e: Emitter, atom: Atom) -> Value:
+    if isinstance(atom, Node):
+        return reduce(OPERATIONS[atom.kind], (_evaluate(e, each) for each in atom.operands))
+    return e.memref(atom.shaped).sizes[atom.axis] if isinstance(atom, Dim) else e.scalar(atom)

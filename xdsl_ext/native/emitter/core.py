@@ -1,0 +1,285 @@
+"""The emitter's state, its one loop over the ops of a block, and its table of rules."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from llvmlite import ir
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.traits import IsTerminator
+
+from xdsl_ext.calling.errors import Fault, Unsupported
+from xdsl_ext.dialects.func import CallIndirectOp
+from xdsl_ext.dialects.mixed import Mixed
+from xdsl_ext.native.analysis.lifetimes import Lifetimes
+from xdsl_ext.native.analysis.work import Work
+from xdsl_ext.native.builder import I1, I64, PTR, Builder, Type, Value, Variable
+from xdsl_ext.native.emitter.values import (
+    Memref,
+    Native,
+    Vector,
+    assemble,
+    leaf_types,
+    leaves,
+    refined,
+)
+from xdsl_ext.native.lowering import Lowered
+from xdsl_ext.native.runtime import state
+from xdsl_ext.native.runtime.state import MAX_DETAILS, Thread
+
+Rule: TypeAlias = Callable[[Any, "Emitter"], Native | Sequence[Native] | None]
+"""Emits an op, and gives its results."""
+_Rule = TypeVar("_Rule", bound=Rule)
+_RULES: dict[str, Rule] = {}
+
+Detail: TypeAlias = str | int | Value | Sequence[Value]
+"""A part of a message. A sequence is spelled as a shape, or in brackets as a position."""
+
+
+def rule(*names: str) -> Callable[[_Rule], _Rule]:
+    def register(function: _Rule) -> _Rule:
+        _RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+class Check(NamedTuple):
+    """What it means when a check fails. No text of the IR goes into LLVM."""
+
+    op: Operation
+    parts: Sequence[str | None]
+    """The message, with None for each number that the run reports."""
+    fault: type[Fault]
+
+
+class Request(NamedTuple):
+    """What the host runs: a print, or the declaration of an external function."""
+
+    op: Operation
+    inputs: Sequence[Attribute]
+    outputs: Sequence[Attribute]
+
+
+@dataclass
+class Program:
+    """An LLVM module under construction, with the tables that its caller needs."""
+
+    lowered: Lowered
+    is_threaded: bool
+    has_distinct_arguments: bool
+    """Whether the caller checks that no argument or global that may be written overlaps another."""
+    llvm: Any = field(default_factory=ir.Module)
+    checks: list[Check] = field(default_factory=list[Check])
+    """A status is a position in this list, counted from 1."""
+    requests: list[Request] = field(default_factory=list[Request])
+    globals: dict[Operation, Any] = field(default_factory=dict[Operation, Any])
+    """The symbol of each global, whose memory the caller links in."""
+    functions: dict[Operation, Any] = field(default_factory=dict[Operation, Any])
+    stack_bytes: int = 0
+
+    def __post_init__(self) -> None:
+        self.lifetimes, self.work = Lifetimes(self.module), Work()
+        self._tags: dict[Hashable, Any] = {}
+        root = self.llvm.add_metadata(["root"])
+        self._data, other = (
+            self.llvm.add_metadata([name, root, I64(0)]) for name in ("data", "other")
+        )
+        self.bookkeeping = self.llvm.add_metadata([other, other, I64(0)])
+        """The tag of memory that is no element of a buffer."""
+        self.has_indirect_calls = any(isinstance(op, CallIndirectOp) for op in self.module.walk())
+
+    def outside_class(self, buffer: Hashable) -> Hashable:
+        """The alias class of an argument or a global."""
+        return buffer if self.has_distinct_arguments else Program
+
+    @property
+    def module(self) -> ModuleOp:
+        return self.lowered.module
+
+    def tag(self, alias_class: Hashable) -> Any:
+        """The type-based alias analysis' name for a class. That of None is above all the others."""
+        if alias_class not in self._tags:
+            node = self._data
+            if alias_class is not None:
+                node = self.llvm.add_metadata([f"class {len(self._tags)}", node, I64(0)])
+            self._tags[alias_class] = self.llvm.add_metadata([node, node, I64(0)])
+        return self._tags[alias_class]
+
+    def new_function(self, parameters: Sequence[Type]) -> Builder:
+        """It takes the `Thread` before these parameters, and returns whether it succeeded."""
+        b = Builder(self.llvm, f"f{len(self.llvm.globals)}", I1, [PTR, *parameters])
+        b.function.linkage = "internal"
+        return b
+
+
+class Emitter:
+    """Emits one LLVM function. Failing is returning false: the call frees what is left."""
+
+    def __init__(self, program: Program, b: Builder, thread: Thread, op: Operation) -> None:
+        self.program, self.b, self.thread = program, b, thread
+        self.op = op
+        """The op that a failure is blamed on."""
+        self.values: dict[SSAValue, Native] = {}
+        self.loop_depth = 0
+        self.is_parallel = False
+        """Whether this runs inside a loop that is spread over threads."""
+        self.is_recursive = False
+        self.hoisted: Any = None
+        """The `bounds.Hoisted` of the innermost loop, if that holds no other."""
+        self.at_block_end: list[Callable[[], object]] = []
+        self.at_exit: list[Callable[[], object]] = []
+        self._prologue, self._body = b.ir.block, b.block()
+        b.move_to(self._body)
+
+    def __getitem__(self, value: SSAValue) -> Native:
+        return self.values[value]
+
+    def scalar(self, value: Mixed) -> Value:
+        native = self.b.index(value) if isinstance(value, int) else self[value]
+        assert isinstance(native, Value)
+        return native
+
+    def scalars(self, values: Iterable[Mixed]) -> list[Value]:
+        return [*map(self.scalar, values)]
+
+    def vector(self, value: SSAValue) -> Vector:
+        native = self[value]
+        assert isinstance(native, Vector)
+        return native
+
+    def memref(self, value: SSAValue) -> Memref:
+        native = self[value]
+        assert isinstance(native, Memref)
+        return native
+
+    def block(self, block: Block, arguments: Sequence[Native] = ()) -> list[Native]:
+        """Emit all but the terminator, and give that one's operands."""
+        self.values.update(zip(block.args, arguments, strict=True))
+        around, outer_ends, self.at_block_end = self.op, self.at_block_end, []
+        results: list[Native] = []
+        for self.op in block.ops:
+            if self.op.next_op is None and self.op.has_trait(IsTerminator):
+                results = [self[operand] for operand in self.op.operands]
+            else:
+                self._emit(self.op)
+        for action in self.at_block_end:
+            action()
+        self.op, self.at_block_end = around, outer_ends
+        return results
+
+    def _emit(self, op: Operation) -> None:
+        try:
+            if (emit := _RULES.get(op.name)) is None:
+                raise Unsupported("is not supported by the native engine")
+            for result in op.results:
+                leaf_types(result.type)
+            results = emit(op, self)
+        except Fault as fault:
+            raise self.program.lowered.error(op, fault) from None
+        results = [results] if isinstance(results, Native) else results or ()
+        self.values.update(zip(op.results, results, strict=True))
+
+    @contextmanager
+    def in_prologue(self) -> Generator[None]:
+        """Emit what runs once, before the function's body."""
+        current = self.b.ir.block
+        self.b.move_to(self._prologue)
+        yield
+        self._prologue = self.b.ir.block
+        self.b.move_to(current)
+
+    def finish(self) -> None:
+        for action in self.at_exit:
+            action()
+        self.b.leave(self.b.constant(True, I1))
+        self.b.move_to(self._prologue)
+        self.b.jump(self._body)
+
+    def require(
+        self, holds: Value, message: str, *details: Detail, fault: type[Fault] = Fault
+    ) -> None:
+        """Fail unless a condition holds. The message has a `{}` for each detail."""
+        if holds.constant:
+            return
+        b, parts = self.b, _message(message, details)
+        numbers = [part for part in parts if isinstance(part, Value)][:MAX_DETAILS]
+        texts = [None if isinstance(part, Value) else part for part in parts]
+        self.program.checks.append(Check(self.op, texts, fault))
+        with b.when(~holds, rare=True):
+            words = b.stack(I64, len(numbers) + 1)
+            for position, number in enumerate(numbers):
+                words.offset(position, I64).store(number.resize(I64))
+            state.fail(b, self.thread.pointer, len(self.program.checks), words, len(numbers))
+            b.leave(b.constant(False, I1))
+
+    def propagate(self, succeeded: Value) -> None:
+        """Fail if a call did, which has recorded the reason."""
+        with self.b.when(~succeeded, rare=True):
+            self.b.leave(self.b.constant(False, I1))
+
+    def spend(self, work: int | Value) -> None:
+        """Account for ops, and poll when the thread's fuel runs out."""
+        self.thread.fuel = left = self.thread.fuel - work
+        with self.b.when(left < 0, rare=True):
+            self.propagate(state.poll(self.b, self.thread.pointer))
+
+    def conform(self, value: Native, type: Attribute) -> Native:
+        """A value that is about to be known by its type alone. A memref must be as that says."""
+        if not isinstance(value, Memref):
+            return value
+        b, claimed = self.b, refined(value, type)
+        sizes = b.all(map(Value.eq, value.sizes, claimed.sizes))
+        message = "has the shape {}, which does not fit {}"
+        self.require(
+            value.rank.eq(claimed.rank), "has the rank {}, unlike {}", value.rank, str(type)
+        )
+        self.require(sizes, message, value.sizes[: len(claimed.sizes)], str(type))
+        axes = zip(claimed.sizes, value.strides, claimed.strides)
+        strides = b.all(own.eq(wanted) | size.eq(1) for size, own, wanted in axes)
+        if not strides.constant:
+            strides |= b.any(size.eq(0) for size in claimed.sizes)
+        self.require(strides, "has the strides [{}], unlike {}", value.strides, str(type))
+        return claimed
+
+    def flatten(self, values: Iterable[Native], types: Iterable[Attribute]) -> list[Value]:
+        pairs = zip(values, types, strict=True)
+        return [leaf for value, type in pairs for leaf in leaves(self.conform(value, type))]
+
+
+def _message(template: str, details: Sequence[Detail]) -> list[str | Value]:
+    texts = template.split("{}")
+    parts: list[str | Value] = [texts[0]]
+    for before, detail, after in zip(texts, details, texts[1:]):
+        if isinstance(detail, str | int):
+            parts.append(str(detail))
+        else:
+            separator = ", " if before.endswith("[") else "x"
+            for n, number in enumerate([detail] if isinstance(detail, Value) else detail):
+                parts += [
+                    separator * (n > 0),
+                    number if number.constant is None else str(number.constant),
+                ]
+        parts.append(after)
+    return parts
+
+
+class Slots:
+    """Holds values across a join in the control flow, where LLVM will put phi nodes."""
+
+    def __init__(self, e: Emitter, types: Iterable[Attribute]) -> None:
+        self._e, self._types = e, list(types)
+        parts = (leaf for type in self._types for leaf in leaf_types(type))
+        self._variables = [Variable(e.b.stack(leaf), leaf) for leaf in parts]
+
+    def set(self, values: Iterable[Native]) -> None:
+        for variable, leaf in zip(self._variables, self._e.flatten(values, self._types)):
+            variable.set(leaf)
+
+    def get(self) -> list[Native]:
+        parts = (variable.get() for variable in self._variables)
+        return [assemble(type, parts) for type in self._types]

@@ -1,0 +1,74 @@
+"""Moving the lanes of vectors. NumPy works out which goes where, and shuffles put them there."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from xdsl_ext.native.builder import Value
+from xdsl_ext.native.emitter.values import Native, Vector, row_length
+
+
+def as_vector(value: Native) -> Vector:
+    """A number is a vector of rank 0."""
+    if isinstance(value, Value):
+        return Vector((), [value.splat(1)])
+    assert isinstance(value, Vector)
+    return value
+
+
+def rearrange(pick: Callable[..., Any], *operands: Native) -> Vector:
+    """Do to vectors what `pick` does to arrays of their shapes, of which it only moves elements."""
+    arrays: list[Any] = []
+    vectors = [*map(as_vector, operands)]
+    width = max(row_length(vector.shape) for vector in vectors)
+    positions: dict[Value, int] = {}
+    for vector in vectors:
+        numbers = [positions.setdefault(row, len(positions)) for row in vector.rows]
+        lanes = np.add.outer(np.multiply(numbers, width), np.arange(row_length(vector.shape)))
+        arrays.append(lanes.reshape(vector.shape))
+    rows, picked = list(positions), np.asarray(pick(*arrays))
+    wanted = [tuple(row) for row in picked.reshape(-1, row_length(picked.shape)).tolist()]
+    built = {
+        row: _gather(rows, [divmod(lane, width) for lane in row]) for row in dict.fromkeys(wanted)
+    }
+    return Vector(picked.shape, [built[row] for row in wanted])
+
+
+def _gather(rows: Sequence[Value], lanes: Sequence[tuple[int, int]]) -> Value:
+    """The row that has each of these lanes of these rows."""
+    sources: dict[int, dict[int, int]] = {}
+    for position, (row, lane) in enumerate(lanes):
+        sources.setdefault(row, {})[position] = lane
+    result, count = None, len(lanes)
+    for row, taken in sources.items():
+        if len(taken) == 1 and len(sources) > 1:
+            ((position, lane),) = taken.items()
+            blank = rows[row].builder.poison(ir.VectorType(rows[row].element, count))
+            result = (result or blank).with_lane(position, rows[row].lane(lane))
+            continue
+        part = rows[row].shuffle([taken.get(n, n % rows[row].lanes) for n in range(count)])
+        blend = [n + count * (n in taken) for n in range(count)]
+        result = result.shuffle(blend, part) if result else part
+    assert result is not None
+    return result
+
+
+def broadcast(value: Native, shape: Sequence[int]) -> Vector:
+    if isinstance(value, Value):
+        return Vector(tuple(shape), [value.splat(row_length(shape))] * prod(shape[:-1]))
+    return rearrange(lambda lanes: np.broadcast_to(lanes, shape), value)
+
+
+def transposed(vector: Vector, order: Sequence[int]) -> Vector:
+    if list(order) == sorted(order):
+        return vector
+    return rearrange(lambda lanes: lanes.transpose(order), vector)
+
+
+def reshaped(vector: Vector, shape: Sequence[int]) -> Vector:
+    if row_length(shape) == row_length(vector.shape):
+        return Vector(tuple(shape), vector.rows)
+    return rearrange(lambda lanes: lanes.reshape(shape), vector)

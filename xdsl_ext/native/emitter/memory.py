@@ -1,0 +1,274 @@
+"""Allocating, freeing and copying buffers, and globals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from llvmlite import ir
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.utils.type import get_element_type_or_self
+
+from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.calling.errors import Unsupported
+from xdsl_ext.calling.layouts import allocation as owner_of
+from xdsl_ext.calling.layouts import byte_offset, strided_layout
+from xdsl_ext.dialects.bufferization import DeallocOp
+from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.native.analysis.initialization import is_written_before_read
+from xdsl_ext.native.builder import I1, I8, I64, PTR, VOID, Value
+from xdsl_ext.native.emitter.core import Emitter, rule
+from xdsl_ext.native.emitter.values import Memref, number_type, row_major
+from xdsl_ext.native.runtime import memory
+from xdsl_ext.native.runtime.memory import ALIGNMENT, Allocation
+from xdsl_ext.native.runtime.state import process_wide
+
+_MAX_BYTES = 1 << 47
+_STACK_BUFFER, _STACK_TOTAL = 1 << 15, 1 << 18
+"""The bytes that one buffer, and all of them together, may take of a thread's stack."""
+_HOISTED = 1 << 26
+"""The largest buffer that is allocated before its loops, which may not run."""
+
+
+def usable(e: Emitter, buffer: SSAValue, *, writes: bool = False) -> Memref:
+    """A buffer whose elements are about to be read or written."""
+    view = e.memref(buffer)
+    if e.program.lifetimes.may_be_dead(buffer):
+        require_alive(e, view)
+    if writes:
+        e.require(view.writable, "writes to a buffer that is read-only")
+    return view
+
+
+def require_alive(e: Emitter, view: Memref) -> None:
+    generation = Allocation(view.allocation).generation
+    generation.ll.set_metadata("tbaa", e.program.bookkeeping)
+    e.require(generation.eq(view.generation), "uses a buffer after its deallocation")
+
+
+def permanent(e: Emitter) -> Value:
+    """The `Allocation` of all the memory that a call cannot free."""
+    return process_wide(e.b, Allocation).pointer
+
+
+def reach(sizes: Sequence[Value], strides: Sequence[Value], zero: Value) -> tuple[Value, Value]:
+    """The least and the greatest distance from the first element of a view that is not empty."""
+    steps = [(size - 1) * stride for size, stride in zip(sizes, strides)]
+    return sum((step.min(0) for step in steps), zero), sum((step.max(0) for step in steps), zero)
+
+
+def is_moderate(e: Emitter, sizes: Sequence[Value], strides: Sequence[Value]) -> Value:
+    """Whether sizes are not negative, and so small that `reach` cannot overflow."""
+    limit = e.b.index(_MAX_BYTES)
+    limits = (limit.binary("udiv", abs(stride).max(1)) for stride in strides)
+    tests = zip(sizes, strides, limits)
+    return e.b.all(size.compare("ule", most) & (abs(step) >= 0) for size, step, most in tests)
+
+
+def _laid_out(e: Emitter, type: Attribute, sizes: Sequence[Value]) -> Memref:
+    """A buffer that has no memory yet. Dynamic strides are the smallest that fit."""
+    b, zero, element = e.b, e.b.index(0), get_element_type_or_self(type)
+    number_type(element)
+    e.require(b.all(size >= 0 for size in sizes), "has a negative size in the shape {}", sizes)
+    strides, offset = row_major(b, sizes), 0
+    if layout := strided_layout(type):
+        offset = layout.get_offset() or 0
+        for axis, stride in reversed([*enumerate(layout.get_strides())]):
+            inner = reach(sizes[axis + 1 :], strides[axis + 1 :], zero)[1] + 1
+            strides[axis] = inner if stride is None else b.index(stride)
+    is_empty = b.any(size.eq(0) for size in sizes)
+    message = "cannot allocate a buffer of the shape {}"
+    e.require(is_empty | is_moderate(e, sizes, strides), message, sizes, fault=Unsupported)
+    least, most = reach(sizes, strides, zero + offset)
+    itemsize, null = dtype_of(element).itemsize, b.constant(0, PTR)
+    low, high = (is_empty.select(0, end * itemsize) for end in (least.min(0), most + 1))
+    rank, writable = b.index(len(sizes)), b.constant(True, I1)
+    return Memref(
+        element, null, zero + offset, low, high, writable, null, zero, rank, sizes, strides
+    )
+
+
+def _on_heap(e: Emitter, buffer: Memref) -> Memref:
+    b, size = e.b, buffer.high - buffer.low
+    data = memory.allocate(b, e.thread.pointer, size, record := b.stack(PTR))
+    data.ll.callee.return_value.add_attribute("noalias")
+    data.ll.callee.return_value.attributes.align = ALIGNMENT
+    e.require(data.ne(0), "ran out of memory for {} bytes", size, fault=Unsupported)
+    allocation = Allocation(record.load(PTR))
+    start = data.offset(-buffer.low)
+    return replace(
+        buffer, base=start, allocation=allocation.pointer, generation=allocation.generation
+    )
+
+
+def new_buffer(e: Emitter, type: Attribute, sizes: Sequence[Value]) -> Memref:
+    """One whose elements must all be written before any is read."""
+    return _on_heap(e, _laid_out(e, type, sizes))
+
+
+def _clear(e: Emitter, buffer: Memref) -> None:
+    start, zero, no = buffer.base.offset(buffer.low), e.b.constant(0, I8), e.b.constant(False, I1)
+    e.b.call("llvm.memset", VOID, start, zero, buffer.high - buffer.low, no)
+
+
+def free(e: Emitter, buffer: Memref) -> None:
+    with e.b.when(buffer.allocation.ne(permanent(e))):
+        memory.deallocate(e.b, e.thread.pointer, buffer.allocation)
+
+
+def sizes_of(e: Emitter, result: SSAValue, dynamic: Sequence[SSAValue]) -> list[Value]:
+    given = iter(dynamic)
+    return e.scalars(next(given) if size == DYNAMIC_INDEX else size for size in shape_of(result))
+
+
+@rule("memref.alloc", "memref.alloca")
+def alloc(op: memref.AllocOp | memref.AllocaOp, e: Emitter) -> Memref:
+    """A buffer that stays in its block lies on the stack, or is allocated once for its loops."""
+    program, result = e.program, op.memref
+    buffer = _laid_out(e, result.type, sizes_of(e, result, op.dynamic_sizes))
+    is_local, size = result in program.lifetimes.local, (buffer.high - buffer.low).constant
+    room = 0 if e.is_recursive else min(_STACK_BUFFER, _STACK_TOTAL - program.stack_bytes)
+    if is_local and size is not None and 0 <= size <= room:
+        program.stack_bytes += size
+        data = e.b.stack(I8, size, ALIGNMENT)
+        buffer = replace(buffer, base=data.offset(-buffer.low), allocation=permanent(e))
+    elif is_local and size is not None and 0 <= size <= _HOISTED and e.loop_depth:
+        with e.in_prologue():
+            owned = _on_heap(e, buffer)
+        e.at_exit.append(lambda: free(e, owned))
+        buffer = replace(owned, allocation=permanent(e), generation=e.b.index(0))
+    else:
+        owned = buffer = _on_heap(e, buffer)
+        if is_local and not program.lifetimes.is_freed(result):
+            e.at_block_end.append(lambda: free(e, owned))
+    if strided_layout(result.type) or not is_written_before_read(result):
+        _clear(e, buffer)
+    return replace(buffer, alias_class=result)
+
+
+@rule("memref.dealloc")
+def dealloc(op: memref.DeallocOp, e: Emitter) -> None:
+    free(e, usable(e, op.memref))
+
+
+@rule("bufferization.dealloc")
+def conditional_dealloc(op: DeallocOp, e: Emitter) -> list[Value]:
+    """Free what is owned and not retained; say of each retained buffer whether it is owned."""
+    b, retained = e.b, [*map(e.memref, op.retained)]
+    owned = [*zip(map(e.memref, op.memrefs), e.scalars(op.conditions))]
+
+    def same(one: Memref, other: Memref) -> Value:
+        return one.base.offset(one.low).eq(other.base.offset(other.low))
+
+    for buffer, condition in owned:
+        is_alive = Allocation(buffer.allocation).generation.eq(buffer.generation)
+        with b.when(condition & is_alive & ~b.any(same(buffer, kept) for kept in retained)):
+            free(e, buffer)
+    return [b.any(owns & same(buffer, kept) for buffer, owns in owned) for kept in retained]
+
+
+@rule("memref.realloc")
+def realloc(op: Operation, e: Emitter) -> Memref:
+    old, result = usable(e, op.operands[0]), op.results[0]
+    _clear(e, new := new_buffer(e, result.type, sizes_of(e, result, op.operands[1:])))
+    kept = [old.sizes[0].min(new.sizes[0])]
+    copy_elements(e, replace(old, sizes=kept), replace(new, sizes=kept))
+    free(e, old)
+    return new
+
+
+@rule("bufferization.clone")
+def clone(op: Operation, e: Emitter) -> Memref:
+    return cloned(e, usable(e, op.operands[0]), op.results[0].type)
+
+
+def cloned(e: Emitter, source: Memref, type: Attribute) -> Memref:
+    copy = new_buffer(e, type, source.sizes)
+    if strided_layout(type):
+        _clear(e, copy)
+    copy_elements(e, source, copy)
+    return replace(copy, rank=source.rank)
+
+
+@rule("memref.copy")
+def copy(op: memref.CopyOp, e: Emitter) -> None:
+    """As if all were read before any is written."""
+    b, source, target = e.b, usable(e, op.source), usable(e, op.destination, writes=True)
+    rank = max(len(source.sizes), len(target.sizes))
+    agree = source.rank.eq(target.rank) & b.all(map(Value.eq, source.sizes, target.sizes))
+    e.require(agree, "copies the shape {} into the shape {}", source.sizes, target.sizes)
+    source, target = padded(source, rank), padded(target, rank)
+    classes = {source.alias_class, target.alias_class}
+    if (None not in classes and len(classes) == 2) or rank == 0:
+        copy_elements(e, source, target)
+        return
+    (low, high), (other_low, other_high) = (_byte_range(view) for view in (source, target))
+    overlap = low.compare("ule", other_high) & other_low.compare("ule", high)
+    with b.when(overlap, rare=True):
+        between = cloned(e, source, source.element)
+        copy_elements(e, between, target)
+        free(e, between)
+    with b.when(~overlap):
+        copy_elements(e, source, target)
+
+
+def padded(view: Memref, rank: int) -> Memref:
+    """With more axes of size 1."""
+    ones = [view.base.builder.index(1)] * (rank - len(view.sizes))
+    return replace(view, sizes=[*view.sizes, *ones], strides=[*view.strides, *ones])
+
+
+def _byte_range(view: Memref) -> list[Value]:
+    ends = reach(view.sizes, view.strides, view.offset)
+    return [view.base.offset(end * view.itemsize).cast("ptrtoint", I64) for end in ends]
+
+
+def copy_elements(e: Emitter, source: Memref, target: Memref) -> None:
+    """Between views that do not overlap. The axes that are contiguous in both go in one piece."""
+    b, outer, length = e.b, len(source.sizes), e.b.index(1)
+    while outer and length.constant is not None:
+        size, strides = source.sizes[outer - 1], (source.strides, target.strides)
+        if size.constant != 1 and any(
+            each[outer - 1].constant != length.constant for each in strides
+        ):
+            break
+        outer, length = outer - 1, length * size
+
+    def run(position: list[Value]) -> None:
+        if len(position) < outer:
+            with b.count(source.sizes[len(position)]) as index:
+                run([*position, index])
+            return
+        to, start, no = target.address(position), source.address(position), b.constant(False, I1)
+        b.call("llvm.memcpy", VOID, to, start, length * source.itemsize, no)
+
+    with b.when(b.all(size.ne(0) for size in source.sizes)):
+        run([])
+
+
+@rule("memref.get_global")
+def get_global(op: memref.GetGlobalOp, e: Emitter) -> Memref:
+    b, program = e.b, e.program
+    definition = program.lowered.symbols.lookup(op, op.name_)
+    array = program.lowered.contents(definition)
+    if definition not in program.globals:
+        type = ir.ArrayType(I8, 0)  # Of unknown size, so that LLVM assumes none.
+        program.globals[definition] = ir.GlobalVariable(
+            program.llvm, type, f"g{len(program.globals)}"
+        )
+    start = b.address_of(program.globals[definition])
+    size, writable = array.itemsize, array.flags.writeable
+    return Memref(
+        op.memref.type.element_type,
+        start,
+        offset=b.index(byte_offset(array) // size),
+        low=b.index(0),
+        high=b.index(owner_of(array).nbytes),
+        writable=b.constant(writable, I1),
+        allocation=permanent(e),
+        generation=b.index(0),
+        rank=b.index(array.ndim),
+        sizes=e.scalars(array.shape),
+        strides=e.scalars(stride // size for stride in array.strides),
+        alias_class=program.outside_class(definition) if writable else definition,
+    )

@@ -1,0 +1,223 @@
+"""Loads and stores of numbers and of vectors."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import VectorType
+from xdsl.ir import Operation
+from xdsl.ir.affine import AffineMap
+
+from xdsl_ext.analysis.indices import at_most, extent, read
+from xdsl_ext.calling.errors import Unsupported
+from xdsl_ext.compat.atomic_kind import AtomicKind
+from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.dialects.vector import GatherOp
+from xdsl_ext.native.analysis.accesses import LOADS, STORES, TRANSFERS, Access
+from xdsl_ext.native.builder import I1, I32, I64, VOID, Value
+from xdsl_ext.native.emitter.bounds import Number, require_element, require_position, within
+from xdsl_ext.native.emitter.core import Emitter, rule
+from xdsl_ext.native.emitter.indices import apply_map
+from xdsl_ext.native.emitter.lanes import broadcast, reshaped, transposed
+from xdsl_ext.native.emitter.memory import usable
+from xdsl_ext.native.emitter.scalars import combiner
+from xdsl_ext.native.emitter.values import (
+    Memref,
+    Native,
+    Vector,
+    filled,
+    from_memory,
+    row_length,
+    stored_type,
+    to_memory,
+)
+
+
+def _tagged(e: Emitter, view: Memref, access: Value) -> Value:
+    access.ll.set_metadata("tbaa", e.program.tag(view.alias_class))
+    return access
+
+
+def _load(e: Emitter, view: Memref, address: Value, lanes: int = 0) -> Value:
+    type = ir.VectorType(stored_type(view.element), lanes) if lanes else stored_type(view.element)
+    return from_memory(_tagged(e, view, address.load(type, view.itemsize)), view.element)
+
+
+def _store(e: Emitter, view: Memref, address: Value, value: Value) -> None:
+    _tagged(e, view, address.store(to_memory(value, view.element), view.itemsize))
+
+
+def _masked(
+    e: Emitter, view: Memref, address: Value, mask: Value, data: Value, *, writes: bool
+) -> Value:
+    """Store the lanes of `data` that are on, or load them over it. There may be an address for each."""
+    data = to_memory(data, view.element)
+    if writes:
+        name = "scatter" if address.lanes else "store"
+        return _tagged(e, view, e.b.call(f"llvm.masked.{name}", VOID, data, address, mask))
+    name = "gather" if address.lanes else "load"
+    loaded = _tagged(e, view, e.b.call(f"llvm.masked.{name}", data.type, address, mask, data))
+    return from_memory(loaded, view.element)
+
+
+class _Row(NamedTuple):
+    address: Value
+    mask: Value
+    stride: Value
+
+    def addresses(self, view: Memref) -> Value:
+        """One if the lanes are adjacent, and otherwise one for each."""
+        if self.stride.constant == 1 or self.mask.lanes == 1:
+            return self.address
+        lanes = self.address.builder.integers(range(self.mask.lanes))
+        return self.address.offset(lanes * self.stride, stored_type(view.element))
+
+
+def _rows(e: Emitter, access: Access, view: Memref, start: Sequence[Number]) -> list[_Row]:
+    """The rows of the box in the order of memory, once the lanes that are on have been checked."""
+    b, dims, sizes = e.b, list(access.axes), access.sizes
+    shape = [sizes[dim] for dim in dims]
+    ends = {
+        dim: (access.offsets[dim] + sizes[dim], extent(access.buffer, dim))
+        for dim in access.clipped
+    }
+    clipped = [dim for dim, (end, limit) in ends.items() if not at_most(end, limit)]
+    inside = b.all(
+        b.all(())
+        if dim in clipped and at_most(0, first.form)
+        else first.value >= 0
+        if dim in clipped
+        else within(e, access.buffer, dim, first, sizes[dim])
+        for dim, first in enumerate(start)
+    )
+    everywhere = b.constant(True, ir.VectorType(I1, row_length(shape)))
+    masks = e.vector(access.mask).rows if access.mask else [everywhere] * prod(shape[:-1])
+    lanes, rows, strays = b.integers(range(row_length(shape))), list[_Row](), list[Any]()
+    for steps, mask in zip(np.ndindex(*shape[:-1]), masks):
+        position = [
+            first.value + dict(zip(dims, steps)).get(dim, 0) for dim, first in enumerate(start)
+        ]
+        for dim in clipped:
+            moved = lanes if dim == dims[-1] else b.index(dict(zip(dims, steps))[dim])
+            mask &= moved < view.sizes[dim] - start[dim].value.max(-(1 << 62))
+        strays.append((mask, position))
+        address = view.address(position, inbounds=bool(mask.constant))
+        rows.append(_Row(address, mask, view.strides[dims[-1]] if dims else b.index(1)))
+    if not inside.constant:
+        with b.when(~inside, rare=True):
+            holds = ~b.any(_strays(view, mask, at, dims[-1:], lanes) for mask, at in strays)
+            require_position(e, holds, [first.value for first in start], view.sizes)
+    return rows
+
+
+def _strays(
+    view: Memref, mask: Value, position: Sequence[Value], along: Sequence[int], lanes: Value
+) -> Value:
+    """Whether a lane that is on lies outside the buffer."""
+    indices = (lanes + at if dim in along else at for dim, at in enumerate(position))
+    inside = mask.builder.all(map(lambda i, size: i.compare("ult", size), indices, view.sizes))
+    return (mask & ~inside).any()
+
+
+def _read_row(e: Emitter, view: Memref, row: _Row, padding: Value) -> Value:
+    addresses = row.addresses(view)
+    if not row.mask.constant:
+        return _masked(e, view, addresses, row.mask, padding, writes=False)
+    if not addresses.lanes:
+        return _load(e, view, addresses, padding.lanes)
+    for n in range(padding.lanes):
+        address = row.address.offset(row.stride * n, stored_type(view.element), inbounds=True)
+        padding = padding.with_lane(n, _load(e, view, address))
+    return padding
+
+
+def _write_row(e: Emitter, view: Memref, row: _Row, data: Value) -> None:
+    """A masked store is slow on some processors, and most rows of a ragged loop are whole."""
+    addresses, is_partial = row.addresses(view), (~row.mask).any()
+    if is_partial.constant != 0:
+        with e.b.when(is_partial):
+            _masked(e, view, addresses, row.mask, data, writes=True)
+    with e.b.when(~is_partial):
+        if not addresses.lanes:
+            _store(e, view, addresses, data)
+        for n in range(addresses.lanes):
+            address = row.address.offset(row.stride * n, stored_type(view.element), inbounds=True)
+            _store(e, view, address, data.lane(n))
+
+
+@rule(*(op.name for op in LOADS + STORES + TRANSFERS))
+def load_or_store(op: Operation, e: Emitter) -> Native | None:
+    access = Access.of(op)
+    assert access is not None
+    view = usable(e, access.buffer, writes=access.writes)
+    start = [*map(Number, apply_map(e, access.map, access.operands), access.offsets)]
+    if not isinstance(access.moved.type, VectorType):
+        require_element(e, access.buffer, start)
+        address = view.address([index.value for index in start])
+        return (
+            _store(e, view, address, e.scalar(access.moved))
+            if access.writes
+            else _load(e, view, address)
+        )
+    if min(access.axes, default=0) < 0:
+        raise Unsupported("moves a vector of a higher rank than its memref")
+    rows, axes, shape = (
+        _rows(e, access, view, start),
+        list(access.axes.values()),
+        shape_of(access.moved),
+    )
+    if access.writes:
+        for row, data in zip(rows, transposed(e.vector(access.moved), axes).rows):
+            _write_row(e, view, row, data)
+        return None
+    box = tuple(shape[axis] for axis in axes)
+    padding = getattr(op, "padding", None) or getattr(op, "pass_thru", None)
+    fill = broadcast(e[padding] if padding else filled(e.b, view.element), box)
+    loaded = Vector(box, [_read_row(e, view, *pair) for pair in zip(rows, fill.rows)])
+    narrow = [size if axis in axes else 1 for axis, size in enumerate(shape)]
+    return broadcast(reshaped(transposed(loaded, np.argsort(axes).tolist()), narrow), shape)
+
+
+@rule("vector.gather")
+def gather(op: GatherOp, e: Emitter) -> Vector:
+    """Each index counts along the last dimension."""
+    view, start = usable(e, op.base), e.scalars(op.offsets)
+    rows: list[Value] = []
+    for indices, mask, others in zip(
+        *(e.vector(v).rows for v in (op.indices, op.mask, op.pass_thru))
+    ):
+        lanes = indices.resize(I64)
+        holds = ~_strays(view, mask, start, [len(start) - 1], lanes)
+        e.require(holds, "has an index that is out of bounds for the shape {}", view.sizes)
+        first = view.address(start, inbounds=False)
+        addresses = first.offset(lanes * view.strides[-1], stored_type(view.element))
+        rows.append(_masked(e, view, addresses, mask, others, writes=False))
+    return Vector(shape_of(op.result), rows)
+
+
+@rule("memref.atomic_rmw", "memref.generic_atomic_rmw")
+def update(op: Any, e: Emitter) -> Value:
+    """A loop that holds one runs in order, so it needs no atomic instruction."""
+    view = usable(e, op.memref, writes=True)
+    require_element(e, op.memref, [Number(e.scalar(index), read(index)) for index in op.indices])
+    old = _load(e, view, address := view.address(e.scalars(op.indices)))
+    if isinstance(op, memref.AtomicRMWOp):
+        new = combiner(e, AtomicKind(op.kind.value.data).name, view.element)(
+            old, e.scalar(op.value)
+        )
+    else:
+        (new,) = e.block(op.body.block, [old])
+        assert isinstance(new, Value)
+    _store(e, view, address, new)
+    return old
+
+
+@rule("affine.prefetch", "memref.prefetch")
+def prefetch(op: Any, e: Emitter) -> None:
+    map = op.map.data if "map" in op.properties else AffineMap.identity(len(op.indices))
+    address = e.memref(op.memref).address(apply_map(e, map, op.indices), inbounds=False)
+    hints = (bool(op.isWrite), op.localityHint.value.data, 1)
+    e.b.call("llvm.prefetch", VOID, address, *(e.b.constant(hint, I32) for hint in hints))

@@ -1,0 +1,118 @@
+"""The frames through which values pass between Python and machine code.
+
+Each value starts on a word. A number or a vector is its NumPy bytes. A memref is these words: base,
+offset, low, high, writable, allocation, generation, rank, the sizes and the strides. They mean what
+they do in the emitter's `Memref`.
+"""
+
+import struct
+from collections.abc import Callable, Iterable
+from itertools import accumulate
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from xdsl.dialects.builtin import MemRefType, NoneAttr, VectorType
+from xdsl.ir import Attribute
+
+from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import MEMREFS, dtype_of
+from xdsl_ext.calling.errors import Unsupported
+from xdsl_ext.calling.layouts import allocation, strided_layout
+from xdsl_ext.native.builder import WORD
+
+MAX_UNRANKED = 8
+"""The rank to which an unranked memref is padded, with sizes of 1."""
+_HEADER_WORDS = 8
+
+
+def padded_rank(type: Attribute) -> int:
+    return type.get_num_dims() if isinstance(type, MemRefType) else MAX_UNRANKED
+
+
+def _shape(type: Attribute) -> tuple[int, ...]:
+    return type.get_shape() if isinstance(type, VectorType) else ()
+
+
+def _size(type: Attribute) -> int:
+    if isinstance(type, MEMREFS):
+        return WORD * (_HEADER_WORDS + 2 * padded_rank(type))
+    return -(-prod(_shape(type)) * dtype_of(type).itemsize // WORD) * WORD
+
+
+def offsets(types: Iterable[Attribute]) -> list[int]:
+    """Where each value starts, and where the last one ends."""
+    return list(accumulate(map(_size, types), initial=0))
+
+
+def address_of(array: Array) -> int:
+    return array.__array_interface__["data"][0]
+
+
+def packer(type: Attribute) -> Callable[[Any], bytes]:
+    """From a NumPy value that has this type and its layout to its part of a frame."""
+    size = _size(type)
+    if not isinstance(type, MEMREFS):
+        return lambda value: value.tobytes().ljust(size, b"\0")
+    pack, rank = struct.Struct(f"{size // WORD}q").pack, padded_rank(type)
+    layout, itemsize = strided_layout(type), dtype_of(type).itemsize
+
+    def row_major(array: Array) -> bytes:
+        start, read_only = array.__array_interface__["data"]
+        strides = array.shape  # The code derives them from the sizes.
+        return pack(start, 0, 0, array.nbytes, not read_only, 0, 0, rank, *array.shape, *strides)
+
+    def strided(array: Array) -> bytes:
+        if array.ndim > rank:
+            raise Unsupported(f"is past the limit of rank {rank} for an unranked memref")
+        whole, start = allocation(array), address_of(array)
+        low, high = byte_bounds(whole if layout and whole.flags.forc else array)
+        offset = layout and layout.get_offset()
+        offset = (start - low) // itemsize if offset is None else offset
+        base, ones = start - offset * itemsize, (1,) * (rank - array.ndim)
+        header = base, offset, low - base, high - base, array.flags.writeable, 0, 0, array.ndim
+        return pack(*header, *array.shape, *ones, *(s // itemsize for s in array.strides), *ones)
+
+    is_plain = isinstance(type, MemRefType) and isinstance(type.layout, NoneAttr)
+    return row_major if is_plain else strided
+
+
+class Memory:
+    """Bytes for NumPy to make arrays of, which last as long as `owner` does."""
+
+    __slots__ = ("__array_interface__", "owner")
+
+    def __init__(self, start: int, size: int, writable: bool, owner: object) -> None:
+        interface = {
+            "data": (start, not writable),
+            "shape": (size,),
+            "typestr": "|u1",
+            "version": 3,
+        }
+        self.__array_interface__, self.owner = interface, owner
+
+
+Owners = Callable[[int, int], object]
+"""From the first address of a buffer, and the memory that the call hands over or 0, to its owner."""
+
+
+def unpacker(type: Attribute) -> Callable[[Any, int, Owners], Any]:
+    """From a frame, and an offset in it, to a NumPy value. A memref is a view of the memory."""
+    dtype, shape = dtype_of(type), _shape(type)
+    if not isinstance(type, MEMREFS):
+        index = ... if isinstance(type, VectorType) else ()
+        return lambda frame, at, _: np.ndarray(shape, dtype, frame, at).copy()[index]
+    unpack, padded = struct.Struct(f"{_size(type) // WORD}q").unpack_from, padded_rank(type)
+    itemsize = dtype.itemsize
+
+    def view(frame: Any, at: int, owners: Owners) -> Array:
+        base, offset, low, high, writable, handed, _, rank, *layout = unpack(frame, at)
+        owner, shape = owners(base + low, handed), layout[:rank]
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        memory = np.asarray(Memory(base + low, high - low, writable, owner))
+        strides = [s * itemsize if n > 1 else itemsize for n, s in zip(shape, layout[padded:])]
+        return np.ndarray(shape, dtype, memory, offset * itemsize - low, strides)
+
+    return view

@@ -1,0 +1,81 @@
+"""From LLVM IR to code in this process, optimised for its processor."""
+
+import ctypes
+import os
+from collections.abc import Generator, Iterable, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from llvmlite import binding as llvm
+from llvmlite import ir
+
+from xdsl_ext.native.runtime import memory, python, threads  # noqa: F401
+from xdsl_ext.native.runtime.state import ROUTINES
+
+
+@cache
+def host_machine() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    return target.create_target_machine(cpu, features, opt=3, reloc="pic", codemodel="small")
+
+
+@contextmanager
+def optimised(module: Any, level: int = 3) -> Generator[Any]:
+    """A context of its own takes the module's types and constants with it when it goes."""
+    machine = host_machine()
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    with llvm.create_context() as context, llvm.parse_assembly(str(module), context) as parsed:
+        parsed.verify()
+        options = llvm.create_pipeline_tuning_options(level)
+        options.loop_vectorization = options.slp_vectorization = True
+        builder = llvm.create_pass_builder(machine, options)
+        builder.getModulePassManager().run(parsed, builder)
+        yield parsed
+
+
+class Library:
+    """Machine code, which is unloaded when this goes."""
+
+    def __init__(
+        self, module: Any, exports: Iterable[str], imports: Mapping[str, int], level: int = 3
+    ) -> None:
+        with optimised(module, level) as parsed:
+            linker = llvm.JITLibraryBuilder().add_object_img(host_machine().emit_object(parsed))
+        for name, address in imports.items():
+            linker.import_symbol(name, address)
+        for name in exports:
+            linker.export_symbol(name)
+        self._jit = llvm.create_lljit_compiler(
+            host_machine(), use_jit_link=True, suppress_errors=True
+        )
+        self._tracker = linker.add_current_process().link(self._jit, "code")
+
+    def __getitem__(self, name: str) -> int:
+        return self._tracker[name]
+
+    def __del__(self) -> None:
+        # The tracker must go first, which the collector of cycles would not see to.
+        for resource in (self.__dict__.get("_tracker"), self.__dict__.get("_jit")):
+            if resource is not None:
+                resource.close()
+
+    def keep_for_ever(self) -> None:
+        self._tracker.detach()
+        self._jit.detach()
+
+
+@cache
+def runtime() -> dict[str, int]:
+    """The address of each routine. The pool's threads stay in this code until the process ends."""
+    module, names = ir.Module(), [routine.name for routine in ROUTINES]
+    for routine in ROUTINES:
+        routine.define(module)
+    library = Library(module, names, {}, level=1)
+    library.keep_for_ever()
+    for repair in (memory.recover_cache, threads.forget_workers):
+        os.register_at_fork(after_in_child=ctypes.CFUNCTYPE(None)(library[repair.name]))
+    return {name: library[name] for name in names}

@@ -1,0 +1,125 @@
+"""The rewrites that take a copy of a program to what the emitter knows: loops on memrefs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from xdsl.dialects import func, memref
+from xdsl.dialects.builtin import ModuleOp, NameLoc, StringAttr, SymbolRefAttr, UnitAttr
+from xdsl.ir import Operation
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+from xdsl.utils.symbol_table import SymbolTableCollection
+
+from xdsl_ext.calling.arrays import Array, check_allocation, read_only
+from xdsl_ext.calling.constants import literal, number_elided
+from xdsl_ext.calling.dtypes import TENSORS, dtype_of
+from xdsl_ext.calling.errors import ExecutionError, Fault, located
+from xdsl_ext.calling.layouts import with_layout
+from xdsl_ext.calling.signature import entry_function
+from xdsl_ext.diagnostics import location_of
+from xdsl_ext.rewrites.linalg_to_loops import lower_linalg_to_loops
+
+
+class Symbols:
+    """The functions and globals that ops refer to."""
+
+    def __init__(self) -> None:
+        self._tables = SymbolTableCollection()
+        self._referred: dict[Operation, list[Operation]] = {}
+
+    def lookup(self, user: Operation, name: SymbolRefAttr) -> Operation:
+        if (found := self._tables.lookup_nearest_symbol_from(user, name)) is None:
+            raise Fault(f"refers to {name}, which is not defined")
+        return found
+
+    def reached_from(self, root: Operation) -> list[Operation]:
+        """What an op refers to, what those refer to, and so on."""
+        reached = dict.fromkeys(pending := list(self._referred_by(root)))
+        while pending:
+            new = [each for each in self._referred_by(pending.pop()) if each not in reached]
+            reached.update(dict.fromkeys(new))
+            pending += new
+        return list(reached)
+
+    def _referred_by(self, root: Operation) -> list[Operation]:
+        if root not in self._referred:
+            uses = ((op, name) for op in root.walk() for name in op.properties.values())
+            names = ((op, name) for op, name in uses if isinstance(name, SymbolRefAttr))
+            found = (self._tables.lookup_nearest_symbol_from(*pair) for pair in names)
+            self._referred[root] = list(dict.fromkeys(filter(None, found)))
+        return self._referred[root]
+
+
+class Lowered:
+    """One function and all that it reaches. Errors name the ops of the program as written."""
+
+    def __init__(self, module: ModuleOp, name: str, stand_ins: bool) -> None:
+        self.module, self.stand_ins = module.clone(), stand_ins
+        number_elided(self.module)
+        _keep_only(entry_function(self.module, name))
+        self._origins = {id(op.location): op for op in _with_own_locations(self.module)}
+        self.declared = {
+            op.sym_name.data: op.clone_without_regions()
+            for op in self.module.walk()
+            if isinstance(op, func.FuncOp)
+        }
+        """Each function with the types that it was written with."""
+        rewriter = PatternRewriter(InsertPoint.at_end(self.module.body.block))
+        if _has_tensors(self.module):
+            from xdsl_ext.rewrites.bufferization import bufferize
+
+            bufferize(self.module, function_boundaries=True)
+        lower_linalg_to_loops(self.module, rewriter)
+        self.entry, self.symbols = entry_function(self.module, name), Symbols()
+        self.globals: dict[Operation, Array] = {}
+
+    @property
+    def variables(self) -> dict[str, Array]:
+        """The globals that are not constant, by name."""
+        ops = (op for op in self.module.ops if isinstance(op, memref.GlobalOp) and not op.constant)
+        return {op.sym_name.data: self.contents(op) for op in ops}
+
+    def error(self, op: Operation, fault: Fault) -> ExecutionError:
+        return located(self._origins.get(id(op.location), op), fault)
+
+    def contents(self, definition: Operation) -> Array:
+        """The memory of a global, which lasts from call to call. A constant's is the module's own."""
+        if not isinstance(definition, memref.GlobalOp):
+            raise Fault("refers to what is not a 'memref.global'")
+        if definition not in self.globals:
+            type, initial = definition.type, definition.properties.get("initial_value")
+            check_allocation(type.get_shape(), dtype_of(type))
+            if initial is None or isinstance(initial, UnitAttr):
+                array = np.zeros(type.get_shape(), dtype_of(type))
+            else:
+                needs = "CA" if definition.constant else "CAWO"
+                array = np.require(literal(initial, self.stand_ins), requirements=list(needs))
+            array = with_layout(array, type)
+            self.globals[definition] = read_only(array) if definition.constant else array
+        return self.globals[definition]
+
+
+def _keep_only(entry: func.FuncOp) -> None:
+    block = entry.parent
+    assert block is not None
+    needed = {block.find_ancestor_op_in_block(op) for op in (entry, *Symbols().reached_from(entry))}
+    for op in reversed(block.ops):
+        if op not in needed:
+            block.erase_op(op, safe_erase=False)
+
+
+def _with_own_locations(module: ModuleOp) -> Iterator[Operation]:
+    """Rewrites hand locations on, so one that no other op has tells where a new op came from."""
+    for op in module.walk():
+        op.location = NameLoc(StringAttr(op.name), location_of(op))
+        yield op
+
+
+def _has_tensors(module: ModuleOp) -> bool:
+    for op in module.walk():
+        types = [*op.result_types, *op.operand_types]
+        if isinstance(op, func.FuncOp):
+            types += [*op.function_type.inputs, *op.function_type.outputs]
+        if any(isinstance(type, TENSORS) for type in types):
+            return True
+    return False

@@ -1,0 +1,155 @@
+"""The state of a call, how it fails, and how a routine of the runtime is defined."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from llvmlite import ir
+
+from xdsl_ext.native.builder import (
+    I1,
+    I32,
+    I64,
+    PTR,
+    VOID,
+    WORD,
+    Builder,
+    Field,
+    Record,
+    Type,
+    Value,
+)
+
+MAX_DETAILS = 64
+"""How many numbers a failure can report."""
+RAISED = -1
+"""The status of a call that the host has stopped."""
+POLL = -1
+"""The request with which the host is asked whether to go on."""
+FUEL = 1 << 22
+"""How many ops a thread runs, roughly, between two looks at the status of its call."""
+_POLL_MICROSECONDS = 100_000
+
+
+class Call(Record):
+    """One call from outside, shared by its threads. The caller zeroes it, then sets the first three."""
+
+    threads = Field()
+    host = Field(PTR)
+    """`i1 (Call*, i64 request, i64* words)`: runs an external function or a poll. It may be null."""
+    host_data = Field(PTR)
+    status = Field()
+    """0, `RAISED`, or the number of the check that failed first."""
+    details = Field(words=MAX_DETAILS)
+    exception = Field(PTR, words=3)
+    """Why the host stopped the call, in a form of its own."""
+    last_poll = Field()
+    lock = Field()
+    allocations = Field(PTR)
+    spare_allocations = Field(PTR)
+
+
+class Thread(Record):
+    """One thread's part in a call. Each compiled function takes it first, and returns success."""
+
+    call = Field(PTR)
+    fuel = Field()
+    depth = Field()
+    """How many recursive calls are open."""
+    is_caller = Field()
+
+
+@dataclass(frozen=True)
+class Routine:
+    """A function of the runtime. Calling this emits a call to it."""
+
+    name: str
+    result: Type
+    parameters: Sequence[Type]
+    body: Callable[..., Value | None]
+
+    def __call__(self, b: Builder, *arguments: int | Value) -> Value:
+        return b.call(self.name, self.result, *arguments)
+
+    def address(self, b: Builder) -> Value:
+        return b.address_of(b.module.globals[self.name])
+
+    def define(self, module: Any) -> None:
+        b = Builder(module, self.name, self.result, self.parameters)
+        b.leave(self.body(b, *b.arguments))
+
+
+ROUTINES: list[Routine] = []
+
+
+def routine(result: Type, *parameters: Type) -> Callable[[Callable[..., Value | None]], Routine]:
+    def register(body: Callable[..., Value | None]) -> Routine:
+        ROUTINES.append(Routine(f"xdsl_ext_{body.__name__}", result, parameters, body))
+        return ROUTINES[-1]
+
+    return register
+
+
+_R = TypeVar("_R", bound=Record)
+
+
+def process_wide(b: Builder, record: type[_R]) -> _R:
+    """The one instance of a record, which starts as zeros."""
+    if record.__name__ not in b.module.globals:
+        type = ir.ArrayType(I64, record.WORDS)
+        variable = ir.GlobalVariable(b.module, type, record.__name__)
+        variable.linkage, variable.initializer = "internal", ir.Constant(type, None)
+    return record(b.address_of(b.module.globals[record.__name__]))
+
+
+@contextmanager
+def holding(b: Builder, lock: Value) -> Generator[None]:
+    """A spin lock, for a few instructions."""
+    with b.loop() as continue_if:
+        continue_if(~lock.compare_and_swap(0, 1))
+        b.call("sched_yield", I32)
+    yield
+    lock.update_atomic("xchg", 0)
+
+
+def new_thread(b: Builder, call: Value, *, is_caller: bool) -> Thread:
+    thread = Thread.on_stack(b)
+    thread.call, thread.fuel, thread.is_caller = call, FUEL, is_caller
+    return thread
+
+
+@routine(VOID, PTR, I64, PTR, I64)
+def fail(b: Builder, thread: Value, check: Value, details: Value, count: Value) -> None:
+    """Record a failed check, unless another thread's came first."""
+    call = Call(Thread(thread).call)
+    with b.when(call.address(Call.status).compare_and_swap(0, check)):
+        b.call("memcpy", PTR, call.address(Call.details), details, count * WORD)
+
+
+@routine(I1, PTR, I64, PTR)
+def ask_host(b: Builder, thread: Value, request: Value, words: Value) -> Value:
+    call = Call(Thread(thread).call)
+    succeeded = b.call(call.host, I1, call.pointer, request, words)
+    with b.when(~succeeded):
+        call.address(Call.status).update_atomic("xchg", RAISED)
+    return succeeded
+
+
+@routine(I1, PTR)
+def poll(b: Builder, pointer: Value) -> Value:
+    """Whether to go on: no other thread has failed, and the host has not been interrupted."""
+    thread = Thread(pointer)
+    call = Call(thread.call)
+    thread.fuel = FUEL
+    status = call.address(Call.status)
+    with b.when(thread.is_caller.ne(0) & call.host.ne(0) & status.load_atomic().eq(0)):
+        time, null = b.stack(I64, 2), b.constant(0, PTR)
+        b.call("gettimeofday", I32, time, null)
+        now = time.load(I64) * 1_000_000 + time.offset(WORD).load(I32).resize(I64)
+        last = call.last_poll
+        with b.when(abs(now - last) >= _POLL_MICROSECONDS):  # The clock may be set back.
+            call.last_poll = now
+            with b.when(last.ne(0)):
+                ask_host(b, pointer, POLL, null)
+    return status.load_atomic().eq(0)
