@@ -3,6 +3,7 @@
 import argparse
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl_ext.cli.arguments import load, new_parser
 from xdsl_ext.cli.progress import status_line
@@ -21,10 +22,11 @@ def main(argv: Sequence[str]) -> int:
     other = parser.add_mutually_exclusive_group(required=True)
     other.add_argument("-p", "--passes", metavar="PIPELINE", help="compare with what this makes")
     other.add_argument("--against", metavar="OTHER", help="compare with this file")
-    parser.add_argument("--rtol", type=_tolerance, help="relative tolerance (default: by type)")
     parser.add_argument(
-        "--atol", type=_tolerance, help="absolute tolerance (default: by magnitude)"
+        "--rtol", type=_tolerance, help="relative tolerance, in place of the rounding error"
     )
+    parser.add_argument("--atol", type=_tolerance, help="absolute tolerance, for inputs near 1")
+    parser.add_argument("--round", metavar="N", type=int, help="try only this round of inputs")
     args = parser.parse_args(argv)
     with status_line() as show:
         report = check(
@@ -38,8 +40,9 @@ def main(argv: Sequence[str]) -> int:
             rtol=args.rtol,
             atol=args.atol,
             progress=show,
+            round=args.round,
         )
-    print(report)
+    print(replace(report, command=["xdsl-ext", "check", *argv]))
     return report.verdict.value
 
 

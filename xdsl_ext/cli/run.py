@@ -16,7 +16,7 @@ from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.pipeline import run_passes
 from xdsl_ext.equivalence.comparison import is_float
 from xdsl_ext.equivalence.functions import Entry, select
-from xdsl_ext.equivalence.inputs import POSITIVE, Inputs
+from xdsl_ext.equivalence.inputs import Inputs
 from xdsl_ext.equivalence.observation import Outputs, observe
 from xdsl_ext.execution import Options
 
@@ -37,7 +37,7 @@ def main(argv: Sequence[str]) -> int:
     number_elided(module)
     name, entry = _entry(module, args.entry)
     # Sizes are chosen on the program as written, so a pipeline does not change the inputs.
-    arguments = next(Inputs(args.input, args.sizes, args.seed).attempts(entry.op, POSITIVE))
+    arguments = Inputs(args.input, args.sizes, args.seed).arguments(entry.op)
     if args.passes:
         run_passes(module, args.passes)
         name, entry = _entry(module, name)

@@ -1,47 +1,72 @@
 """When two arrays count as the same."""
 
 from dataclasses import dataclass
-from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from xdsl_ext.calling.arrays import Array
 
-# Room for a reduction that is summed in another order.
-_DEFAULT_RTOL = {"float64": 1e-9, "float32": 1e-4, "float16": 1e-2}
-_NARROW_RTOL = 5e-2
+_MARGIN = 2
+"""The tolerance, as a multiple of the furthest that perturbed runs have moved an element."""
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    """Floats agree if `|after - before| <= atol + rtol * |before|`. Integers must be equal."""
+    """Floats agree if `|after - before| <= atol + rtol * |before|`. Integers must be equal.
+
+    By default that bound is each element's own rounding error.
+    """
 
     rtol: float | None = None
-    """By default it follows the element type."""
     atol: float | None = None
-    """By default `rtol` times the output's median magnitude, which allows for cancellation."""
 
-    def relative(self, dtype: np.dtype[Any]) -> float:
-        return _DEFAULT_RTOL.get(dtype.name, _NARROW_RTOL) if self.rtol is None else self.rtol
+    def bound(self, before: Array, moved: Array | None = None) -> Array:
+        """`moved` is how far perturbed runs have moved each element, once any has been made."""
+        info, size = ml_dtypes.finfo(before.dtype), np.abs(widened(before))
+        size = np.where(np.isfinite(size), size, 0)
+        rounding: Array | float = 0.0
+        if moved is not None:
+            underflow = info.smallest_normal if before.itemsize >= 4 else info.smallest_subnormal
+            rounding = _MARGIN * moved + float(underflow)
+        if self.rtol is None:
+            return np.full_like(size, self.atol or 0) + rounding
+        if self.atol is not None or not self.rtol:
+            return self.rtol * size + (self.atol or 0)
+        # Where terms cancel, `rtol` applies to them, as far as the output is typically that large.
+        typical = float(np.median(size[size > 0])) if size.any() else 0.0
+        return self.rtol * (size + np.minimum(rounding / float(info.eps), typical))
 
-    def agreeing(self, before: Array, after: Array, defined: Array) -> Array:
-        """Which elements agree. NaN agrees with NaN, and an infinity with itself."""
-        if not is_float(before) or (same := identical(before, after)).all():
-            return identical(before, after)
-        rtol, atol = self.relative(before.dtype), self.atol
-        before, after = before.astype(np.float64), after.astype(np.float64)
-        if atol is None:
-            magnitudes = np.abs(before[defined & np.isfinite(before) & (before != 0)])
-            atol = rtol * float(np.median(magnitudes)) if magnitudes.size else 0.0
-        return same | np.isclose(after, before, rtol, atol)
+    @property
+    def is_default(self) -> bool:
+        return self.rtol is None and self.atol is None
 
 
 def is_float(array: Array) -> bool:
     return array.dtype.kind not in "biu"
 
 
-def identical(a: Array, b: Array) -> Array:
-    return np.asarray((a == b) | ((a != a) & (b != b)))
+def widened(array: Array) -> Array:
+    """Floats in a dtype that NumPy computes with."""
+    return array if array.itemsize >= 4 else array.astype(np.float32)
+
+
+def equal(a: Array, b: Array) -> Array:
+    """NaN equals NaN, and zeros are equal whatever their signs."""
+    return np.asarray((a == b) | ((a != a) & (b != b)) if is_float(a) else a == b)
+
+
+def same_bits(a: Array, b: Array) -> Array:
+    bits = f"u{a.itemsize}"
+    return np.asarray(a.view(bits) == b.view(bits))
+
+
+def distance(a: Array, b: Array) -> Array:
+    """Between floats. It is infinite between a NaN and anything else."""
+    gap = np.abs(widened(a) - widened(b))
+    if np.isnan(gap).any():
+        gap = np.where(equal(a, b), 0, np.where(np.isnan(gap), np.inf, gap))
+    return np.asarray(gap)
 
 
 def first_position(mask: Array) -> tuple[int, ...]:

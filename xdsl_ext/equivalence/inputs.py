@@ -1,45 +1,35 @@
 """Seeded arguments for a function."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle
-from typing import Any, NamedTuple
+from itertools import chain, cycle
+from typing import Any, TypeAlias
 
 import numpy as np
-from xdsl.dialects.builtin import ShapedType, UnrankedMemRefType, UnrankedTensorType
+from xdsl.dialects.builtin import ModuleOp, ShapedType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
+from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.calling.arrays import Array, check_allocation, spell_shape
-from xdsl_ext.calling.dtypes import dtype_of
-from xdsl_ext.calling.errors import Fault
+from xdsl_ext.calling.arrays import check_allocation, spell_shape
+from xdsl_ext.calling.dtypes import dtype_of, wrapped
+from xdsl_ext.calling.errors import Fault, located
+from xdsl_ext.calling.values import SHAPED, as_value
 from xdsl_ext.diagnostics import error
+from xdsl_ext.equivalence.distributions import BALANCED, POSITIVE, Distribution, Request
 from xdsl_ext.equivalence.sizes import Constraints
+from xdsl_ext.equivalence.survey import Survey
 from xdsl_ext.execution import UnsupportedError
 
+Sizes: TypeAlias = list[list[int]]
+"""For each argument its shape, or for an integer its value."""
 
-class Palette(NamedTuple):
-    """The half-open ranges that elements are drawn from."""
-
-    name: str
-    floats: tuple[float, float]
-    integers: tuple[int, int]
-    flag: bool
-    """The value of a scalar i1."""
-
-
-POSITIVE = Palette("positive", (0.25, 1.25), (1, 8), True)
-"""Safe for roots, logarithms and division."""
-SIGNED = Palette("signed", (-1.0, 1.0), (-100, 100), False)
-"""Reaches both sides of a ReLU, a comparison or a sign extension."""
-BINARY = Palette("0 or 1", (0.25, 1.25), (0, 2), True)
-"""For integers that index something small."""
-
+_EXTENTS = (11, 13, 9, 14, 10, 15, 12, 17, 16, 19, 18)
 # Values for the free dimensions and for the other integer arguments, in the order they are tried.
 # The integers stay within the dimensions, because they tend to be loop bounds or offsets.
 _ATTEMPTS: Sequence[tuple[Sequence[int], Sequence[int]]] = [
-    ((11, 13, 9, 14, 10, 15, 12, 17, 16, 19, 18), (7, 6, 8, 5)),
-    ((11, 13, 9, 14, 10, 15, 12, 17, 16, 19, 18), (3, 2)),
+    (_EXTENTS, (7, 6, 8, 5)),
+    (_EXTENTS, (3, 2)),
     ((12,), (12,)),
     ((3, 4, 2, 5), (1,)),
     ((128,), (12,)),
@@ -57,23 +47,83 @@ class Inputs:
     """Values for the free dynamic dimensions, in order, repeated as needed."""
     seed: int = 0
 
-    def attempts(self, function: FuncOp, palette: Palette) -> Iterator[list[Any]]:
-        """Argument lists with different sizes, to try until the function accepts one."""
-        if len(self.given) > len(function.args):
-            count = f"{len(function.args)} arguments, but {len(self.given)} inputs were given"
+    def arguments(self, function: FuncOp, *, balanced: bool = False) -> list[Any]:
+        """Positive values, but that `balanced` weights are signed and scaled by their fan-in."""
+        module = function.parent_op()
+        assert isinstance(module, ModuleOp)
+        sampler = Sampler(self, function, Survey(module).fan_in if balanced else {})
+        distribution, rng = BALANCED if balanced else POSITIVE, np.random.default_rng(self.seed)
+        return sampler.draw(sampler.default_sizes()[0], lambda _: distribution, rng)
+
+
+class Sampler:
+    """Draws the arguments of one function that the user has not given."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        function: FuncOp,
+        fan_in: Mapping[Any, int],
+        numbers: Sequence[int | float] = (),
+    ):
+        if len(inputs.given) > len(function.args):
+            count = f"{len(function.args)} arguments, but {len(inputs.given)} inputs were given"
             raise UnsupportedError(error(function, f"the function takes {count}"))
-        given = {a: g for a, g in zip(function.args, self.given) if g is not None}
-        constraints = Constraints(function, {a: _sizes_given(a, g) for a, g in given.items()})
-        tried: list[list[list[int]]] = []
-        for extents, scalars in _ATTEMPTS:
-            sizes = constraints.solve(cycle(self.sizes or extents), cycle(scalars))
-            if sizes not in tried:
-                tried.append(sizes)
-                rng = np.random.default_rng(self.seed)
-                yield [
-                    _make(argument, given.get(argument), its_sizes, palette, rng)
-                    for argument, its_sizes in zip(function.args, sizes)
-                ]
+        self._function, self._sizes = function, inputs.sizes
+        self._fan_in, self._numbers = fan_in, numbers
+        self._given = {a: g for a, g in zip(function.args, inputs.given) if g is not None}
+        known = {argument: _sizes_given(argument, g) for argument, g in self._given.items()}
+        self.constraints = Constraints(function, known)
+        self.drawn = [a for a in function.args if isinstance(self._given.get(a, ()), tuple)]
+        """The arguments whose values are not given."""
+
+    def default_sizes(self) -> list[Sizes]:
+        """To try in turn, until the function accepts one."""
+        choices = (self.solve(self._sizes or extents, integers) for extents, integers in _ATTEMPTS)
+        return list({str(sizes): sizes for sizes in choices}.values())
+
+    def solve(self, extents: Iterable[int], integers: Iterable[int]) -> Sizes:
+        return self.constraints.solve(cycle(extents), cycle(integers))
+
+    def with_extent(self, extent: int, dimension: int) -> Sizes:
+        """The default sizes, but for one free dimension."""
+        before = (n for n, _ in zip(cycle(_EXTENTS), range(dimension)))
+        return self.solve(chain(before, [extent], _EXTENTS), _ATTEMPTS[0][1])
+
+    def draw(
+        self,
+        sizes: Sizes,
+        distribution: Callable[[SSAValue], Distribution],
+        rng: np.random.Generator,
+    ) -> list[Any]:
+        """An integer takes its value from `sizes`, as it may be a bound. An `i1` is true."""
+        arguments: list[Any] = []
+        for argument, shape in zip(self._function.args, sizes):
+            given = self._given.get(argument)
+            shape = given if isinstance(given, tuple) else shape
+            if isinstance(given, np.ndarray | np.generic):
+                arguments.append(given)
+            elif argument not in self.drawn:
+                arguments.append(self._from_literal(given, argument.index, shape))
+            else:
+                fan_in = self._fan_in.get(argument, 1)
+                request = Request(argument.type, shape, rng, fan_in, self._numbers)
+                try:
+                    arguments.append(_seeded(request, distribution(argument), given is not None))
+                except Fault as fault:
+                    raise UnsupportedError(error(argument, f"this argument {fault}")) from None
+        return arguments
+
+    def _from_literal(self, literal: Any, position: int, shape: Sequence[int]) -> Any:
+        """Nested lists give the elements. A lone number fills an array."""
+        type, what = self._function.args[position].type, f"argument {position}"
+        try:
+            if not isinstance(type, SHAPED) or isinstance(literal, list):
+                return as_value(literal, type, what)
+            check_allocation(shape, dtype_of(type))
+            return np.full(shape, as_value(literal, get_element_type_or_self(type), what))
+        except Fault as fault:
+            raise located(self._function, fault) from None
 
 
 def describe(arguments: Sequence[Any]) -> str:
@@ -83,53 +133,19 @@ def describe(arguments: Sequence[Any]) -> str:
 
 def _sizes_given(argument: SSAValue, given: Any) -> Sequence[int]:
     if isinstance(argument.type, ShapedType):
-        return given if isinstance(given, tuple) else np.shape(given)
+        if isinstance(given, tuple):
+            return given
+        return np.shape(np.array(given, object) if isinstance(given, list) else given)
     return [int(given)] if isinstance(given, int | np.integer) else []
 
 
-def _make(
-    argument: SSAValue, given: Any, sizes: Sequence[int], palette: Palette, rng: np.random.Generator
-) -> Any:
-    if isinstance(given, np.ndarray | np.generic):
-        return given
-    ranked = isinstance(argument.type, ShapedType)
-    shaped = ranked or isinstance(argument.type, UnrankedTensorType | UnrankedMemRefType)
-    try:
-        dtype = dtype_of(argument.type)
-        if isinstance(given, tuple):
-            return _draw(given, dtype, palette, rng)
-        if given is not None:
-            return _from_literal(given, sizes, dtype) if shaped else given
-        if shaped and not ranked:
-            raise Fault("is unranked, so it needs an input or a shape")
-        if shaped:
-            return _draw(sizes, dtype, palette, rng)
-    except Fault as fault:
-        raise UnsupportedError(error(argument, f"this argument {fault}")) from None
-    if dtype == np.bool_:
-        return palette.flag
-    return sizes[0] if sizes else _draw((), dtype, palette, rng)[()]
-
-
-def _from_literal(literal: Any, shape: Sequence[int], dtype: np.dtype[Any]) -> Array:
-    """Nested lists give the elements. A lone number fills the array."""
-    check_allocation(shape, dtype)
-    if dtype.kind in "biu" and np.asarray(literal).dtype.kind not in "biu" and np.size(literal):
-        raise Fault("holds integers, but its input does not")
-    array = np.asarray(literal).astype(dtype)
-    return array if array.ndim else np.full(shape, array)
-
-
-def _draw(
-    shape: Sequence[int], dtype: np.dtype[Any], palette: Palette, rng: np.random.Generator
-) -> Array:
-    check_allocation(shape, dtype)
-    if dtype == np.bool_:
-        return rng.integers(0, 2, shape, np.bool_)
-    if dtype.kind in "iu":
-        return rng.integers(*palette.integers, shape, np.int8).astype(dtype)
-    low, high = palette.floats
-    values = rng.random(shape, np.float64 if dtype == np.float64 else np.float32)
-    values *= high - low
-    values += low
-    return values.astype(dtype, copy=False)
+def _seeded(request: Request, distribution: Distribution, has_shape: bool) -> Any:
+    if has_shape or isinstance(request.type, ShapedType):
+        return distribution.draw(request)
+    if isinstance(request.type, SHAPED):
+        raise Fault("is unranked, so it needs an input or a shape")
+    if dtype_of(request.type) == np.bool_:
+        return np.True_
+    if request.shape:
+        return wrapped(np.int64(request.shape[0]), request.type)
+    return distribution.draw(request)[()]

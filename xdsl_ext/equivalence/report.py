@@ -1,8 +1,10 @@
 """What a check has found."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import NamedTuple
 
 from xdsl_ext.equivalence.steps import Step
 
@@ -15,14 +17,36 @@ class Verdict(IntEnum):
     UNKNOWN = 2
 
 
-@dataclass(frozen=True)
-class Finding:
+class OutputFinding(NamedTuple):
     verdict: Verdict
     text: str
-    step: Step | None = None
 
-    def __str__(self) -> str:
-        return self.text if self.step is None else f"{self.text}\n{self.step}"
+
+@dataclass(frozen=True)
+class Finding:
+    """About one function."""
+
+    verdict: Verdict
+    text: str
+    outputs: Mapping[str, OutputFinding] = field(default_factory=dict[str, OutputFinding])
+    """By label, such as `result 0`."""
+    notes: Sequence[str] = ()
+    step: Step | None = None
+    repeat: Mapping[str, str | int] = field(default_factory=dict[str, str | int])
+    """The options that make the same check go straight to this difference."""
+
+    def spell(self, command: Sequence[str]) -> str:
+        lines = [self.text, *(f"  {label}: {each.text}" for label, each in self.outputs.items())]
+        lines += [f"note: {note}" for note in self.notes]
+        if self.repeat and command:
+            flags = (
+                word for name, value in self.repeat.items() for word in (f"--{name}", str(value))
+            )
+            lines.append(f"note: to repeat it: {shlex.join([*command, *flags])}")
+        elif self.repeat:
+            keywords = ", ".join(f"{name}={value!r}" for name, value in self.repeat.items())
+            lines.append(f"note: to repeat it, call check again with {keywords}")
+        return "\n".join(lines if self.step is None else [*lines, str(self.step)])
 
 
 @dataclass(frozen=True)
@@ -31,6 +55,9 @@ class Report:
 
     findings: Sequence[Finding]
     """One for each function, or one that says why none could be run."""
+    notes: Sequence[str] = ()
+    command: Sequence[str] = ()
+    """The command line that asked for the check, if one did."""
 
     @property
     def verdict(self) -> Verdict:
@@ -47,4 +74,5 @@ class Report:
         return self.verdict is Verdict.AGREE
 
     def __str__(self) -> str:
-        return "\n".join(map(str, self.findings))
+        findings = (finding.spell(self.command) for finding in self.findings)
+        return "\n".join([*findings, *(f"note: {note}" for note in self.notes)])

@@ -110,6 +110,17 @@ class Constraints:
                 break
         return [[value_of(size, scalars) for size in sizes_of(a)] for a in self._arguments]
 
+    def free_dimensions(self) -> int:
+        """How many values `solve` takes from `extents`, at least for the arguments' own shapes."""
+        sizes = (size for argument in _shaped(self._arguments) for size in sizes_of(argument))
+        return len({leader for leader in map(self._leader, sizes) if not isinstance(leader, int)})
+
+    def is_size(self, integer: SSAValue) -> bool:
+        """Whether an integer argument is tied to a dimension, and so cannot be chosen by itself."""
+        leader = self._leader(integer)
+        dimensions = [size for size in self._leaders if isinstance(size, tuple)]
+        return not isinstance(leader, SSAValue) or leader in map(self._leader, dimensions)
+
     def _leader(self, size: Size) -> Size:
         """The one size that stands for all that are tied to `size`: a number, if any is."""
         while size in self._leaders:

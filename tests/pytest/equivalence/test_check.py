@@ -83,14 +83,14 @@ def test_agreement_leaves_the_module_alone(text):
             SCALE,
             "%r = arith.mulf %a,",
             "%p = math.absf %a : f32\n%r = arith.mulf %p,",
-            "signed values",
+            "wide values",
         ),
         (STORE, "0 to 8", "0 to 7", "argument 0 at [7] was "),
         (STORE, "0 to 8", "0 to 9", "it now fails:\n<input>:8:"),
         (STORE, "constant 1 ", "constant 2 ", "global @count was 1, is now 2"),
-        (STORE, "print %k", "print %one", "printed numbers at [0] was 7.0, is now 1.0"),
+        (STORE, "print %k", "print %one", "printed integers at [0] was 7, is now 1"),
         (SUM, "outs(%init", "outs(%empty", "now depends on uninitialised memory"),
-        (FORALL, "%out[%i]", "%out[0]", "parallel iterations now write the same element"),
+        (FORALL, "%out[%i]", "%out[0]", "parallel iterations now race"),
     ],
 )
 def test_differences(text, old, new, message):
@@ -101,8 +101,9 @@ def test_differences(text, old, new, message):
 
 
 def test_tolerance_can_be_set():
-    assert against(SCALE, "2.0", "2.00001")
-    assert not against(SCALE, "2.0", "2.00001", rtol=0)
+    assert against(SCALE, "2.0", "2.0000003")
+    assert not against(SCALE, "2.0", "2.0000003", rtol=0)
+    assert not against(SCALE, "2.0", "2.01", rtol=0.001)
     assert against(SCALE, "2.0", "2.01", rtol=0.01)
     assert against(SCALE, "2.0", "2.01", atol=0.1)
 
@@ -120,7 +121,7 @@ def test_what_the_original_leaves_undefined_may_change():
       return %r : tensor<2xf32>
     }"""
     report = against(partial, "tensor.empty()", "arith.constant dense<5.0>")
-    assert "agrees in 2 compared values" in str(report)
+    assert "result 0: agrees with the same bits" in str(report)
 
 
 @pytest.mark.parametrize(

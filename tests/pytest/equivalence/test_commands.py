@@ -88,7 +88,7 @@ def test_check_exit_status(cli):
         ("axpy.mlir --input 1 doubles.npy", "expects argument 1 to be tensor<?xf32>"),
         ("axpy.mlir --input 1 2x2", "expects argument 1 to be tensor<?xf32>"),
         ("axpy.mlir --input [1,2]", "expects argument 0 to be f32"),
-        ("axpy.mlir --input _ _ _ 1.5", "holds integers"),
+        ("axpy.mlir --input _ _ _ 1.5", "expects argument 3 to be i32, got 1.5"),
         ("axpy.mlir --input 1 missing.npy", "cannot read 'missing.npy'"),
         ("axpy.mlir --input 1 text.npy", "cannot read 'text.npy'"),
         ("axpy.mlir --input 1 cut.npy", "cannot read 'cut.npy'"),

@@ -4,7 +4,7 @@ import pytest
 
 from xdsl_ext import parse
 from xdsl_ext.equivalence.functions import select
-from xdsl_ext.equivalence.inputs import POSITIVE, Inputs, describe
+from xdsl_ext.equivalence.inputs import Inputs, describe
 from xdsl_ext.equivalence.observation import observe
 from xdsl_ext.execution import Options
 
@@ -59,6 +59,6 @@ func.func @f(%x: tensor<?xf32>) -> tensor<?x4xf32> {
 )
 def test_sizes(text, inputs, expected):
     entry = select(parse(text), "f")["f"]
-    arguments = next(inputs.attempts(entry.op, POSITIVE))
+    arguments = inputs.arguments(entry.op)
     assert describe(arguments) == expected
     assert observe(entry, arguments, Options())

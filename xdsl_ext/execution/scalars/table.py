@@ -17,6 +17,7 @@ from xdsl_ext.calling.dtypes import dtype_of, is_number
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.dialects import index, llvm
 from xdsl_ext.execution.scalars import floats, integers
+from xdsl_ext.execution.scalars.custom import CustomOp
 from xdsl_ext.execution.scalars.encoding import (
     Function,
     Numbers,
@@ -263,3 +264,4 @@ MEANINGS: dict[str, Meaning] = {
     for name, meaning in table.items()
 }
 MEANINGS |= {name: MEANINGS[equivalent] for name, equivalent in llvm.EQUIVALENTS.items()}
+MEANINGS[CustomOp.name] = operator.attrgetter("function")

@@ -1,0 +1,219 @@
+"""What the text of a program says about the inputs that would test it well."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from math import prod
+from typing import cast
+
+import numpy as np
+from xdsl.dialects import arith, func, memref
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    AffineSetAttr,
+    AnyFloat,
+    DenseArrayBase,
+    DenseIntOrFPElementsAttr,
+    FloatAttr,
+    IndexType,
+    IntegerAttr,
+    ModuleOp,
+    ShapedType,
+    StringAttr,
+    SymbolRefAttr,
+    VectorType,
+    i64,
+)
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.ir.affine import AffineConstantExpr, AffineExpr
+from xdsl.traits import SymbolTable
+from xdsl.utils.type import get_element_type_or_self
+
+from xdsl_ext.calling.constants import is_elided, literal
+from xdsl_ext.calling.errors import Fault
+from xdsl_ext.calling.signature import NOALIAS
+from xdsl_ext.calling.uses import may_be_written
+from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.execution.loops.model import PARALLEL_LOOPS
+from xdsl_ext.execution.symbols import is_mutable_global
+
+_SAMPLED_ELEMENTS = 8
+"""How many elements of a dense constant count among the program's numbers."""
+_DYNAMIC_EXTENT = 12
+"""About what a dynamic dimension is by default."""
+_SATURATING = ("linalg.softmax", "math.erf", "math.erfc", "math.exp", "math.exp2", "math.tanh")
+
+
+class Survey:
+    """Of the functions and globals of a module. A schedule beside them is no part of it."""
+
+    def __init__(self, module: ModuleOp):
+        outermost = (op for op in module.ops if not isinstance(op, ModuleOp))
+        self.ops = [o for op in outermost if op.dialect_name() != "transform" for o in op.walk()]
+
+    @cached_property
+    def numbers(self) -> list[int | float]:
+        """Its constants, bounds, steps and vector sizes, in order and each once."""
+        found: dict[tuple[type, int | float], int | float] = {}
+        for op in self.ops:
+            for name, attribute in op.properties.items():
+                for number in _numbers(attribute, is_value=name in ("value", "initial_value")):
+                    found[type(number), number] = number
+            for vector in (t for t in op.result_types if isinstance(t, VectorType)):
+                found |= {(int, size): size for size in vector.get_shape()}
+        return [number for number in found.values() if number == number]
+
+    @cached_property
+    def elided(self) -> list[Attribute]:
+        values = (value for op in self.ops for value in op.properties.values())
+        return list(dict.fromkeys(filter(is_elided, values)))
+
+    @cached_property
+    def fan_in(self) -> dict[SSAValue | Attribute, int]:
+        """For each argument or elided constant that serves as weights, the length of its sums."""
+        found: dict[SSAValue | Attribute, int] = {}
+        for model in filter(None, map(Structured.of, self.ops)):
+            if len(model.inputs) > 1 and model.reduction_loops and model.reads(1):
+                extents = (model.static_extents[loop] for loop in model.reduction_loops)
+                length = prod(_DYNAMIC_EXTENT if n is None else n for n in extents)
+                sources = (self._source(factor) for factor in reversed(model.inputs[:2]))
+                if (source := next((s for s in sources if s is not None), None)) is not None:
+                    found[source] = max(found.get(source, 1), length)
+        return found
+
+    def _source(self, value: SSAValue) -> SSAValue | Attribute | None:
+        """The argument or elided constant of which `value` is a reshaped or converted form."""
+        seen: set[SSAValue] = set()
+        while value not in seen:
+            seen.add(value)
+            if not isinstance(value, OpResult):
+                function = value.owner.parent_op()
+                if not isinstance(function, func.FuncOp) or value not in function.args:
+                    return None
+                if (call := self._first_calls.get(function.sym_name.data)) is None:
+                    return value
+                value = call.operands[function.args.index(value)]
+            elif not value.op.operands:
+                return _elided_value(value.op)
+            elif model := Structured.of(value.op):
+                if len(model.inputs) != 1 or model.reduction_loops:
+                    return None
+                value = model.inputs[0]
+            elif isinstance(value.op.operands[0].type, ShapedType):
+                value = value.op.operands[0]
+            else:
+                return None
+        return None
+
+    @cached_property
+    def _first_calls(self) -> dict[str, func.CallOp]:
+        calls = (op for op in reversed(self.ops) if isinstance(op, func.CallOp))
+        return {call.callee.string_value(): call for call in calls}
+
+    @cached_property
+    def has_parallel_loop(self) -> bool:
+        return any(op.name in PARALLEL_LOOPS for op in self.ops)
+
+    @cached_property
+    def can_saturate(self) -> bool:
+        """Whether it has a smooth function that rounds to 0, 1 or -1 far from the origin."""
+        return any(op.name in _SATURATING for op in self.ops)
+
+    @cached_property
+    def assumes_distinct_buffers(self) -> bool:
+        return any(
+            op.name == "memref.distinct_objects"
+            or (isinstance(op, func.FuncOp) and any(NOALIAS in a.data for a in op.arg_attrs or ()))
+            for op in self.ops
+        )
+
+    @cached_property
+    def assumes_finite_floats(self) -> bool:
+        """Whether a NaN or an infinity may give poison, which a rewrite is free to change."""
+        finite = {arith.FastMathFlag.NO_NANS, arith.FastMathFlag.NO_INFS}
+        return any(
+            isinstance(op, arith.FPToSIOp | arith.FPToUIOp)
+            or any(
+                isinstance(flags, arith.FastMathFlagsAttr) and finite & set(flags.data)
+                for flags in op.properties.values()
+            )
+            for op in self.ops
+        )
+
+    @cached_property
+    def assumes_no_overflow(self) -> bool:
+        """Of integers, as `nsw` does, or of a long product of floats, whose order then matters."""
+        flags = (value for op in self.ops for value in op.properties.values())
+        return any(isinstance(f, arith.IntegerOverflowAttr) and f.data for f in flags) or any(
+            isinstance(step := new.owner, arith.MulfOp) and old in step.operands
+            for model in filter(None, map(Structured.of, self.ops))
+            if model.reduction_loops
+            for old, new in zip(model.body.args[len(model.inputs) :], model.yielded)
+        )
+
+    @cached_property
+    def mutable_globals(self) -> dict[str, Operation]:
+        return {_name(op): op for op in self.ops if is_mutable_global(op)}
+
+    @cached_property
+    def public_globals(self) -> set[str]:
+        """The labels of the mutable ones that other modules can see."""
+        return {
+            f"global @{name}"
+            for name, op in self.mutable_globals.items()
+            if op.properties.get("sym_visibility") in (None, StringAttr("public"))
+        }
+
+    @cached_property
+    def written_globals(self) -> dict[str, Attribute]:
+        """The types of those that a function may write, so that no call knows what they hold."""
+        names = {
+            symbol.string_value()
+            for op in self.ops
+            if op.name == "ml_program.global_store"
+            or (isinstance(op, memref.GetGlobalOp) and may_be_written(op.memref))
+            for symbol in op.properties.values()
+            if isinstance(symbol, SymbolRefAttr)
+        }
+        return {n: op.properties["type"] for n, op in self.mutable_globals.items() if n in names}
+
+
+def _name(symbol: Operation) -> str:
+    return cast(StringAttr, symbol.properties["sym_name"]).data
+
+
+def _numbers(attribute: Attribute, is_value: bool) -> Iterator[int | float]:
+    """The numbers in an attribute, but for those that encode an enumeration."""
+    match attribute:
+        case IntegerAttr() if is_value or isinstance(attribute.type, IndexType):
+            yield attribute.value.data
+        case FloatAttr():
+            yield attribute.value.data
+        case DenseArrayBase() if attribute.elt_type == i64:
+            yield from (n for n in attribute.get_values() if abs(n) < 2**62)
+        case DenseIntOrFPElementsAttr():
+            try:
+                elements = literal(attribute).flat[:_SAMPLED_ELEMENTS]
+            except Fault:
+                return
+            is_float = isinstance(get_element_type_or_self(attribute.type), AnyFloat)
+            yield from elements.astype(np.float64 if is_float else np.int64).tolist()
+        case AffineMapAttr():
+            for result in attribute.data.results:
+                yield from _constants(result)
+        case AffineSetAttr():
+            for constraint in attribute.data.constraints:
+                yield from (*_constants(constraint.lhs), *_constants(constraint.rhs))
+        case _:
+            pass
+
+
+def _constants(expr: AffineExpr) -> Iterator[int]:
+    return (abs(part.value) for part in expr.dfs() if isinstance(part, AffineConstantExpr))
+
+
+def _elided_value(op: Operation) -> Attribute | None:
+    """What a constant holds, or the global that `op` names, if that was elided."""
+    for symbol in op.properties.values():
+        if isinstance(symbol, SymbolRefAttr):
+            op = SymbolTable.lookup_symbol(op, symbol) or op
+    return next(filter(is_elided, op.properties.values()), None)
