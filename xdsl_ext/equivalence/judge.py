@@ -65,10 +65,8 @@ class Judge:
         other, settings = Version(entry, self._options, self._original), self._settings
         try:
             rounds = Rounds(
-                self._original.entry.op,
+                (self._original, other),
                 settings.inputs,
-                self._original.survey,
-                other.survey,
                 unit_scale=settings.tolerance.atol is not None,
                 overlapping=settings.is_pipeline,
             )

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import MemRefType, ShapedType
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from xdsl_ext.calling.dtypes import dtype_of, is_number
@@ -26,8 +25,7 @@ from xdsl_ext.equivalence.distributions import (
     edge_values,
 )
 from xdsl_ext.equivalence.inputs import Inputs, Sampler, Sizes
-from xdsl_ext.equivalence.observation import Case
-from xdsl_ext.equivalence.survey import Survey
+from xdsl_ext.equivalence.observation import Case, Version
 
 ESSENTIAL = 3
 """The rounds that are run whatever they cost."""
@@ -72,17 +70,16 @@ class Rounds:
 
     def __init__(
         self,
-        function: FuncOp,
+        versions: tuple[Version, Version],
         inputs: Inputs,
-        original: Survey,
-        other: Survey,
         *,
         unit_scale: bool,
         overlapping: bool,
     ):
         """With `unit_scale` all values are near 1. With `overlapping`, memrefs may be one array."""
-        self._function, self._inputs, self._original = function, inputs, original
-        self._overlapping = overlapping
+        function, (original, other) = versions[0].entry.op, (each.survey for each in versions)
+        self._function, self._inputs, self._overlapping = function, inputs, overlapping
+        used = {a.index for each in versions for a in each.entry.op.args if a.first_use}
         old, new = dict.fromkeys(original.numbers), dict.fromkeys(other.numbers)
         self._numbers = sorted(new | old, key=lambda number: number in old and number in new)
         """Those that only one version has come first."""
@@ -107,6 +104,7 @@ class Rounds:
             argument
             for argument in drawn
             if not unit_scale
+            and argument.index in used
             and is_number(argument.type)
             and _kind(argument.type)
             and (
