@@ -144,7 +144,7 @@ def map_mutations(op: Operation) -> Iterator[Mutation]:
 
 
 def _other_maps(old: AffineMap, extents: Sequence[int | None]) -> Iterator[AffineMap]:
-    """Subscripts are swapped, fixed, reversed or shifted, unless their dimension has one element."""
+    """Subscripts are swapped, fixed, reversed or shifted, but none of a unit dimension."""
     results = list(old.results)
     positions = [n for n, extent in enumerate(extents) if extent != 1]
     changed = [_swapped(results, *pair) for pair in combinations(positions, 2)]
