@@ -18,7 +18,7 @@ from xdsl_ext.cli.output import write_file
 from xdsl_ext.compat.resources import external_resources
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Severity, emit, error, handled_by
 from xdsl_ext.driver.collector import collector_paused
-from xdsl_ext.driver.pipeline import apply_pass, parse_passes
+from xdsl_ext.driver.pipeline import apply_pass, available_passes, parse_passes
 from xdsl_ext.driver.reading import SyntaxFailure, parse_unverified, read_text
 
 FAILURE = 1
@@ -48,6 +48,9 @@ class Opt(xDSLOptMain):
         flags[
             "--verify-diagnostics"
         ].help = "Check the diagnostics against comments like `// expected-error @below {{text}}`"
+
+    def register_all_passes(self) -> None:
+        self.available_passes.update(available_passes())
 
     def setup_pipeline(self) -> None:
         parse_passes(self.args.passes)  # for its messages

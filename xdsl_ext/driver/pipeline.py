@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import partial
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
@@ -36,7 +37,11 @@ def apply_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
         step.apply(ctx, module)
     except DiagnosticError:
         raise
-    except (DiagnosticException, NotImplementedError) as failure:
+    except Exception as failure:
+        # xDSL's passes fail with exceptions of any class. From another pass, that is a bug.
+        is_stock = any(base.__module__.startswith("xdsl.transforms") for base in type(step).__mro__)
+        if not (is_stock or isinstance(failure, DiagnosticException | NotImplementedError)):
+            raise
         raise DiagnosticError(error(module, f"pass '{step.name}' failed: {failure}")) from failure
     try:
         verify(module)
@@ -45,8 +50,30 @@ def apply_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
         raise DiagnosticError(failure.diagnostic.note(UNKNOWN_LOC, blame)) from None
 
 
+def available_passes() -> dict[str, Callable[[], type[ModulePass]]]:
+    """The installed passes, with those of xDSL that can change values replaced or guarded."""
+    loaders = {
+        "loop-invariant-code-motion": installed().all_passes["licm"],
+        **installed().all_passes,
+    }
+    return {name: partial(_load, name, loader) for name, loader in loaders.items()}
+
+
+def _load(name: str, loader: Callable[[], type[ModulePass]]) -> type[ModulePass]:
+    if not (loaded := loader()).__module__.startswith("xdsl."):
+        return loaded
+    # Imported here, since a pipeline without xDSL's passes should not wait for these.
+    from xdsl_ext.driver.cleanup import PASSES
+
+    if name in PASSES:
+        return PASSES[name]
+    from xdsl_ext.driver.stock import guarded
+
+    return guarded(loaded)
+
+
 def parse_passes(pipeline: str) -> Sequence[ModulePass]:
-    available = installed().all_passes
+    available = available_passes()
     try:
         return [_make_pass(spec, available) for spec in parse_pipeline(pipeline)]
     except (ArgSpecParseError, ValueError) as failure:

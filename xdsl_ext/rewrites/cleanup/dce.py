@@ -9,6 +9,7 @@ from xdsl_ext.analysis.effects import is_dead
 
 def erase_dead_ops(root: Operation, rewriter: PatternRewriter) -> None:
     """Erase the ops inside `root` that nothing can observe."""
+    erase_unreachable_code(root, rewriter)
     pending = list(root.walk())
     while pending:
         op = pending.pop()
@@ -16,6 +17,11 @@ def erase_dead_ops(root: Operation, rewriter: PatternRewriter) -> None:
             owners = [value.owner for user in op.walk() for value in user.operands]
             pending += (owner for owner in owners if isinstance(owner, Operation))
             rewriter.erase(op)
+
+
+def erase_unreachable_code(root: Operation, rewriter: PatternRewriter) -> None:
+    for region in [region for op in root.walk(region_first=True) for region in op.regions]:
+        erase_unreachable_blocks(region, rewriter)
 
 
 def erase_unreachable_blocks(region: Region, rewriter: PatternRewriter) -> None:

@@ -16,12 +16,12 @@ from xdsl.rewriter import InsertPoint
 from xdsl.traits import ConstantLike, IsolatedFromAbove, IsTerminator
 from xdsl.utils.hints import isa
 
-from xdsl_ext.analysis.effects import is_dead
+from xdsl_ext.analysis.effects import is_dead, is_pure
 from xdsl_ext.analysis.motion import has_fixed_body
 from xdsl_ext.dialects.folding import fold
 from xdsl_ext.dialects.interfaces import lookup
 from xdsl_ext.rewrites.cleanup.cse import fingerprint
-from xdsl_ext.rewrites.cleanup.dce import erase_unreachable_blocks
+from xdsl_ext.rewrites.cleanup.dce import erase_unreachable_blocks, erase_unreachable_code
 
 
 class NotConverged(Exception):
@@ -103,8 +103,7 @@ def apply_greedily(
     bottom_up: bool = False,
 ) -> None:
     """Rewrite the ops inside `root`, at most `max_rewrites` times in each round."""
-    for region in [region for op in root.walk(region_first=True) for region in op.regions]:
-        erase_unreachable_blocks(region, rewriter)
+    erase_unreachable_code(root, rewriter)
     for region in root.regions:
         driver = _Driver(patterns, rewriter, max_rounds, max_rewrites)
         walker = PatternRewriteWalker(
@@ -122,7 +121,7 @@ def _gather_constants(region: Region, rewriter: PatternRewriter) -> bool:
         if op.has_trait(IsolatedFromAbove):
             for inner in op.regions:
                 merged |= _gather_constants(inner, rewriter)
-        elif op.has_trait(ConstantLike):
+        elif op.has_trait(ConstantLike) and is_pure(op):
             if (first := kept.setdefault(fingerprint(op), op)) is not op:
                 rewriter.replace(op, (), first.results)
                 merged = True

@@ -1,5 +1,6 @@
-"""Loop-invariant code motion."""
+"""Moving ops out of loops and branches."""
 
+from xdsl.dialects import affine, scf
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
@@ -8,9 +9,8 @@ from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.motion import is_movable, is_speculatable
 from xdsl_ext.analysis.position import outside_uses
 from xdsl_ext.dialects.interfaces import LoopLike, lookup
+from xdsl_ext.rewrites.cleanup.cse import merge_common_ops
 from xdsl_ext.rewrites.refusal import Refusal
-
-LOOPS = {"affine.for", "affine.parallel", "scf.for", "scf.forall", "scf.parallel", "scf.while"}
 
 
 def plan_hoisting(loop: Operation) -> list[Operation]:
@@ -35,7 +35,17 @@ def hoist_invariants(root: Operation, rewriter: PatternRewriter) -> None:
             hoist(plan_hoisting(loop), loop, rewriter)
 
 
-def hoist(ops: list[Operation], loop: Operation, rewriter: PatternRewriter) -> None:
+def hoist_from_branches(root: Operation, rewriter: PatternRewriter) -> None:
+    """Empty each `if` inside `root` whose ops can all run whichever branch is taken."""
+    for branch in [op for op in root.walk(region_first=True) if op is not root]:
+        if isinstance(branch, scf.IfOp | affine.IfOp):
+            ops = [op for region in branch.regions for op in region.ops if op.next_op]
+            if all(is_movable(op) and is_speculatable(op) for op in ops):
+                hoist(ops, branch, rewriter)
+    merge_common_ops(root, rewriter)
+
+
+def hoist(ops: list[Operation], parent: Operation, rewriter: PatternRewriter) -> None:
     for op in ops:
         op.detach()
-        rewriter.insert(op, InsertPoint.before(loop))
+        rewriter.insert(op, InsertPoint.before(parent))

@@ -7,6 +7,7 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.diagnostics import error, name_of
+from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.transform.navigation import (
     GetConsumersOfResultOp,
@@ -20,7 +21,6 @@ from xdsl_ext.dialects.transform.navigation import (
     PositionsOp,
 )
 from xdsl_ext.dialects.transform.regions import ancestors
-from xdsl_ext.rewrites.cleanup.licm import LOOPS
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.registry import Results, rule
 from xdsl_ext.schedule.state import State
@@ -39,7 +39,7 @@ _FAMILIES: dict[Interface, Callable[[Operation], bool]] = {
     Interface.TilingInterface: lambda op: (
         Structured.of(op) is not None or name_of(op) in _TILED_WITHOUT_MAPS
     ),
-    Interface.LoopLikeInterface: lambda op: name_of(op) in LOOPS,
+    Interface.LoopLikeInterface: lambda op: lookup(op, LoopLike) is not None,
 }
 
 

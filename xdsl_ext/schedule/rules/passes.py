@@ -3,11 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from xdsl.context import Context
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp, StringAttr, UnitAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.passes import ModulePass
-from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
@@ -15,8 +13,7 @@ from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.dialects.transform.passes import ApplyRegisteredPassOp, ParamOperandAttr, leaves
-from xdsl_ext.driver.context import installed
-from xdsl_ext.rewrites.cleanup.licm import LOOPS, hoist, plan_hoisting
+from xdsl_ext.driver.pipeline import available_passes
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.invalidation import values_of
@@ -26,27 +23,6 @@ from xdsl_ext.schedule.state import State
 
 _ASSUME_DISTINCT_ARGUMENTS = {"affine-loop-fusion", "transform-interpreter"}
 """Passes that take a function's buffers not to overlap unless they see a call that says so."""
-
-_WITHOUT_EFFECT = {
-    "canonicalize": {
-        "max-iterations",
-        "max-num-rewrites",
-        "region-simplify",
-        "test-convergence",
-        "top-down",
-    }
-}
-"""Options that tune how MLIR's pass works, and that xDSL's pass does not have."""
-
-
-class _HoistInvariants(ModulePass):
-    """MLIR's pass of this name. xDSL's `licm` would hoist ops that can fail."""
-
-    name = "loop-invariant-code-motion"
-
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for loop in [loop for loop in op.walk(region_first=True) if loop.name in LOOPS]:
-            hoist(plan_hoisting(loop), loop, PatternRewriter(loop))
 
 
 @rule(ApplyRegisteredPassOp)
@@ -96,13 +72,12 @@ def _make_passes(op: ApplyRegisteredPassOp, state: State) -> list[ModulePass]:
         specs = list(parse_pipeline(op.pass_name.data))
     except ArgSpecParseError:
         specs = []
-    available = {_HoistInvariants.name: lambda: _HoistInvariants, **installed().all_passes}
+    available = available_passes()
     if not specs or not all(spec.name in available for spec in specs):
         raise DefiniteFailure(error(op, f"unknown pass or pass pipeline: {op.pass_name.data}"))
     passes: list[ModulePass] = []
     for spec in specs:
-        ignored = _WITHOUT_EFFECT.get(spec.name, ())
-        given = {key: v for key, v in (spec.parameters | options).items() if key not in ignored}
+        given = spec.parameters | options
         try:
             passes.append(available[spec.name]().from_spec(ArgSpec(spec.name, given)))
         except ValueError as failure:
