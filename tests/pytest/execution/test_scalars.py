@@ -421,3 +421,9 @@ def test_a_scale_counts_as_a_power_of_two():
         -0.75,
         0,
     ]
+
+
+@pytest.mark.parametrize("type", ["f8E5M2FNUZ", "f8E4M3FNUZ", "f8E4M3B11FNUZ"])
+def test_a_type_without_negative_zero_rounds_to_zero(type):
+    """Before 0.7, `ml_dtypes` gives NaN."""
+    assert run(f"math.round %a : {type}", [type], type, -0.25) == 0

@@ -122,3 +122,7 @@ def reinterpreting(source: Attribute, target: Attribute) -> Function:
         return store(fields)
 
     return run
+
+
+as_double = converter(np.dtype(np.float64))
+"""Before NumPy 2.4, `np.float64` turns an array of one element into a scalar."""

@@ -14,6 +14,7 @@ from xdsl_ext.execution.scalars.encoding import (
     Function,
     Numbers,
     anywhere,
+    as_double,
     bits,
     is_array,
     where,
@@ -82,7 +83,7 @@ def power(x: Numbers, exponent: Numbers) -> Numbers:
 
 def integer_power(x: Numbers, exponent: Numbers) -> Numbers:
     """The sign is taken apart, since a double may not hold the exponent's parity."""
-    size = np.power(abs(np.float64(x)), np.float64(exponent))
+    size = np.power(abs(as_double(x)), as_double(exponent))
     return where(np.signbit(x) & (exponent & 1 != 0), -size, size)
 
 
@@ -93,7 +94,7 @@ def is_normal(x: Numbers) -> Numbers:
 def leading_power(x: Numbers) -> Numbers:
     """The power of two that the exponent of `x` stands for, as a double; NaN if it has none."""
     exponent = bits(np.float32(x)) >> 23 & 0xFF
-    return np.float64(np.uint8(exponent).view(ml_dtypes.float8_e8m0fnu))
+    return as_double(np.uint8(exponent).view(ml_dtypes.float8_e8m0fnu))
 
 
 def narrow(dtype: np.dtype[Any], moves: Function, x: Numbers) -> Numbers:
@@ -106,7 +107,7 @@ def narrow(dtype: np.dtype[Any], moves: Function, x: Numbers) -> Numbers:
     other = np.nextafter(nearest, np.copysign(np.inf, x - nearest).astype(dtype))
     other = where(np.isinf(nearest), np.copysign(limit, nearest), other)
     inexact = np.isfinite(x) & (x != nearest)
-    return where(inexact & moves(*map(np.float64, (x, nearest, other))), other, nearest)
+    return where(inexact & moves(*map(as_double, (x, nearest, other))), other, nearest)
 
 
 def _two_sum(a: Numbers, b: Numbers) -> tuple[Numbers, Numbers]:
@@ -151,7 +152,7 @@ def _rational_fma(a: float, b: float, c: float) -> float:
 def fused_multiply_add(a: Numbers, b: Numbers, c: Numbers) -> Numbers:
     """`a * b + c` as a double that rounds to the operands' type as the exact value."""
     if a.dtype != np.float64:
-        return _odd_sum(np.float64(a) * np.float64(b), np.float64(c))
+        return _odd_sum(as_double(a) * as_double(b), as_double(c))
     product, low = _two_product(a, b)
     total, error = _two_sum(product, c)
     rest = _odd_sum(error, low)

@@ -23,6 +23,7 @@ from xdsl_ext.execution.scalars.encoding import (
     Numbers,
     Reading,
     anywhere,
+    as_double,
     as_signed,
     as_stored,
     as_unsigned,
@@ -128,7 +129,7 @@ def _scaling(formula: Function, conversion: Meaning) -> Meaning:
 
     def meaning(op: Operation) -> Function:
         convert = conversion(op)
-        return lambda x, scale: convert(formula(np.float64(x), floats.leading_power(scale)))
+        return lambda x, scale: convert(formula(as_double(x), floats.leading_power(scale)))
 
     return meaning
 
