@@ -122,10 +122,9 @@ class VectorBuilder(IndexBuilder):
         """The vector with these leading dimensions that holds `part(position)` at each position."""
         first, *others = positions(shape)
         value = part(first)
-        whole = [*shape, *shape_of(value)]
-        if not others:
-            return self.broadcast(value, whole)
-        empty = self.poison(VectorType(element_of(value), whole))
+        if not shape:
+            return value
+        empty = self.poison(VectorType(element_of(value), [*shape, *shape_of(value)]))
         result = self.build(vector.InsertOp(value, empty, first))
         for position in others:
             result = self.build(vector.InsertOp(part(position), result, position))

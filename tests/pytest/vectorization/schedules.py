@@ -23,7 +23,12 @@ GROUPS = [
     "vector.lower_contraction",
     "vector.lower_contraction lowering_strategy = dot",
     "vector.lower_contraction lowering_strategy = parallelarith",
+    "vector.lower_broadcast",
+    "vector.lower_multi_reduction",
+    "vector.lower_multi_reduction lowering_strategy = innerreduction",
     "vector.lower_outerproduct",
+    "vector.lower_transpose",
+    "vector.lower_transpose lowering_strategy = shuffle_1d",
     "vector.reduction_to_contract",
     "vector.transfer_permutation_patterns",
 ]

@@ -54,7 +54,7 @@ class CaseOf(AttrConstraint[CaseAttr]):
 
 @irdl_custom_directive
 class Case(CustomDirective):
-    """A property constrained by `CaseOf`, written as the name of the member."""
+    """A property constrained by `CaseOf`, written as the name of the member, quoted or not."""
 
     property: AttributeVariable
 
@@ -72,15 +72,21 @@ class Case(CustomDirective):
         return True
 
     def parse_optional(self, parser: Parser, state: ParsingState) -> None:
+        quoted = parser.parse_optional_str_literal()
         for case in self._cases(state.op_type):
-            if parser.parse_optional_keyword(case.name):
+            if case.name == quoted or (quoted is None and parser.parse_optional_keyword(case.name)):
                 return self.property.set(state, IntegerAttr(case.value, i32))
+        if quoted is not None:
+            self._complain(parser, state)
 
     def parse(self, parser: Parser, state: ParsingState) -> None:
         self.parse_optional(parser, state)
         if self.property.name not in state.properties:
-            names = ", ".join(case.name for case in self._cases(state.op_type))
-            parser.raise_error(f"expected '{self.property.name}' to be one of [{names}]")
+            self._complain(parser, state)
+
+    def _complain(self, parser: Parser, state: ParsingState) -> None:
+        names = ", ".join(case.name for case in self._cases(state.op_type))
+        parser.raise_error(f"expected '{self.property.name}' to be one of [{names}]")
 
     def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
         state.print_whitespace(printer)

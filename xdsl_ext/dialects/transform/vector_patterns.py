@@ -1,13 +1,23 @@
 """The sets of patterns on vector ops, for the region of `apply_patterns`."""
 
 from enum import IntEnum
+from typing import cast
 
-from xdsl.dialects.builtin import IntegerAttr, i32
+from xdsl.dialects.builtin import BoolAttr, IntegerAttr, i32
 from xdsl.irdl import IRDLOperation, ParsePropInAttrDict, prop_def
+from xdsl.irdl.declarative_assembly_format import (
+    AttributeVariable,
+    CustomDirective,
+    ParsingState,
+    PrintingState,
+    irdl_custom_directive,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 
 from xdsl_ext.dialects.transform.base import transform_op
 from xdsl_ext.dialects.transform.cleanup import PatternsOp
-from xdsl_ext.dialects.transform.syntax import Case, CaseOf
+from xdsl_ext.dialects.transform.syntax import Case, CaseAttr, CaseOf
 
 
 @transform_op
@@ -55,7 +65,9 @@ ContractionLowering = IntEnum(
 )
 
 
-class _StrategyOp(PatternsOp):
+class StrategyOp(PatternsOp):
+    """A set of patterns with the property `lowering_strategy`."""
+
     irdl_options = (ParsePropInAttrDict(),)
 
     assembly_format = "(`lowering_strategy` `=` custom<Case>($lowering_strategy)^)? attr-dict"
@@ -65,9 +77,16 @@ class _StrategyOp(PatternsOp):
         case = None if strategy is None else IntegerAttr(strategy.value, i32)
         IRDLOperation.__init__(self, properties={"lowering_strategy": case})
 
+    @property
+    def strategy(self) -> IntEnum:
+        cases = cast(
+            CaseOf, self.get_irdl_definition().properties["lowering_strategy"].constr
+        ).cases
+        return cases(cast(CaseAttr, self.properties["lowering_strategy"]).value.data)
+
 
 @transform_op
-class LowerContractionOp(_StrategyOp):
+class LowerContractionOp(StrategyOp):
     """Unrolls each `vector.contract`, and keeps the order of its sums.
 
     The strategy `outerproduct`, the default, gives an outer product for each step of the sum; `dot`
@@ -88,3 +107,76 @@ class LowerOuterProductOp(PatternsOp):
     """
 
     name = "transform.apply_patterns.vector.lower_outerproduct"
+
+
+@transform_op
+class LowerBroadcastOp(PatternsOp):
+    """Unrolls each broadcast of a vector into inserts of its rows.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_broadcast"
+
+
+ReductionLowering = IntEnum("ReductionLowering", "innerparallel innerreduction", start=0)
+
+
+@transform_op
+class LowerMultiReductionOp(StrategyOp):
+    """Unrolls each `vector.multi_reduction`, and keeps the order of its terms.
+
+    The strategy `innerparallel`, the default, combines vectors of the result's shape, and
+    `innerreduction` gives a `vector.reduction` for each element. It consumes nothing, returns
+    nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_multi_reduction"
+
+    lowering_strategy = prop_def(CaseOf(ReductionLowering), default_value=IntegerAttr(0, i32))
+
+
+TransposeLowering = IntEnum(
+    "TransposeLowering", "eltwise llvmintr shuffle_1d shuffle_16x16", start=0
+)
+
+
+@irdl_custom_directive
+class Strategies(CustomDirective):
+    """The clauses `lowering_strategy` and `avx2_lowering_strategy`, optional and in any order."""
+
+    case: AttributeVariable
+    flag: AttributeVariable
+
+    def _clauses(self) -> dict[str, Case | AttributeVariable]:
+        return {self.case.name: Case(self.case), self.flag.name: self.flag}
+
+    def parse(self, parser: Parser, state: ParsingState) -> None:
+        left = self._clauses()
+        while keyword := parser.parse_optional_keyword_in(set(left)):
+            parser.parse_punctuation("=")
+            left.pop(keyword).parse(parser, state)
+
+    def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
+        for keyword, clause in self._clauses().items():
+            if clause.is_present(op):
+                printer.print_string(f" {keyword} =")
+                clause.print(printer, state, op)
+
+
+@transform_op
+class LowerTransposeOp(StrategyOp):
+    """Lowers each `vector.transpose`.
+
+    The strategies `eltwise`, the default, and `llvmintr` move each element; `shuffle_1d` and
+    `shuffle_16x16` give one shuffle of the flattened vector. `avx2_lowering_strategy` has no
+    effect. It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_transpose"
+
+    lowering_strategy = prop_def(CaseOf(TransposeLowering), default_value=IntegerAttr(0, i32))
+    avx2_lowering_strategy = prop_def(BoolAttr, default_value=BoolAttr.from_bool(False))
+
+    assembly_format = "custom<Strategies>($lowering_strategy, $avx2_lowering_strategy) attr-dict"
+    custom_directives = (Strategies,)

@@ -108,10 +108,11 @@ def rearranged_splat(op: ShapeCastOp | TransposeOp, rewriter: PatternRewriter) -
 @SHAPING.on(ShapeCastOp)
 def reshape_of_reshape(op: ShapeCastOp, rewriter: PatternRewriter) -> None:
     earlier = op.source.owner
-    if isinstance(earlier, ShapeCastOp | vector.BroadcastOp):
-        keeps_count = prod(shape_of(earlier.source)) == prod(shape_of(op.source))
-        if keeps_count and isinstance(earlier.source.type, VectorType):
-            update(op, rewriter, [earlier.source])
+    if isinstance(earlier, ShapeCastOp | vector.BroadcastOp | vector.ExtractOp):
+        source = earlier.operands[0]
+        keeps_count = prod(shape_of(source)) == prod(shape_of(op.source))
+        if keeps_count and isinstance(source.type, VectorType) and not is_scalable(earlier):
+            update(op, rewriter, [source])
 
 
 @SHAPING.on(TransposeOp)

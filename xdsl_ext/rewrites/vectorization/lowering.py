@@ -1,32 +1,119 @@
-"""Lowering contractions and outer products to arithmetic on rows.
+"""Unrolling n-D vector ops into ops on rows. A reduction keeps the order of its terms."""
 
-Each lowering combines the terms of an element in the order of the loops, from the accumulator.
-"""
-
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Sequence
+from functools import cache
 from math import prod
+from operator import mul
 
-from xdsl.dialects import arith, vector
-from xdsl.dialects.builtin import AnyFloat, IntegerType, f32, f64
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects import vector
+from xdsl.dialects.builtin import AnyFloat, DenseArrayBase, VectorType, i64
+from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.dialects.shapes import shape_of
-from xdsl_ext.dialects.vector import ContractionOp, OuterProductOp
+from xdsl_ext.dialects.vector import MultiReductionOp, OuterProductOp, TransposeOp
 from xdsl_ext.dialects.vector.kinds import Kind, combiner_of
 from xdsl_ext.rewrites.canonicalization.vector import VectorPatterns
-from xdsl_ext.rewrites.vectorization.contraction import Contraction
-from xdsl_ext.rewrites.vectors import Lanes, VectorBuilder, element_of, positions, shaped
+from xdsl_ext.rewrites.vectors import Lanes, VectorBuilder, element_of, positions
 
 MAX_ROWS = 16_384
 """An op that would be unrolled into more rows than this is left whole."""
 
+LOWER_BROADCAST = VectorPatterns()
 LOWER_OUTER_PRODUCT = VectorPatterns()
+REDUCE_ACROSS_ROWS = VectorPatterns()
+REDUCE_WITHIN_ROWS = VectorPatterns()
+TRANSPOSE_BY_ELEMENTS = VectorPatterns()
+TRANSPOSE_BY_SHUFFLE = VectorPatterns()
 
 
-def _multiply_add(
+@LOWER_BROADCAST.on(vector.BroadcastOp)
+def lower_broadcast(op: vector.BroadcastOp, rewriter: PatternRewriter) -> None:
+    """Leaves only broadcasts of scalars."""
+    own, shape = shape_of(op.source), shape_of(op.vector)
+    if not isinstance(op.source.type, VectorType) or prod(shape[:-1]) > MAX_ROWS:
+        return
+    builder = VectorBuilder.before(op, rewriter)
+
+    @cache
+    def row(position: tuple[int, ...]) -> SSAValue:
+        part = builder.extract(op.source, position)
+        return (
+            part
+            if own[-1:] == shape[-1:]
+            else builder.broadcast(builder.reshape(part, ()), shape[-1:])
+        )
+
+    def repeated(position: tuple[int, ...]) -> SSAValue:
+        trailing = position[len(shape) - len(own) :]
+        return row(tuple(i if size > 1 else 0 for i, size in zip(trailing, own)))
+
+    builder.replace(op, builder.assemble(shape[:-1], repeated))
+
+
+@TRANSPOSE_BY_ELEMENTS.on(TransposeOp)
+def transpose_by_elements(op: TransposeOp, rewriter: PatternRewriter) -> None:
+    """The last dimensions, if they stay in place, move as a whole."""
+    order, builder = op.permutation.get_values(), VectorBuilder.before(op, rewriter)
+    depth = max((n + 1 for n, dim in enumerate(order) if dim != n), default=0)
+
+    def part(position: tuple[int, ...]) -> SSAValue:
+        return builder.extract(op.vector, [i for _, i in sorted(zip(order, position))])
+
+    if depth and prod(leading := shape_of(op.result)[:depth]) <= MAX_ROWS:
+        builder.replace(op, builder.assemble(leading, part))
+
+
+@TRANSPOSE_BY_SHUFFLE.on(TransposeOp)
+def transpose_by_shuffle(op: TransposeOp, rewriter: PatternRewriter) -> None:
+    order, old, new = op.permutation.get_values(), shape_of(op.vector), shape_of(op.result)
+    if not order or prod(old) > MAX_ROWS:
+        return
+    builder, strides = VectorBuilder.before(op, rewriter), [prod(old[dim + 1 :]) for dim in order]
+    mask = [sum(map(mul, position, strides)) for position in positions(new)]
+    flat = builder.reshape(op.vector, [len(mask)])
+    shuffle = vector.ShuffleOp(
+        flat, flat, DenseArrayBase.from_list(i64, mask), result_type=flat.type
+    )
+    builder.replace(op, builder.reshape(builder.build(shuffle), new))
+
+
+def _loops(op: MultiReductionOp) -> tuple[Lanes, dict[int, int], dict[int, int]]:
+    """The terms, and the extents of their loops that are reduced and of those that are kept."""
+    terms = Lanes(op.source, tuple(range(len(shape_of(op.source)))))
+    dims = op.reduction_dims.get_values()
+    reduced = {loop: size for loop, size in terms.extents.items() if loop in dims}
+    return terms, reduced, {loop: n for loop, n in terms.extents.items() if loop not in dims}
+
+
+@REDUCE_ACROSS_ROWS.on(MultiReductionOp)
+def reduce_across_rows(op: MultiReductionOp, rewriter: PatternRewriter) -> None:
+    terms, reduced, kept = _loops(op)
+    if not kept:
+        reduce_within_rows(op, rewriter)
+    elif combiner_of(op.kind.data, op.acc.type) and prod(reduced.values()) <= MAX_ROWS:
+        builder, acc = VectorBuilder.before(op, rewriter), op.acc
+        steps = builder.arrange(terms, reduced | kept)
+        for position in positions(list(reduced.values())):
+            acc = builder.combine(op.kind.data, acc, builder.extract(steps, position))
+        builder.replace(op, acc)
+
+
+@REDUCE_WITHIN_ROWS.on(MultiReductionOp)
+def reduce_within_rows(op: MultiReductionOp, rewriter: PatternRewriter) -> None:
+    terms, reduced, kept = _loops(op)
+    if prod(shape := list(kept.values())) > MAX_ROWS:
+        return
+    builder = VectorBuilder.before(op, rewriter)
+    rows = builder.reshape(builder.arrange(terms, kept | reduced), [*shape, prod(reduced.values())])
+
+    def element(position: tuple[int, ...]) -> SSAValue:
+        return builder.reduce(op.kind.data, *(builder.extract(v, position) for v in (rows, op.acc)))
+
+    builder.replace(op, builder.as_type(builder.assemble(shape, element), op.dest.type))
+
+
+def multiply_add(
     builder: VectorBuilder, kind: Kind, lhs: SSAValue, rhs: SSAValue, acc: SSAValue, fused: bool
 ) -> SSAValue:
     if fused and kind is Kind.ADD and shape_of(acc):
@@ -46,129 +133,6 @@ def lower_outer_product(op: OuterProductOp, rewriter: PatternRewriter) -> None:
         if op.acc is None:
             return builder.combine(Kind.MUL, lhs, rhs)
         acc, fused = builder.extract(op.acc, position), isinstance(element_of(lhs), AnyFloat)
-        return _multiply_add(builder, op.kind.data, lhs, rhs, acc, fused)
+        return multiply_add(builder, op.kind.data, lhs, rhs, acc, fused)
 
     builder.replace(op, builder.assemble(rows, row))
-
-
-@dataclass
-class _Unrolled:
-    """A factor, from which each part that a step needs is extracted once."""
-
-    builder: VectorBuilder
-    lanes: Lanes
-    """The loops that are unrolled come first."""
-    depth: int
-    parts: dict[tuple[int, ...], SSAValue] = field(default_factory=dict[tuple[int, ...], SSAValue])
-
-    def at(self, point: dict[int, int]) -> Lanes:
-        position = tuple(point[loop] for loop in self.lanes.loops[: self.depth])
-        if position not in self.parts:
-            self.parts[position] = self.builder.extract(self.lanes.value, position)
-        return Lanes(self.parts[position], self.lanes.loops[self.depth :])
-
-
-_Step = Callable[[VectorBuilder, Kind, Contraction], SSAValue]
-"""Lowers what is left of a contraction once the other loops are unrolled."""
-
-
-def _may_fuse(value: SSAValue) -> bool:
-    """A contraction rounds each product. Only sums of these types may change their rounding."""
-    return element_of(value) in (f32, f64)
-
-
-def _elementwise(builder: VectorBuilder, kind: Kind, rest: Contraction) -> SSAValue:
-    lhs, rhs = (builder.arrange(factor, rest.acc.extents) for factor in rest[:2])
-    return _multiply_add(builder, kind, lhs, rhs, rest.acc.value, _may_fuse(lhs))
-
-
-def _outer_product(builder: VectorBuilder, kind: Kind, rest: Contraction) -> SSAValue:
-    first, second = rest[:2] if rest.lhs.loops == rest.acc.loops[:1] else (rest.rhs, rest.lhs)
-    acc = rest.acc.value
-    if kind is Kind.ADD and (_may_fuse(acc) or not isinstance(element_of(acc), AnyFloat)):
-        return builder.build(OuterProductOp(first.value, second.value, acc))
-    return builder.combine(kind, acc, builder.build(OuterProductOp(first.value, second.value)))
-
-
-def _dot_product(builder: VectorBuilder, kind: Kind, rest: Contraction) -> SSAValue:
-    lhs, rhs = (builder.arrange(factor, rest.reduced) for factor in rest[:2])
-    return builder.reduce(kind, builder.combine(Kind.MUL, lhs, rhs), rest.acc.value)
-
-
-def by_dot_products(whole: Contraction) -> tuple[Sequence[int], _Step]:
-    """A strategy gives the loops that are not unrolled, and the step that takes them."""
-    return (list(whole.reduced)[-1:], _dot_product) if whole.reduced else in_parallel(whole)
-
-
-def in_parallel(whole: Contraction) -> tuple[Sequence[int], _Step]:
-    return whole.acc.loops, _elementwise
-
-
-def by_outer_products(whole: Contraction) -> tuple[Sequence[int], _Step]:
-    lhs, rhs, kept = whole.lhs.loops, whole.rhs.loops, whole.acc.loops
-    sides = [(loop in lhs, loop in rhs) for loop in kept[-2:]]
-    if sorted(sides) == [(False, True), (True, False)]:
-        return kept[-2:], _outer_product
-    if sides and sum(sides[-1]) == 1:
-        return kept[-1:], _outer_product
-    if not kept or lhs[-1:] == rhs[-1:] == tuple(whole.reduced)[-1:]:
-        return by_dot_products(whole)
-    return kept[-1:], _elementwise
-
-
-Strategy = Callable[[Contraction], tuple[Sequence[int], _Step]]
-
-
-def _extended(builder: VectorBuilder, value: SSAValue, element: Attribute) -> SSAValue:
-    if element_of(value) == element:
-        return value
-    extend = arith.ExtFOp if isinstance(element, AnyFloat) else arith.ExtSIOp
-    op = extend.create(operands=[value], result_types=[shaped(element, shape_of(value))])
-    return builder.build(op)
-
-
-def _extends_to(narrow: Attribute, wide: Attribute) -> bool:
-    kinds = (AnyFloat, IntegerType)
-    return narrow == wide or any(
-        isinstance(narrow, kind) and isinstance(wide, kind) and narrow.bitwidth < wide.bitwidth
-        for kind in kinds
-    )
-
-
-def _lower_contraction(strategy: Strategy, op: ContractionOp, rewriter: PatternRewriter) -> None:
-    whole, kind, element = Contraction.of(op), op.kind.data, element_of(op.acc)
-    extents, (inner, step) = whole.extents, strategy(whole)
-    outer = [loop for loop in whole.acc.loops if loop not in inner]
-    serial = [loop for loop in whole.reduced if loop not in inner]
-    if (
-        prod(extents[loop] for loop in (*outer, *serial, *inner[:-1])) > MAX_ROWS
-        or not combiner_of(kind, element)
-        or not all(_extends_to(element_of(factor), element) for factor in (op.lhs, op.rhs))
-    ):
-        return
-    builder = VectorBuilder.before(op, rewriter)
-
-    def unrolled(factor: Lanes) -> _Unrolled:
-        loops = tuple(loop for loop in (*outer, *serial, *inner) if loop in factor.loops)
-        extended = Lanes(_extended(builder, factor.value, element), factor.loops)
-        value = builder.arrange(extended, {loop: extents[loop] for loop in loops})
-        return _Unrolled(builder, Lanes(value, loops), len(set(loops).difference(inner)))
-
-    lhs, rhs = unrolled(whole.lhs), unrolled(whole.rhs)
-
-    def part(position: Sequence[int]) -> SSAValue:
-        acc = builder.extract(op.acc, position)
-        for iteration in positions([extents[loop] for loop in serial]):
-            point = dict(zip((*outer, *serial), (*position, *iteration)))
-            start = Lanes(acc, whole.acc.loops[len(outer) :])
-            acc = step(builder, kind, Contraction(lhs.at(point), rhs.at(point), start))
-        return acc
-
-    result = builder.assemble([extents[loop] for loop in outer], part)
-    builder.replace(op, builder.as_type(result, op.result.type))
-
-
-def lower_contraction(strategy: Strategy) -> VectorPatterns:
-    patterns = VectorPatterns()
-    patterns.on(ContractionOp)(partial(_lower_contraction, strategy))
-    return patterns

@@ -20,6 +20,12 @@ from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.vectorization import contraction, lowering, transfers
 from xdsl_ext.rewrites.vectorization.children import Vectorize
+from xdsl_ext.rewrites.vectorization.contraction_lowering import (
+    by_dot_products,
+    by_outer_products,
+    in_parallel,
+    lower_contraction,
+)
 from xdsl_ext.rewrites.vectorization.hoisting import plan_subset_hoisting, plan_transfer_hoisting
 from xdsl_ext.rewrites.vectorization.structured import Vectorization, plan_vectorization
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
@@ -106,23 +112,42 @@ def hoist_transfers(op: ops.HoistTransfersOp, target: Operation, state: State) -
     return [[target]]
 
 
-_SETS: dict[type[PatternsOp], RewritePattern] = {
+_BY_DOT_PRODUCTS = lower_contraction(by_dot_products)
+_SETS: dict[type[PatternsOp], RewritePattern | dict[str, RewritePattern]] = {
     sets.FoldExtensionsOp: contraction.FOLD_EXTENSIONS,
     sets.FoldSlicesIntoTransfersOp: transfers.FOLD_SLICES,
+    sets.LowerBroadcastOp: lowering.LOWER_BROADCAST,
+    sets.LowerContractionOp: {
+        "dot": _BY_DOT_PRODUCTS,
+        "llvmintr": _BY_DOT_PRODUCTS,
+        "outerproduct": lower_contraction(by_outer_products),
+        "parallelarith": lower_contraction(in_parallel),
+    },
+    sets.LowerMultiReductionOp: {
+        "innerparallel": lowering.REDUCE_ACROSS_ROWS,
+        "innerreduction": lowering.REDUCE_WITHIN_ROWS,
+    },
     sets.LowerOuterProductOp: lowering.LOWER_OUTER_PRODUCT,
+    sets.LowerTransposeOp: {
+        "eltwise": lowering.TRANSPOSE_BY_ELEMENTS,
+        "llvmintr": lowering.TRANSPOSE_BY_ELEMENTS,
+        "shuffle_1d": lowering.TRANSPOSE_BY_SHUFFLE,
+        "shuffle_16x16": lowering.TRANSPOSE_BY_SHUFFLE,
+    },
     sets.ReductionToContractOp: contraction.REDUCTION_TO_CONTRACT,
     sets.TransferPermutationOp: transfers.MINOR_IDENTITY,
 }
+"""The patterns of each op, by strategy if it has one."""
+
+
+def _patterns(op: PatternsOp) -> list[RewritePattern]:
+    """Each set also does what MLIR's folders would do to the ops that it builds."""
+    own = _SETS[type(op)]
+    if isinstance(own, dict):
+        assert isinstance(op, sets.StrategyOp)
+        own = own[op.strategy.name]
+    return [SHAPING, own]
+
+
 for _op_type in _SETS:
-    pattern_set(_op_type)(lambda op: [SHAPING, _SETS[type(op)]])
-
-
-@pattern_set(sets.LowerContractionOp)
-def lower_contraction(op: sets.LowerContractionOp) -> list[RewritePattern]:
-    cases = sets.ContractionLowering
-    strategies = {
-        cases.outerproduct: lowering.by_outer_products,
-        cases.parallelarith: lowering.in_parallel,
-    }
-    strategy = strategies.get(cases(op.lowering_strategy.value.data), lowering.by_dot_products)
-    return [SHAPING, lowering.lower_contraction(strategy)]
+    pattern_set(_op_type)(_patterns)
