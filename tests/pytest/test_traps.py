@@ -11,12 +11,12 @@ TRAPS = {path.stem: path.read_text() for path in sorted(Path(__file__).parents[1
 
 # These schedules ask for what cannot be done, with the reason that they must be given.
 REFUSED = {
+    "forall-reduction-dim": "tile_reduction_using_forall",
+    "forall-reduction-dim-size-one": "tile_reduction_using_forall",
     "fuse-fill-into-reduction-loop": "could overwrite their work",
     "handle-lists-op-twice": "more than once",
     "handle-used-after-tiling": "handle invalidated",
 }
-# These split a reduction across threads, which is done with a warning.
-RACY = ["forall-reduction-dim", "forall-reduction-dim-size-one"]
 
 MLIR_MISCOMPILES = {
     "affine-call-in-producer",
@@ -41,7 +41,7 @@ def pipeline_of(text):
     return text.split("\n")[0].removeprefix("// pass: ")
 
 
-@pytest.mark.parametrize("name", sorted(TRAPS.keys() - REFUSED - set(RACY)))
+@pytest.mark.parametrize("name", sorted(TRAPS.keys() - REFUSED))
 def test_values_are_kept(name):
     report = check(parse(TRAPS[name]), pipeline_of(TRAPS[name]))
     assert report, str(report)
@@ -51,14 +51,6 @@ def test_values_are_kept(name):
 def test_refusals_say_why(name):
     with pytest.raises(DiagnosticError, match=REFUSED[name]):
         run_passes(parse(TRAPS[name]), pipeline_of(TRAPS[name]))
-
-
-@pytest.mark.parametrize("name", RACY)
-def test_a_race_is_warned_of_and_found(name, capsys):
-    report = check(parse(TRAPS[name]), pipeline_of(TRAPS[name]))
-    assert "warning: tiling is not thread safe" in capsys.readouterr().err
-    assert "write the same element" in str(report)
-    assert report.step.op.name == "transform.structured.tile_using_forall"
 
 
 @pytest.mark.mlir

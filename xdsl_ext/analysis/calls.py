@@ -1,84 +1,101 @@
-"""What the calls within a module say about the memory that its functions reach."""
+"""Who calls each function of a module, and what a call may do to memory."""
 
 from collections import defaultdict
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import SymbolRefAttr
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.utils.symbol_table import SymbolTableCollection
 
-from xdsl_ext.analysis.aliasing import Origin, may_alias, origin
-from xdsl_ext.analysis.effects import effects, is_buffer
+from xdsl_ext.analysis.aliasing import Origin, base, escapes, origin
+from xdsl_ext.analysis.effects import ALLOC, Effect, effects
 
-# The property by which an op names a function.
-_REFERENCES = {"func.call": "callee", "func.constant": "value"}
-_OWN = (Origin.ALLOCATION, Origin.ARGUMENT)
+READNONE = "llvm.readnone"
+"""On a function without a body: its results depend on its operands alone, and it has no effects."""
 
 
-class Calls:
-    """Two facts on each function, which spread along the calls."""
+class CallGraph:
+    """It reads no more of the module around an op than the questions need, and that once."""
 
-    def __init__(self, module: Operation) -> None:
-        self._callee: dict[Operation, Operation] = {}
-        callers = defaultdict[Operation, list[Operation]](list)
-        buffer_callees = defaultdict[Operation, list[Operation]](list)
-        aliased: list[Operation] = []
-        symbols = SymbolTableCollection()
-        for op in module.walk():
-            name = op.properties.get(_REFERENCES.get(op.name, ""))
+    def __init__(self, op: Operation) -> None:
+        self._root = op.get_toplevel_object()
+        self._symbols = SymbolTableCollection()
+        self._summaries: dict[func.FuncOp, Sequence[Effect]] = {}
+
+    def symbol(self, op: Operation) -> Operation | None:
+        """The function or the global that `op` names."""
+        return next(self._symbols_of(op), None)
+
+    def _symbols_of(self, op: Operation) -> Iterator[Operation]:
+        for name in (*op.properties.values(), *op.attributes.values()):
             if isinstance(name, SymbolRefAttr) and (
-                callee := symbols.lookup_nearest_symbol_from(op, name)
+                symbol := self._symbols.lookup_nearest_symbol_from(op, name)
             ):
-                if not isinstance(op, func.CallOp) or _passes_aliases(op):
-                    aliased.append(callee)
-                if isinstance(op, func.CallOp) and (caller := function_of(op)):
-                    self._callee[op] = callee
-                    callers[callee].append(caller)
-                    if any(is_buffer(x) and origin(x) is Origin.ARGUMENT for x in op.operands):
-                        buffer_callees[caller].append(callee)
-        self._aliased = _closure(aliased, buffer_callees)
-        self._worldly = _closure(list(filter(self._reaches_world, callers)), callers)
+                yield symbol
 
-    def has_distinct_arguments(self, function: Operation | None) -> bool:
-        """Whether no call in the module passes it buffers that overlap each other or a global."""
-        return function not in self._aliased
+    def users(self, symbol: Operation) -> Sequence[Operation]:
+        """The ops that name a function or a global."""
+        return self._users.get(symbol, ())
 
-    def is_contained(self, op: Operation) -> bool:
-        """Whether `op` is a call that touches no memory but that of its operands."""
-        return op in self._callee and self._callee[op] not in self._worldly
+    @cached_property
+    def _users(self) -> dict[Operation, list[Operation]]:
+        users = defaultdict[Operation, list[Operation]](list)
+        for op in self._root.walk():
+            for symbol in self._symbols_of(op):
+                users[symbol].append(op)
+        return users
 
-    def _reaches_world(self, function: Operation) -> bool:
-        if not isinstance(function, func.FuncOp) or function.is_declaration:
-            return True
-        return any(
-            effect.op not in self._callee
-            if effect.target is None
-            else origin(effect.target) not in _OWN
-            for block in function.body.blocks
-            for op in block.ops
-            for effect in effects(op)
-        )
+    def callee(self, op: Operation) -> func.FuncOp | None:
+        """The function that `op` calls, if it has a body."""
+        callee = self.symbol(op) if isinstance(op, func.CallOp) else None
+        return callee if isinstance(callee, func.FuncOp) and not callee.is_declaration else None
 
+    def effects(self, op: Operation) -> list[Effect]:
+        """The effects in `op` whose order can matter.
 
-def function_of(op: Operation) -> func.FuncOp | None:
-    around = op.parent_op()
-    while around is not None and not isinstance(around, func.FuncOp):
-        around = around.parent_op()
-    return around
+        A call has those of its callee, and is taken to read and write each buffer it is handed.
+        """
+        found: list[Effect] = []
+        for effect in self._direct_effects(op):
+            if effect.target is None and (callee := self.callee(effect.op)):
+                found += (inner._replace(op=effect.op) for inner in self.summary(callee))
+            else:
+                found.append(effect)
+        return list(dict.fromkeys(found))
 
+    def _direct_effects(self, op: Operation) -> Iterator[Effect]:
+        for effect in effects(op):
+            callee = self.symbol(effect.op) if isinstance(effect.op, func.CallOp) else None
+            is_pure = callee and effect.target is None and READNONE in callee.attributes
+            if effect.kind is not ALLOC and not is_pure:
+                yield effect
 
-def _passes_aliases(call: func.CallOp) -> bool:
-    buffers = list(filter(is_buffer, call.operands))
-    return any(origin(buffer) not in _OWN for buffer in buffers) or any(
-        may_alias(a, b) for a, b in combinations(buffers, 2)
-    )
+    def summary(self, function: func.FuncOp) -> Sequence[Effect]:
+        """The effects of a function, and of those it calls, on globals and the outside world."""
+        if function not in self._summaries:
+            found, functions = list[Effect](), [function]
+            for each in functions:
+                ops = (op for block in each.body.blocks for op in block.ops)
+                for effect in chain.from_iterable(map(self._direct_effects, ops)):
+                    if effect.target is None and (callee := self.callee(effect.op)):
+                        functions += [callee] * (callee not in functions)
+                    elif effect.target is None or origin(effect.target) is Origin.UNKNOWN:
+                        found.append(effect._replace(target=None))
+                    elif origin(effect.target) is Origin.GLOBAL:
+                        found.append(effect._replace(target=base(effect.target)))
+            self._summaries[function] = found
+        return self._summaries[function]
 
-
-def _closure(start: list[Operation], edges: dict[Operation, list[Operation]]) -> set[Operation]:
-    reached = set(start)
-    while start:
-        new = set(edges.get(start.pop(), ())) - reached
-        reached |= new
-        start += new
-    return reached
+    def leaves_module(self, buffer: SSAValue) -> bool:
+        """Whether `buffer` escapes, other than into callees that keep it to themselves."""
+        buffers = [base(buffer)]
+        for each in buffers:
+            for use in escapes(each):
+                if (callee := self.callee(use.operation)) is None:
+                    return True
+                if (argument := callee.args[use.index]) not in buffers:
+                    buffers.append(argument)
+        return False

@@ -102,7 +102,7 @@ def _is_affine(node: Node) -> bool:
 def _is_dimension(value: SSAValue) -> bool:
     """Whether a value moves with an affine loop, so that MLIR does not take it as a symbol."""
     if isinstance(owner := value.owner, Operation):
-        return owner.name.startswith("affine.") and any(map(_is_dimension, owner.operands))
+        return owner.dialect_name() == "affine" and any(map(_is_dimension, owner.operands))
     return isinstance(owner.parent_op(), affine.ForOp | affine.ParallelOp)
 
 

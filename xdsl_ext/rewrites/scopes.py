@@ -1,18 +1,17 @@
 """Wrapping ops in an `scf.scope`, and dissolving one."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, cmp_to_key
+from dataclasses import dataclass, field
+from functools import cmp_to_key
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import scf
 from xdsl.ir import Block, Operation, Region, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import IsolatedFromAbove, IsTerminator
 
-from xdsl_ext.analysis.aliasing import conflict
-from xdsl_ext.analysis.calls import Calls, function_of
 from xdsl_ext.analysis.effects import Effect, effects
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.motion import belongs_to_parent, has_fixed_body, is_movable, is_speculatable
 from xdsl_ext.analysis.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.diagnostics import name_of
@@ -52,6 +51,7 @@ class Scoping:
     ops: dict[Operation, int]
     """Each with its position in the order."""
     site: Site
+    noalias: set[SSAValue] = field(default_factory=set[SSAValue])
 
     def holds(self, node: Operation | Block | None) -> bool:
         while node is not None and node not in self.ops:
@@ -204,26 +204,14 @@ def _check_memory(plan: Scoping) -> None:
     moving = {op: found for op in plan.ops if (found := effects(op))}
     in_order = sorted(moving, key=cmp_to_key(lambda a, b: -1 if precedes(a, b) else 1))
     rank = {op: position for position, op in enumerate(in_order)}
-    distinct = cache(lambda: has_distinct_arguments(plan.site.anchor))
+    memory = Memory(plan.site.anchor)
     for op, own in moving.items():
         passed = [other for other in plan.site.ops_until(op) if other not in plan.ops]
         overtaken = [o for o in moving if plan.ops[o] > plan.ops[op] and rank[o] < rank[op]]
         others = [effect for other in (*passed, *overtaken) for effect in effects(other)]
-        if conflict(own, others, distinct_arguments=False) and (
-            pair := conflict(own, others, distinct_arguments=distinct())
-        ):
+        if pair := memory.conflict(own, others):
             raise _conflict(*pair)
-
-
-def has_distinct_arguments(op: Operation) -> bool:
-    """Whether no call passes overlapping buffers to the function that is or holds `op`.
-
-    This reads the whole module, so ask only when the answer matters.
-    """
-    root = op.get_toplevel_object()
-    assert isinstance(root, Operation)
-    function = op if isinstance(op, func.FuncOp) else function_of(op)
-    return Calls(root).has_distinct_arguments(function)
+    plan.noalias.update(memory.assumed)
 
 
 def _conflict(moved: Effect, other: Effect) -> Refusal:

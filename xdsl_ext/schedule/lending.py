@@ -1,23 +1,25 @@
 """xDSL's passes take a module, so any other op is lent to them in a module of its own."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations, pairwise
+from itertools import pairwise
 
 from xdsl.dialects import func, scf
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import Operation, Region
+from xdsl.ir import BlockArgument, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove, SymbolTable
 
-from xdsl_ext.analysis.aliasing import Origin, may_alias, origin
+from xdsl_ext.analysis.aliasing import Origin, is_noalias, origin
 from xdsl_ext.analysis.effects import is_buffer
+from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.scf import ScopeOp
 from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.rewrites.cleanup.cse import fingerprint
+from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.scopes import has_distinct_arguments
 from xdsl_ext.schedule.failures import DefiniteFailure
 
 Borrower = Callable[[ModuleOp], None]
@@ -52,17 +54,52 @@ def _lend_alone(op: Operation, borrower: Borrower, rewriter: PatternRewriter) ->
     return outcome
 
 
-def check_buffers_apart(op: Operation) -> None:
-    """Refuse to lend `op` as a function whose arguments may overlap each other or a global.
+def lend_with_marks(
+    op: Operation, borrower: Borrower, rewriter: PatternRewriter
+) -> list[Operation]:
+    """As `lend`, for passes that may mark arguments `llvm.noalias`.
 
-    A module of its own would hide that from a pass.
+    A module of its own hides the callers from them, so their marks are checked and passed on here.
     """
-    buffers = list(filter(is_buffer, op.operands))
-    shared = any(origin(buffer) in (Origin.GLOBAL, Origin.UNKNOWN) for buffer in buffers)
-    overlap = any(may_alias(a, b) for a, b in combinations(buffers, 2))
-    if shared or overlap or not has_distinct_arguments(op):
-        reason = "cannot run this pass on an op that may reach the same memory under two names"
-        raise Refusal(op, reason)
+    if not isinstance(op, func.FuncOp | ScopeOp) or not op.body.blocks:
+        return lend(op, borrower, rewriter)
+    name = op.sym_name.data if isinstance(op, func.FuncOp) else op.name
+    conditions, needed = _conditions_for_noalias(op), set[SSAValue]()
+
+    def checked(module: ModuleOp) -> None:
+        with restoring(module):
+            borrower(module)
+            function = SymbolTable.lookup_symbol(module, name)
+            for argument in function.args if isinstance(function, func.FuncOp) else ():
+                marks = conditions.get(argument.index, ()) if is_noalias(argument) else ()
+                if marks is None:
+                    reason = "this pass on an op that may reach the same memory under two names"
+                    raise Refusal(op, f"cannot run {reason}")
+                needed.update(marks)
+
+    outcome = lend(op, checked, rewriter)
+    mark_noalias(needed, rewriter)
+    return outcome
+
+
+def _conditions_for_noalias(op: func.FuncOp | ScopeOp) -> dict[int, set[SSAValue] | None]:
+    """For each buffer argument, the marks that make it distinct; None if no marks do."""
+    memory, conditions = Memory(op), dict[int, set[SSAValue] | None]()
+    for argument in filter(is_buffer, op.body.blocks[0].args):
+        assert isinstance(argument, BlockArgument)
+        if isinstance(op, func.FuncOp):
+            holds = is_noalias(argument) or memory.assume_noalias(argument)
+        else:
+            others = list(op.inputs)
+            passed = others.pop(argument.index)
+            reached = (effect.target for effect in memory.effects(op))
+            shared = [x for x in reached if x is None or origin(x) is Origin.GLOBAL]
+            holds = memory.assume_injective(passed) and all(
+                memory.assume_disjoint(passed, x) for x in (*filter(is_buffer, others), *shared)
+            )
+        conditions[argument.index] = set(memory.assumed) if holds else None
+        memory.assumed.clear()
+    return conditions
 
 
 def _lend_as_function(scope: ScopeOp, borrower: Borrower, rewriter: PatternRewriter) -> None:

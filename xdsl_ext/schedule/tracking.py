@@ -1,9 +1,10 @@
 """The rewriter through which rules change the payload, so that handles stay current."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 
-from xdsl.dialects import builtin, memref, tensor
+from xdsl.dialects import builtin, func, memref, tensor
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
@@ -44,6 +45,7 @@ class TrackingRewriter(PatternRewriter):
         self.lost: list[tuple[Operation, list[Handle]]] = []
         """The replaced ops that could not be followed, with the handles that listed them."""
         self.operation_insertion_handler.append(self._inserted)
+        self.operation_modification_handler.append(self._modified)
         self.operation_replacement_handler.append(self._replaced)
         self.operation_removal_handler.append(self._erased)
 
@@ -72,6 +74,11 @@ class TrackingRewriter(PatternRewriter):
         self._newest = op
         if self._journal.is_open and not self._journal.covers(op):
             self._journal.record(lambda: _discard(op))
+
+    def _modified(self, op: Operation) -> None:
+        """A rewrite may mark the arguments of a function that lies outside what has been saved."""
+        if self._journal.is_open and isinstance(op, func.FuncOp):
+            self._journal.record(partial(setattr, op, "arg_attrs", op.arg_attrs))
 
     def _replaced(self, op: Operation, values: Sequence[SSAValue | None]) -> None:
         for result, value in zip(op.results, values, strict=True):

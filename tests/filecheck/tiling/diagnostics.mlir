@@ -4,13 +4,14 @@
 !op = !transform.any_op
 func.func @f(%a: tensor<8x8xf32>, %c: tensor<8x8xf32>, %zero: f32) -> tensor<8x8xf32> {
   %z = linalg.fill ins(%zero : f32) outs(%c : tensor<8x8xf32>) -> tensor<8x8xf32>
-  // expected-warning @below {{tiling is not thread safe at axis #2}}
+  // expected-note @below {{when applied to}}
   %y = linalg.matmul ins(%a, %a : tensor<8x8xf32>, tensor<8x8xf32>) outs(%z : tensor<8x8xf32>) -> tensor<8x8xf32>
   return %y : tensor<8x8xf32>
 }
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !op {transform.readonly}) {
     %matmul = transform.structured.match ops{["linalg.matmul"]} in %root : (!op) -> !op
+    // expected-error @below {{tiling is not thread safe at axis #2}}
     %tile, %loop = transform.structured.tile_using_forall %matmul tile_sizes [4, 0, 1] : (!op) -> (!op, !op)
     transform.yield
   }

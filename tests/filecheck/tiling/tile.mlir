@@ -68,9 +68,10 @@ module attributes {transform.with_named_sequence} {
 
 // Sizes come from parameters, from ops and from the vector length.
 // CHECK-LABEL: @sizes
+// CHECK:      %[[N:.*]] = affine.max {{.*}}(%n)
 // CHECK:      %[[STEP:.*]] = affine.apply {{.*}}d0 * 4{{.*}}(%vscale)
 // CHECK-NEXT: scf.for {{.*}} step %c2
-// CHECK-NEXT:   scf.for {{.*}} step %n
+// CHECK-NEXT:   scf.for {{.*}} step %[[N]]
 // CHECK-NEXT:     scf.for {{.*}} step %[[STEP]]
 // CHECK:            %a_tile = memref.subview %a
 // CHECK-NEXT:       linalg.exp ins(%a_tile : {{.*}}) outs(%a_tile :

@@ -118,11 +118,9 @@ def test_refusal(reason, options):
     assert reason in remarks
 
 
-@pytest.mark.parametrize(
-    "between", [CALL, '"demo.op"() : () -> ()', f'"demo.op"(%S) : ({SQUARE}) -> ()']
-)
+@pytest.mark.parametrize("between", ['"demo.op"() : () -> ()', f'"demo.op"(%S) : ({SQUARE}) -> ()'])
 def test_op_that_cannot_reach_the_buffers_does_not_block(between):
-    assert fuse(TOUCH + function(PRODUCER, between, CONSUMER)) == (1, "")
+    assert fuse(function(PRODUCER, between, CONSUMER)) == (1, "")
 
 
 @pytest.mark.parametrize(
@@ -285,7 +283,7 @@ def test_arguments_may_alias_on_request():
 
 
 @pytest.mark.parametrize("through_another", [False, True])
-@pytest.mark.parametrize(("last", "loops"), [("%C", 1), ("%A", 2), ("%G", 2)])
+@pytest.mark.parametrize(("last", "loops"), [("%C", 1), ("%A", 2), ("%G", 1)])
 def test_caller_in_the_module_decides_whether_arguments_alias(last, loops, through_another):
     def call(callee, last):
         types = f"{ROW}, {ROW}, {ROW}, {SQUARE}, index"

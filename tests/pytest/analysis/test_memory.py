@@ -13,7 +13,7 @@ memref.global @g : !m = uninitialized
 memref.global @h : !m = uninitialized
 func.func private @external()
 func.func private @keep(!m)
-func.func @f(%arg: !m, %other: !m, %c: i1, %x: f32, %t: tensor<4xf32>) -> !m {
+func.func @f(%arg: !m, %other: !m, %marked: !m {llvm.noalias}, %c: i1, %x: f32, %t: tensor<4xf32>) -> !m {
   %local = memref.alloc() : !m
   %kept = memref.alloc() : !m
   %choice = memref.alloc() : !m
@@ -25,6 +25,7 @@ func.func @f(%arg: !m, %other: !m, %c: i1, %x: f32, %t: tensor<4xf32>) -> !m {
   func.call @keep(%kept) {id = "keep"} : (!m) -> ()
   func.call @external() {id = "call"} : () -> ()
   %zero = arith.constant 0 : index
+  %rank = memref.rank %marked : !m
   %size = memref.dim {id = "dim"} %view, %zero : memref<?xf32>
   %value = memref.load %local[%zero] {id = "load"} : !m
   "memref.copy"(%local, %arg) {id = "copy"} : (!m, !m) -> ()
@@ -50,25 +51,21 @@ OPS = {op.attributes["id"].data: op for op in MODULE.walk() if "id" in op.attrib
         ("local", "view", True),
         ("local", "kept", False),
         ("local", "arg", False),
-        ("arg", "other", False),
-        ("arg", "g", False),
+        ("arg", "other", True),
+        ("arg", "marked", False),
+        ("arg", "g", True),
         ("g", "again", True),
         ("g", "h", False),
         ("picked", "choice", True),
         ("picked", "arg", True),
         ("kept", None, True),
         ("g", None, True),
-        ("other", None, False),
+        ("other", None, True),
     ],
 )
 def test_may_alias(a, b, expected):
     a, b = VALUES[a], b and VALUES[b]
     assert may_alias(a, b) == may_alias(b, a) == expected
-
-
-@pytest.mark.parametrize(("b", "expected"), [("other", True), ("g", True), ("local", False)])
-def test_arguments_without_the_assumption(b, expected):
-    assert may_alias(VALUES["arg"], VALUES[b], distinct_arguments=False) == expected
 
 
 @pytest.mark.parametrize(
@@ -81,7 +78,7 @@ def test_arguments_without_the_assumption(b, expected):
         ("loop", "fill", False),
         ("keep", "call", True),
         ("load", "unregistered", True),
-        ("dealloc", "call", False),
+        ("dealloc", "call", True),
         ("dealloc", "dealloc", True),
     ],
 )

@@ -15,6 +15,7 @@ def spelled_out(steps):
         for line in re.findall(r"^\s*(%.*?) = ", steps, re.M)
         for name in re.findall(r"%(\w+)", line)
     }
+    defined |= set(re.findall(r"\^bb0\(%(\w+)", steps))
     tags = sorted(set(re.findall(r"%(\w+)", steps)) - defined - {"root"})
     matches = [
         f"%{t} = transform.structured.match attributes {{{t}}} in %root : (H) -> H" for t in tags

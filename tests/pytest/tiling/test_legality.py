@@ -135,6 +135,7 @@ A, B = f"%a : {M}", f"%b : {M}"
 SCALAR = "tensor<i32>"
 SWAP = "transform.structured.interchange %op iterator_interchange = [1, 0] : (H) -> H"
 SPLIT = "transform.structured.split %op after 2 {{dimension = {}}} : H"
+NARROW_SUM = on_tensors("", SCALAR, ADD).replace("i32", "f16").replace("addi", "addf")
 
 LEGAL = {
     "a sum in any order": (on_tensors("", SCALAR, ADD), tile(4, 4)),
@@ -143,10 +144,8 @@ LEGAL = {
     "a recurrence split outermost": (on_tensors("", SCALAR, HORNER), SPLIT.format(0)),
     "a sum interchanged": (on_tensors("", SCALAR, ADD), SWAP),
     "overlapping writes that add": (on_tensors("i + j", "tensor<11xi32>", ADD), tile(4, 4)),
-    "a sum across threads, then in order": (
-        on_tensors("i", V, ADD),
-        tile(0, 4, kind="forall") + "transform.loop.forall_to_for %loop#0 : (H) -> H",
-    ),
+    "a sum in one thread": (on_tensors("i", V, ADD), tile(2, 6, kind="forall")),
+    "a narrow sum in its order": (NARROW_SUM, tile(1, 4)),
     "a gathered input that alone sizes a loop": (
         on_tensors("i", V, ADD).replace("(i, j) -> (i, j)", "(i, j) -> (i mod 6, j)"),
         tile(4),
@@ -180,6 +179,17 @@ LEGAL = {
 }
 
 ILLEGAL = {
+    "a sum across threads": (on_tensors("i", V, ADD), tile(0, 4, kind="forall")),
+    "a sum across threads, by fuse": (
+        on_tensors("i", V, ADD),
+        "transform.structured.fuse %op tile_sizes [0, 4] {use_forall} : (H) -> (H, H)",
+    ),
+    "a narrow sum out of order": (NARROW_SUM, tile(4, 4)),
+    "an external call": (calling(EXTERNAL), tile(4, 4)),
+    "an external call, split": (calling(EXTERNAL), SPLIT.format(1)),
+    "an external call, interchanged": (calling(EXTERNAL), SWAP),
+    "an external call across threads": (calling(EXTERNAL), tile(4, kind="forall")),
+    "an unregistered op": (calling('"some.op"() : () -> ()'), tile(4, 4)),
     "a recurrence out of order": (on_tensors("", SCALAR, HORNER), tile(4, 4)),
     "a recurrence split innermost": (on_tensors("", SCALAR, HORNER), SPLIT.format(1)),
     "a recurrence interchanged": (on_tensors("", SCALAR, HORNER), SWAP),
@@ -269,9 +279,70 @@ def test_is_refused_with_the_payload_untouched(program, steps):
     assert str(module) == before
 
 
-@pytest.mark.parametrize("body", [EXTERNAL, "call @h(%x) : (i32) -> ()", '"some.op"() : () -> ()'])
-def test_what_shows_no_effect_is_taken_to_have_none(body):
-    assert attempt(xdsl_ext.parse(calling(body), allow_unregistered=True), tile(4, 4)) == (True, [])
+@pytest.mark.parametrize(
+    ("program", "steps"),
+    [
+        (calling(EXTERNAL), tile(4)),
+        (
+            calling(EXTERNAL).replace("@external()\n", "@external() attributes {llvm.readnone}"),
+            SWAP,
+        ),
+        (calling("call @h(%x) : (i32) -> ()"), tile(4, 4)),
+    ],
+)
+def test_calls_that_keep_their_order_or_have_no_effect(program, steps):
+    assert attempt(xdsl_ext.parse(program), steps) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "passing",
+    [
+        "memref.store %sum, %cell[] : memref<i32>",
+        "%view = memref.cast %cell : memref<i32> to memref<i32> memref.store %sum, %view[] : memref<i32>",
+        "func.call @put(%sum, %cell) : (i32, memref<i32>) -> ()",
+        """memref.store %x, %cell[] : memref<i32>
+        %odd = arith.trunci %sum : i32 to i1
+        scf.if %odd { memref.store %old, %cell[] : memref<i32> }""",
+    ],
+)
+def test_a_tile_sees_a_running_sum_that_reaches_it_through_memory(passing):
+    maps = ", ".join(f"affine_map<(i) -> ({map})>" for map in ("i", "", "i"))
+    program = f"""
+    func.func private @put(%x: i32, %to: memref<i32>) {{ memref.store %x, %to[] : memref<i32> return }}
+    func.func @f(%v: {V}, %w: {V}, %s: {SCALAR}) -> {V} {{
+      %p:2 = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["reduction"], producer}}
+          ins(%v : {V}) outs(%s, %w : {SCALAR}, {V}) {{
+      ^bb0(%x: i32, %total: i32, %old: i32):
+        %sum = arith.addi %total, %x : i32
+        %cell = memref.alloca() : memref<i32>
+        {passing}
+        %again = memref.load %cell[] : memref<i32>
+        linalg.yield %sum, %again : i32, i32
+      }} -> ({SCALAR}, {V})
+      %r = linalg.copy {{op}} ins(%p#1 : {V}) outs(%v : {V}) -> {V}
+      return %r : {V}
+    }}"""
+    assert_keeps_values(program + schedule(spelled_out(tile(1) + fuse())), "transform-interpreter")
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "tile_using_for %op tile_sizes [%n]",
+        "tile_using_forall %op tile_sizes [%n]",
+        "tile_using_forall %op num_threads [%n]",
+        "fuse %op tile_sizes [%n]",
+    ],
+)
+def test_a_size_that_only_the_run_knows_may_be_anything(step):
+    program = on_tensors("i, j", T, HORNER).replace("@f(", "@f(%k: i64, ")
+    program = program.replace("%r =", "%n = arith.index_cast %k {n} : i64 to index %r =")
+    before, after = xdsl_ext.parse(program), xdsl_ext.parse(program)
+    assert attempt(after, f"transform.structured.{step} : (H, H) -> (H, H)") == (True, [])
+    arrays = np.arange(36, dtype=np.int32).reshape(6, 6), np.ones((6, 6), np.int32)
+    for size in (-(2**63), -3, 0, 1, 4, 9, *[2**63 - 1] * ("threads" not in step)):
+        want, got = (xdsl_ext.function(module, "f")(size, *arrays) for module in (before, after))
+        assert np.array_equal(want, got)
 
 
 @pytest.mark.parametrize("maps", [("i", "j"), ("j", "i"), ("i", "i")])

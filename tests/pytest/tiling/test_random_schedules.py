@@ -10,7 +10,7 @@ from tests.helpers import seeds
 from tests.pytest.tiling.programs import Program
 from tests.pytest.tiling.schedules import attempt
 from xdsl_ext.analysis.verification import verify
-from xdsl_ext.rewrites.tiling.kinds import as_tileable
+from xdsl_ext.rewrites.tiling.tileable import as_tileable
 
 
 def handles(count):

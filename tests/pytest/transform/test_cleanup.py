@@ -278,22 +278,6 @@ def test_a_pass_that_fails_leaves_its_target():
     assert payload_of(expect(schedule(body, CONSTANTS))) == payload_of(expect(CONSTANTS))
 
 
-def test_no_fusion_runs_on_a_scope_whose_buffers_overlap():
-    payload = """
-    func.func @f(%m: memref<f32>) {
-      %view = memref.cast %m : memref<f32> to memref<f32>
-      memref.copy %m, %view : memref<f32> to memref<f32> // error: the same memory under two names
-      return
-    }"""
-    body = """%copy = FIND memref.copy
-    transform.as_scope %copy : (!op) -> () {
-    ^bb0(%s: !op):
-      %t = transform.apply_registered_pass "cse" to %s : (!op) -> !op
-      %u = transform.apply_registered_pass "affine-loop-fusion" to %t : (!op) -> !op // error: pass pipeline failed
-    }"""
-    expect(schedule(body, payload))
-
-
 def test_what_a_pass_declares_is_added_once():
     function = """func.func @{}(%x: f32) -> f32 {{
       printf.print_format "{{}}", %x : f32

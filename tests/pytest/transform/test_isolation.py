@@ -240,6 +240,7 @@ def placed(what, where, claim="", wrap=str, **notes):
         ),
         ("store", "before load", "move the write by 'memref.store' across the read by"),
         ("store apart load", "", "across the read by 'memref.load'"),
+        ("store", "after call", "across the read by 'func.call'"),
         ("global", "after call", "across the read by 'func.call'"),
         ("store", "before division", "cannot be moved to another block, since it has effects"),
         ("division", "before loop", "might run on operands that make it fail"),
@@ -260,7 +261,7 @@ def test_refusals(what, where, message):
         ("load", "after apart"),
         ("apart", "before a"),
         ("apart load", ""),
-        ("store", "after call"),
+        ("b", "after call"),
         ("invariant", "before loop"),
         ("b", "after division"),
     ],
@@ -292,9 +293,16 @@ def test_a_scope_may_not_hold_the_schedule():
 
 SHARED = """
 func.func private @g(%a: memref<8xf32>, %b: memref<8xf32>, %x: f32) -> f32 attributes {{g}} {{
-  %v = affine.load %a[0] {{load}} : memref<8xf32>
-  affine.store %x, %b[0] {{store}} : memref<8xf32>
-  return %v : f32
+  %t = memref.alloc() {{load}} : memref<8xf32>
+  affine.for %i = 0 to 8 {{
+    %v = affine.load %a[%i] : memref<8xf32>
+    affine.store %v, %t[%i] : memref<8xf32>
+  }} {{load}}
+  affine.for %i = 0 to 8 {{
+    %v = affine.load %t[7 - %i] : memref<8xf32>
+    affine.store %v, %b[%i] : memref<8xf32>
+  }} {{store}}
+  return %x : f32
 }}
 func.func @f(%m: memref<8xf32>, %k: memref<8xf32>, %x: f32) -> f32 {{
   %r = call @g(%m, {}, %x) : (memref<8xf32>, memref<8xf32>, f32) -> f32
@@ -306,14 +314,13 @@ FUSE = '%t = transform.apply_registered_pass "affine-loop-fusion" to %s : (!op) 
 @pytest.mark.parametrize(
     "body",
     [
-        "%what = TAGGED load\n%where = TAGGED store\n" + scoping("", "after %where"),
         f"%s = TAGGED g\n{FUSE}",
         "%a = TAGGED load\n%b = TAGGED store\n%what = transform.merge_handles %a, %b : !op\n"
         + scoping(FUSE),
     ],
 )
 def test_arguments_overlap_if_a_call_says_so(body):
-    expect(schedule(body, SHARED.format("%k")))
+    assert payload_of(expect(schedule(body, SHARED.format("%k")))).count("llvm.noalias") == 2
     with pytest.raises(DiagnosticError, match=r"same memory|pass pipeline failed"):
         xdsl_ext.run_passes(
             xdsl_ext.parse(schedule(body, SHARED.format("%m"))), "transform-interpreter"

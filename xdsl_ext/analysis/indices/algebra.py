@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from xdsl.ir import SSAValue
 from xdsl.ir.affine import (
@@ -47,7 +47,8 @@ class Node:
         return hash(self._key)
 
 
-Atom: TypeAlias = SSAValue | Dim | Node
+Atom: TypeAlias = SSAValue | Dim | Node | AffineDimExpr
+"""A dimension of a map stands for a loop that has no induction variable in the IR."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Index:
             if isinstance(atom, Node):
                 for operand in atom.operands:
                     yield from operand.values()
-            else:
+            elif not isinstance(atom, AffineDimExpr):
                 yield atom.shaped if isinstance(atom, Dim) else atom
 
     def substitute(self, values: Mapping[SSAValue, Index]) -> Index:
@@ -182,3 +183,20 @@ def evaluate(expr: AffineExpr, dims: Sequence[Index], symbols: Sequence[Index] =
     assert isinstance(expr, AffineBinaryOpExpr)
     apply = _BINARY[expr.kind.name.lower()]
     return apply(evaluate(expr.lhs, dims, symbols), evaluate(expr.rhs, dims, symbols))
+
+
+class Linear(NamedTuple):
+    """A constant plus a multiple of each of some dimensions."""
+
+    factors: Mapping[int, int]
+    constant: int
+
+
+def as_linear(expr: AffineExpr) -> Linear | None:
+    """The coefficients of an expression without symbols. None if it is not linear."""
+    dims = range(max(expr.used_dims(), default=-1) + 1)
+    index = evaluate(expr, [Index.of(AffineDimExpr(dim)) for dim in dims])
+    factors = {
+        dim.position: by for dim, by in index.terms.items() if isinstance(dim, AffineDimExpr)
+    }
+    return Linear(factors, index.constant) if len(factors) == len(index.terms) else None

@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 
 import islpy as isl
 from xdsl.dialects import affine, memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType, NoneAttr, VectorType
+from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.affine_values import is_counter, is_symbol
-from xdsl_ext.analysis.aliasing import Origin, base, origin
+from xdsl_ext.analysis.aliasing import base
 from xdsl_ext.analysis.effects import READ, Effect
+from xdsl_ext.analysis.indices import extent
 from xdsl_ext.analysis.memory import Memory, Touch
 from xdsl_ext.analysis.polyhedral.indexing import (
     LANE,
@@ -54,7 +55,7 @@ def read_access(effect: Effect, indexing: Indexing, memory: Memory) -> Access:
         points = points.intersect(lanes)
         buffer, subscripts = _through_views(op.memref, subscripts, indexing)
     if buffer is not None and (
-        subscripts is None or indexing.is_inside(buffer) or _may_overlap_itself(buffer)
+        subscripts is None or indexing.is_inside(buffer) or memory.may_overlap_itself(buffer)
     ):
         buffer, subscripts = base(buffer), None
     if buffer is not None and buffer is base(buffer):
@@ -87,19 +88,29 @@ def _subscripts(op: AffineAccess, indexing: Indexing) -> tuple[isl.Set, Subscrip
         lane = parameter(f"{LANE}{axis}")
         lanes = lanes.intersect(lane.ge_set(constant(0))).intersect(lane.lt_set(constant(width)))
         subscripts[axis] = subscripts[axis].add(lane)
-        if len(subscripts) > 1 and (extent := _shape(op.memref)[axis]) != DYNAMIC_INDEX:
-            spills = subscripts[axis].ge_set(constant(extent)).intersect(lanes)
-            if not spills.is_disjoint(indexing.domain(op.parent).points):
-                return None  # It runs on into the next row.
+        # Past the end of a row, or of a view, it runs on into other elements.
+        if width > 1 and (axis > -len(subscripts) or op.memref is not base(op.memref)):
+            if (size := _size(op.memref, axis, indexing)) is None:
+                return None
+            overruns = subscripts[axis].ge_set(size).intersect(lanes)
+            if not overruns.is_disjoint(indexing.domain(op.parent).points):
+                return None
     return lanes, subscripts
+
+
+def _size(buffer: SSAValue, axis: int, indexing: Indexing) -> isl.PwAff | None:
+    size = extent(buffer, axis % len(_shape(buffer)))
+    if size.static is not None:
+        return constant(size.static)
+    return indexing.value(size.atom) if isinstance(size.atom, SSAValue) else None
 
 
 def _through_views(
     buffer: SSAValue, subscripts: Subscripts, indexing: Indexing
 ) -> tuple[SSAValue, Subscripts]:
     """The same element in the furthest source to which the views are affine."""
-    while isinstance(view := buffer.owner, Operation) and view.name in _VIEWS:
-        if (in_source := _VIEWS[view.name](view, subscripts, indexing)) is None:
+    while isinstance(view := buffer.owner, Operation) and type(view) in _VIEWS:
+        if (in_source := _VIEWS[type(view)](view, subscripts, indexing)) is None:
             break
         buffer, subscripts = view.operands[0], in_source
     return buffer, subscripts
@@ -137,7 +148,7 @@ def _offset(offset: Mixed, indexing: Indexing) -> isl.PwAff | None:
 def _reshape(view: Operation, subscripts: Subscripts, _: Indexing) -> Subscripts | None:
     """Both sides number their elements alike, in row-major order."""
     source, result = _shape(view.operands[0]), _shape(view.results[0])
-    if any(extent <= 0 for extent in (*source[1:], *result[1:])):
+    if any(size <= 0 for size in (*source[1:], *result[1:])):
         return None
     position = constant(0)
     for axis, subscript in enumerate(subscripts):
@@ -157,34 +168,16 @@ def _transpose(view: TransposeOp, subscripts: Subscripts, _: Indexing) -> Subscr
 
 
 # From the subscripts of an element in a view to those in its source; None if they are not affine.
-_VIEWS: dict[str, Callable[[Any, Subscripts, Indexing], Subscripts | None]] = {
-    "memref.assume_alignment": _same,
-    "memref.cast": _same,
-    "memref.collapse_shape": _reshape,
-    "memref.expand_shape": _reshape,
-    "memref.memory_space_cast": _same,
-    "memref.subview": _subview,
-    "memref.transpose": _transpose,
+_VIEWS: dict[type[Operation], Callable[[Any, Subscripts, Indexing], Subscripts | None]] = {
+    memref.AssumeAlignmentOp: _same,
+    memref.CastOp: _same,
+    memref.CollapseShapeOp: _reshape,
+    memref.ExpandShapeOp: _reshape,
+    memref.MemorySpaceCastOp: _same,
+    memref.SubviewOp: _subview,
+    TransposeOp: _transpose,
 }
 
 
 def _shape(buffer: SSAValue | None) -> Sequence[int]:
     return buffer.type.get_shape() if buffer and isa(buffer.type, MemRefType) else ()
-
-
-def _may_overlap_itself(buffer: SSAValue) -> bool:
-    """Whether the layout may put two elements at one address, as a stride of 0 does."""
-    if not isa(buffer.type, MemRefType) or isinstance(buffer.type.layout, NoneAttr):
-        return False
-    strides = buffer.type.get_strides()
-    if strides is None:
-        return True
-    known = sorted((abs(s), n) for s, n in zip(strides, _shape(buffer)) if s is not None and n != 1)
-    span = 0
-    for stride, extent in known:
-        if stride <= span:
-            return True
-        span += stride * (max(extent, 2) - 1)
-    # What only a run can tell is trusted where the caller chose it.
-    is_partial = None in strides or DYNAMIC_INDEX in (extent for _, extent in known[:-1])
-    return is_partial and (buffer is not base(buffer) or origin(buffer) is not Origin.ARGUMENT)

@@ -62,6 +62,8 @@ class Body:
     loops: Sequence[affine.ForOp]
     """The old loops. Their counters are the dimensions after those of the shared loops."""
     steps: Sequence[Step]
+    in_order: bool
+    """Whether each iteration runs once, and after those that it followed."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,9 @@ def body(nest: Nest, time: isl.Map, span: isl.Set) -> Body:
             steps.append(own.loop)
     for position, guard in sorted(_guards(points, admitted, shared).items(), reverse=True):
         steps.insert(position, guard)
-    return Body(nest.op, nest.loops, steps)
+    earlier = time.domain().lex_lt_set(time.domain())
+    in_order = time.is_single_valued() and earlier.is_disjoint(time.lex_gt_map(time))
+    return Body(nest.op, nest.loops, steps, in_order)
 
 
 def _only_value(points: isl.Set, around: isl.Set) -> isl.Aff | None:

@@ -138,8 +138,8 @@ class TileUsingForallOp(TransformOp):
     """Tiles each target into one `scf.forall`, by `tile_sizes` or else into `num_threads` tiles.
 
     An entry is an integer, or a handle to one parameter or to one op that gives an index; `*(%h)`
-    takes the whole list from a handle. 0 leaves a loop whole. `mapping` goes on the new loop. To
-    cut a reduction makes the iterations race, and gives a warning.
+    takes the whole list from a handle. 0 leaves a loop whole. `mapping` goes on the new loop. A
+    reduction may not be cut, since the iterations would race.
 
     Consumes `target`, and returns the tiled ops and the loops. Fails silenceably, with no target
     tiled, if one is not a structured op, a softmax or a pad, or could give other values.

@@ -26,6 +26,7 @@ from xdsl_ext.rewrites.affine.maps import (
 )
 from xdsl_ext.rewrites.affine.planning import Plan
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.noalias import mark_noalias
 
 Values: TypeAlias = Sequence[SSAValue]
 
@@ -50,6 +51,7 @@ _Fill: TypeAlias = Callable[[_Place, Values], Values]
 
 
 def fuse(plan: Plan, rewriter: PatternRewriter) -> None:
+    mark_noalias(plan.noalias, rewriter)
     layout = plan.layout
     anchor = layout.bodies[-1]
     inits = [init for body in layout.bodies for init in body.loops[0].inits]

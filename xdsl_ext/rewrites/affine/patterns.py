@@ -8,7 +8,6 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
 
 from xdsl_ext.analysis.affine_values import band
-from xdsl_ext.analysis.calls import Calls, function_of
 from xdsl_ext.analysis.effects import WRITE
 from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.polyhedral.search import Policy
@@ -22,61 +21,52 @@ from xdsl_ext.rewrites.refusal import Refusal
 class FuseNests(RewritePattern):
     """Fuse a nest with all those before it that can join. The loops inside meet it again."""
 
-    calls: Calls
+    memory: Memory
     policy: Policy
-    distinct_arguments: bool
     refusals: dict[Operation, list[Refusal]] = field(default_factory=dict[Operation, list[Refusal]])
     """From the latest attempt on each nest."""
-    written: dict[object, Memory] = field(default_factory=dict[object, Memory])
+    written: set[object] = field(default_factory=set[object])
     """The ops that define the buffers that fused nests write."""
-    _memories: dict[Operation | None, Memory] = field(
-        default_factory=dict[Operation | None, Memory]
-    )
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if not band(op):
             return
-        memory = self._memory(function_of(op))
-        plan = plan_fusion(op, memory, self.policy)
+        plan = plan_fusion(op, self.memory, self.policy)
         if not isinstance(plan, Plan):
             self.refusals[op] = plan
             return
         for body in plan.layout.bodies:
-            for effect in memory.effects(body.op):
+            for effect in self.memory.effects(body.op):
                 if effect.kind is WRITE and effect.target is not None:
-                    self.written[effect.target.owner] = memory
+                    self.written.add(effect.target.owner)
         fuse(plan, rewriter)
-
-    def _memory(self, function: Operation | None) -> Memory:
-        if function not in self._memories:
-            distinct = self.distinct_arguments and self.calls.has_distinct_arguments(function)
-            self._memories[function] = Memory(self.calls, distinct)
-        return self._memories[function]
 
 
 @dataclass(frozen=True)
 class ShrinkTemporaries(RewritePattern):
     """This comes after all fusion, because reusing a cell adds dependences."""
 
-    allocations: dict[object, Memory]
+    memory: Memory
+    allocations: set[object]
     order: dict[Operation, int]
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if (
             isinstance(op, memref.AllocOp | memref.AllocaOp)
-            and (memory := self.allocations.get(op))
-            and memory.is_temporary(op.memref)
-            and (plan := plan_shrinking(op, memory, self.order))
+            and op in self.allocations
+            and self.memory.is_temporary(op.memref)
+            and (plan := plan_shrinking(op, self.memory, self.order))
         ):
             shrink(plan, rewriter)
 
 
 def fuse_loops(module: ModuleOp, policy: Policy, distinct_arguments: bool) -> list[Refusal]:
     """Returns the reasons why the nests that remain were not fused, in program order."""
-    fusing = FuseNests(Calls(module), policy, distinct_arguments)
+    memory = Memory(module, may_assume=distinct_arguments)
+    fusing = FuseNests(memory, policy)
     # In reverse, a consumer is matched before its producers, and a nest before the loops in it.
     PatternRewriteWalker(fusing, walk_reverse=True).rewrite_module(module)
     order = {op: position for position, op in enumerate(module.walk())}
-    shrinking = ShrinkTemporaries(fusing.written, order)
+    shrinking = ShrinkTemporaries(memory, fusing.written, order)
     PatternRewriteWalker(shrinking, apply_recursively=False).rewrite_module(module)
     return [refusal for op in order for refusal in fusing.refusals.get(op, ())]

@@ -1,17 +1,19 @@
 """Which of the nests before an anchor fuse with it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.affine_values import band
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.effects import READ
+from xdsl_ext.analysis.memory import Memory, Touch
 from xdsl_ext.analysis.polyhedral.scanning import Layout
 from xdsl_ext.analysis.polyhedral.search import Fusion, Policy, Rejected
 from xdsl_ext.analysis.polyhedral.sets import Unsupported
-from xdsl_ext.rewrites.affine.between import Between, displaced
-from xdsl_ext.rewrites.affine.wording import explain
+from xdsl_ext.rewrites.affine.intervening import InterveningOps, displaced
+from xdsl_ext.rewrites.affine.remarks import explain
 from xdsl_ext.rewrites.refusal import Refusal
 
 REACH = 32
@@ -23,13 +25,14 @@ class Plan:
     layout: Layout
     displaced: Sequence[Operation]
     """The ops between the nests that move behind the fused nest."""
+    noalias: Collection[SSAValue]
 
 
 def plan_fusion(anchor: Operation, memory: Memory, policy: Policy) -> Plan | list[Refusal]:
     """Gather nests greedily, the nearest first. If none joins, say why for each that was tried."""
     if not band(anchor) or not any(map(band, _before(anchor))):
         return []
-    between, fusion = Between(anchor, memory), Fusion(anchor, memory, policy)
+    between, fusion = InterveningOps(anchor, memory), Fusion(anchor, memory, policy)
     nests, refusals = {anchor: None}, list[Refusal]()
     passed, misses = list[Operation](), 0
     for op in _before(anchor):
@@ -57,9 +60,37 @@ def plan_fusion(anchor: Operation, memory: Memory, policy: Policy) -> Plan | lis
     if len(nests) == 1:
         return refusals
     try:
-        return Plan(fusion.finish(), displaced(next(reversed(nests)), nests, memory))
+        layout = fusion.finish()
     except Unsupported as failure:
         return [Refusal(anchor, str(failure))]
+    moved = displaced(next(reversed(nests)), nests, memory)
+    return Plan(layout, moved, _relied_on(layout, moved, memory))
+
+
+def _relied_on(layout: Layout, moved: Collection[Operation], memory: Memory) -> set[SSAValue]:
+    """The arguments that must be distinct, because accesses to them may trade places."""
+    memory.assumed.clear()
+    bodies = {body.op: body for body in layout.bodies}
+    # What the nests so far touch, and the displaced ops: a later op that is neither overtakes both.
+    in_nests, in_moved = set[Touch](), set[Touch]()
+    op = layout.bodies[0].op
+    while bodies:
+        assert op is not None
+        bases = (Touch(memory.base(e.target), e.kind is not READ) for e in memory.effects(op))
+        own = {touch for touch in bases if not (touch.buffer and memory.is_temporary(touch.buffer))}
+        if op in moved:
+            in_moved |= own
+        else:
+            body = bodies.pop(op, None)
+            reordered = in_nests | in_moved | (own if body and not body.in_order else set())
+            for a, b in product(own, reordered):
+                if a.writes or b.writes:
+                    memory.assume_distinct(a.buffer, b.buffer)
+                    if a.buffer and a.buffer is b.buffer:
+                        memory.assume_injective(a.buffer)
+            in_nests |= own if body else set()
+        op = op.next_op
+    return set(memory.assumed)
 
 
 def _join(fusion: Fusion, nest: Operation, anchor: Operation) -> None:

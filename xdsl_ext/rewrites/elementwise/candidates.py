@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation
 
 from xdsl_ext.dialects.linalg import GenericOp, ReduceOp
@@ -37,4 +38,4 @@ def is_contraction(model: Structured) -> bool:
 
 
 def _is_simple(model: Structured) -> bool:
-    return not is_contraction(model) and model.op.name != "linalg.fill"
+    return not is_contraction(model) and not isinstance(model.op, FillOp)

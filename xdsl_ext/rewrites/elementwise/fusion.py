@@ -15,10 +15,12 @@ from xdsl_ext.rewrites.elementwise.access import Access, needed_for_bounds
 from xdsl_ext.rewrites.elementwise.draft import Draft
 from xdsl_ext.rewrites.elementwise.group import Group, Member
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.noalias import mark_noalias
 
 
 def fuse(group: Group, rewriter: PatternRewriter) -> None:
     """Replace the consumer and the members of the group by one generic op."""
+    mark_noalias(group.memory.assumed, rewriter)
     draft = Draft(group.consumer.op, rewriter)
     body = _Body(draft, group)
     for member in reversed(group.members.values()):

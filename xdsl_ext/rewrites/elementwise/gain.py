@@ -4,6 +4,7 @@ The estimate counts the generic ops saved in the tree of single uses around the 
 """
 
 from xdsl.dialects import tensor
+from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import SSAValue, Use
 
 from xdsl_ext.dialects.linalg.model import Structured
@@ -24,7 +25,7 @@ def is_worth_generalizing(model: Structured, options: Options) -> bool:
 
 def _is_movable(model: Structured) -> bool:
     maps_permute = all(map.is_projected_permutation() for map in model.maps)
-    return maps_permute and model.op.name != "linalg.fill"
+    return maps_permute and not isinstance(model.op, FillOp)
 
 
 def _above(model: Structured, options: Options, depth: int, skip: int | None = None) -> int:

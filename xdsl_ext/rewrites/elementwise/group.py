@@ -8,6 +8,7 @@ from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineDimExpr, AffineExpr, AffineMap
 
 from xdsl_ext.analysis.effects import READ, effects
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.rewrites.elementwise.access import (
     Access,
@@ -18,7 +19,7 @@ from xdsl_ext.rewrites.elementwise.access import (
     visits,
 )
 from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
-from xdsl_ext.rewrites.elementwise.passage import Passage
+from xdsl_ext.rewrites.elementwise.preceding import PrecedingOps
 from xdsl_ext.rewrites.refusal import Refusal
 
 
@@ -61,7 +62,8 @@ class Group:
         """How the results of the members are read, which may be all that bounds a loop."""
         self._options = options
         self._candidates: dict[Operation, _Candidate] = {}
-        self._passage = Passage(consumer.op)
+        self.memory = Memory(consumer.op)
+        self._preceding = PrecedingOps(consumer.op, self.memory)
         self._sizes = static_sizes(accesses(consumer))
         self._pending: list[_Candidate] = []
         for position, access in enumerate(accesses(consumer)[: len(consumer.inputs)]):
@@ -106,7 +108,6 @@ class Group:
         if others:
             raise Refusal(op, "the producer is read at more than one index in each iteration")
         self._check_other_uses(candidate, loops)
-        self._check_effects(op, loops)
         first = len(model.inputs)
         wanted = set(candidate.other_uses.values())
         kept = {first + result.index: result for result in op.results if result in wanted}
@@ -117,6 +118,7 @@ class Group:
         }
         if not agree(self._sizes | static_sizes(operands.values())):
             raise Refusal(op, "the static sizes of the producer and the consumer disagree")
+        self._check_effects(op, loops)  # Last, since it may assume that arguments are distinct.
         return Member(model, loops, operands, kept)
 
     def _check_other_uses(self, candidate: _Candidate, loops: AffineMap) -> None:
@@ -128,7 +130,7 @@ class Group:
                 reason = "the producer has other uses, and each element is not read exactly once"
             elif op.parent is not self.consumer.op.parent:
                 reason = "the producer has other uses, and is in another block"
-            elif self._passage.holds(op, user):
+            elif self._preceding.uses_too_early(op, user):
                 reason = "the producer has another use that does not come after the consumer"
             else:
                 continue
@@ -139,12 +141,12 @@ class Group:
             return
         if op.parent is not self.consumer.op.parent:
             reason, culprit = "the producer touches memory, and is in another block", own[0]
-        elif pair := self._passage.obstacle(op, own):
-            reason, culprit = "the producer touches memory that a later op also does", pair[1]
         elif loops != AffineMap.identity(loops.num_dims) and (
             culprit := next((effect for effect in own if effect.kind is not READ), None)
         ):
             reason = "the producer has side effects, and the consumer has other loops"
+        elif pair := self._preceding.conflict(op, own):
+            reason, culprit = "the producer touches memory that a later op also does", pair[1]
         else:
             return
         raise Refusal(op, reason).note(culprit.op, "memory effect")

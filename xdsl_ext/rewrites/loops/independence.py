@@ -1,7 +1,6 @@
 """Whether two loops with one range can run as one, as far as memory goes."""
 
 from collections.abc import Iterable, Iterator
-from itertools import product
 
 from xdsl.dialects import memref, vector
 from xdsl.dialects.builtin import AffineMapAttr, VectorType
@@ -9,33 +8,36 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.utils.hints import isa
 
-from xdsl_ext.analysis.aliasing import conflict
-from xdsl_ext.analysis.effects import Effect, effects
-from xdsl_ext.analysis.indices import Index, read
+from xdsl_ext.analysis.aliasing import conflicts
+from xdsl_ext.analysis.effects import Effect
+from xdsl_ext.analysis.indices import Index, at_most, extents, read
 from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.position import precedes
+from xdsl_ext.analysis.slices import ONE, Box, Span, box_of
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
-from xdsl_ext.rewrites.tiling.memory import Surroundings
 from xdsl_ext.rewrites.tiling.partition import is_disjoint
-from xdsl_ext.rewrites.tiling.slices import ONE, Box, Span, box_of
+
+_TRANSFERS = vector.TransferReadOp, vector.TransferWriteOp
 
 
-def check_independent(target: Loop, source: Loop) -> None:
+def check_independent(target: Loop, source: Loop, memory: Memory) -> None:
     """Refuse unless `target` can move to `source`, and they meet only in equal iterations."""
-    surroundings, moved = Surroundings(target.op), effects(target.op)
+    moved = memory.effects(target.op)
 
-    def conflicts(ops: Iterable[Operation]) -> Iterator[tuple[Effect, Effect]]:
-        for a, b in product(moved, (effect for op in ops for effect in effects(op))):
-            may_conflict = conflict([a], [b], distinct_arguments=False)
-            if may_conflict and surroundings.may_overlap(a.target, b.target):
+    def dependences(ops: Iterable[Operation]) -> Iterator[tuple[Effect, Effect]]:
+        pairs = conflicts(moved, (effect for op in ops for effect in memory.effects(op)))
+        for a, b in pairs:
+            stays_in_view = not (_may_overrun(a) or _may_overrun(b))
+            assume = memory.assume_disjoint if stays_in_view else memory.assume_distinct
+            if not assume(a.target, b.target):
                 yield a, b
 
-    for _, crossed in conflicts(_between(target.op, source.op)):
+    for _, crossed in dependences(_between(target.op, source.op)):
         reason = "target cannot move past an op that may use the same memory"
         raise Refusal(target.op, reason).note(crossed.op, "the op in between")
-    for a, b in conflicts([source.op]):
-        if not _meet_in_one_iteration(a, target, b, source):
+    for a, b in dependences([source.op]):
+        if not _meet_in_one_iteration(a, target, b, source, memory):
             refusal = Refusal(target.op, "the loops are not independent")
             raise refusal.note(a.op, "this access").note(b.op, "may conflict with this one")
 
@@ -48,10 +50,10 @@ def _between(a: Operation, b: Operation) -> Iterator[Operation]:
         op = op.next_op
 
 
-def _meet_in_one_iteration(a: Effect, in_a: Loop, b: Effect, in_b: Loop) -> bool:
+def _meet_in_one_iteration(a: Effect, in_a: Loop, b: Effect, in_b: Loop, memory: Memory) -> bool:
     """Whether two accesses share memory only in iterations that fusion makes one."""
     x, y = _footprint(a, in_a), _footprint(b, in_b)
-    if x is None or y is None or x[0] is not y[0] or overlaps_itself(x[0]):
+    if x is None or y is None or x[0] is not y[0] or not memory.assume_injective(x[0]):
         return False
     rename: dict[SSAValue, Index] = dict(zip(in_a.variables, map(Index.of, in_b.variables)))
     renamed = (Span(s.offset.substitute(rename), s.size.substitute(rename), s.stride) for s in x[1])
@@ -80,11 +82,26 @@ def _accessed(op: Operation) -> Box | None:
     return tuple(Span(read(at), Index(size)) for at, size in zip(op.indices, sizes, strict=True))
 
 
+def _may_overrun(effect: Effect, first_axis: int = 0) -> bool:
+    """Whether the lanes of a vector may run past the end of an axis, and on into other memory.
+
+    Those of a transfer cannot: they are masked off there, or declared to be in bounds.
+    """
+    op, buffer = effect.op, effect.target
+    types = (*op.operand_types, *op.result_types)
+    if buffer is None or isinstance(op, _TRANSFERS) or not any(isa(t, VectorType) for t in types):
+        return False
+    if (box := _accessed(op)) is None:
+        return True
+    axes = zip(box[first_axis:], extents(buffer)[first_axis:], strict=True)
+    return not all(span.size == ONE or at_most(span.end, size) for span, size in axes)
+
+
 def _footprint(effect: Effect, loop: Loop) -> tuple[SSAValue, Box] | None:
     """A buffer from outside the loop, and a box in it that holds what one iteration touches."""
     buffer, box = effect.target, _accessed(effect.op)
     while buffer is not None and loop.op.is_ancestor(view := buffer.owner):
-        if not isinstance(view, memref.SubviewOp):
+        if not isinstance(view, memref.SubviewOp) or _may_overrun(effect):
             return None
         buffer, box = view.source, box_of(view)
-    return None if buffer is None or box is None else (buffer, box)
+    return None if buffer is None or box is None or _may_overrun(effect, 1) else (buffer, box)

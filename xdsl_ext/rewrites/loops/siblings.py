@@ -1,17 +1,20 @@
 """Running two loops with the same range as one."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from xdsl.dialects import scf
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.independence import check_independent
+from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
 
 
@@ -19,9 +22,11 @@ from xdsl_ext.rewrites.refusal import Refusal
 class SiblingFusion:
     target: Loop
     source: Loop
+    noalias: Collection[SSAValue]
 
     def apply(self, rewriter: PatternRewriter) -> Operation:
         """The new loop stands where `source` did. Its results are those of `target` first."""
+        mark_noalias(self.noalias, rewriter)
         loops = target, source = self.target, self.source
         inits = [*target.inits, *source.inits]
         body = Block(arg_types=[value.type for value in (*source.variables, *inits)])
@@ -70,8 +75,9 @@ def plan_sibling_fusion(target: Operation, source: Operation) -> SiblingFusion:
     if not (a and b and isinstance(source, scf.ForOp | ForallOp) and _shape(a) == _shape(b)):
         reason = "operations cannot be fused: expected two scf.for or scf.forall with equal ranges"
         raise Refusal(target, reason).note(source, "the other op")
-    check_independent(a, b)
-    return SiblingFusion(a, b)
+    memory = Memory(target)
+    check_independent(a, b, memory)
+    return SiblingFusion(a, b, memory.assumed)
 
 
 def _shape(loop: Loop) -> object:

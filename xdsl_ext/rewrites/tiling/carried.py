@@ -11,11 +11,11 @@ from xdsl.dialects import tensor
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
 from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.slices import Box, box_of
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.rewrites.tiling.partition import is_disjoint
-from xdsl_ext.rewrites.tiling.slices import Box, box_of
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.effects import is_pure
 from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.position import follows, outside_uses
+from xdsl_ext.analysis.slices import box_of
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp
@@ -21,12 +23,9 @@ from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.carried import carried_from
-from xdsl_ext.rewrites.tiling.kinds import as_tileable
-from xdsl_ext.rewrites.tiling.memory import inner_effects
 from xdsl_ext.rewrites.tiling.partition import covers, is_disjoint
-from xdsl_ext.rewrites.tiling.slices import box_of
 from xdsl_ext.rewrites.tiling.tile_at_slice import tile_at_slice
-from xdsl_ext.rewrites.tiling.tileable import Tileable
+from xdsl_ext.rewrites.tiling.tileable import Tileable, as_tileable
 
 MAX_COPIES = 8
 """Past this many slices of one value, equal ones share a tile, lest copies double per op."""
@@ -81,7 +80,7 @@ def plan_fusion(producers: Collection[Operation], container: Operation) -> Fusio
 
 def is_repeatable(op: Operation) -> bool:
     """Whether `op` can be run again, whole or in tiles, without anything noticing."""
-    return is_pure(op) or bool(op.results and as_tileable(op) and not any(inner_effects(op)))
+    return is_pure(op) or bool(op.results and as_tileable(op) and not Memory(op).body_effects(op))
 
 
 def producers_of(op: Operation) -> list[Operation]:

@@ -1,6 +1,6 @@
 """Spelling a structured op as `linalg.generic`, and permuting its loops."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, IntegerAttr, TensorType, i64
@@ -10,7 +10,9 @@ from xdsl.ir import Operation, Region, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling import ordering
 
@@ -53,11 +55,13 @@ class Interchange:
     op: GenericOp
     order: Sequence[int]
     """The old position of each new loop."""
+    noalias: Collection[SSAValue]
 
     def apply(self, rewriter: PatternRewriter) -> GenericOp:
         op, order = self.op, self.order
         model = Structured.of(op)
         assert model is not None
+        mark_noalias(self.noalias, rewriter)
         dims = [AffineDimExpr(order.index(loop)) for loop in range(len(order))]
         maps = (map.replace_dims_and_symbols(dims, (), len(dims), 0) for map in model.maps)
         op.indexing_maps = ArrayAttr(AffineMapAttr(map) for map in maps)
@@ -79,5 +83,6 @@ def plan_interchange(op: Operation, order: Sequence[int]) -> Interchange:
             f"loops in the target operation ({model.num_loops})"
         )
         raise Refusal(op, reason)
-    ordering.check(model, [loop for loop in order if model.static_extents[loop] != 1])
-    return Interchange(op, order)
+    memory = Memory(op)
+    ordering.check(model, [loop for loop in order if model.static_extents[loop] != 1], memory)
+    return Interchange(op, order, memory.assumed)

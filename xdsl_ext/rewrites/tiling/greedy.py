@@ -10,7 +10,7 @@ from xdsl_ext.rewrites.tiling.fuse import (
     is_repeatable,
     slices_in,
 )
-from xdsl_ext.rewrites.tiling.kinds import as_tileable
+from xdsl_ext.rewrites.tiling.tileable import as_tileable
 from xdsl_ext.rewrites.tiling.views import VIEWS, slice_the_source
 
 

@@ -7,27 +7,21 @@ meet in memory some other way. The first kind may trade places when the body onl
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from xdsl.ir import SSAValue
+from xdsl.dialects import arith, complex
+from xdsl.dialects.builtin import AnyFloat
+from xdsl.dialects.vector import CombiningKindFlag as Kind
+from xdsl.ir import SSAValue, Use
 from xdsl.ir.affine import AffineMap
+from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.analysis.effects import ALLOC, READ, is_buffer
+from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_buffer
+from xdsl_ext.analysis.indices import as_linear
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.vector.kinds import kind_of
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
-from xdsl_ext.rewrites.tiling.linear import as_linear
-from xdsl_ext.rewrites.tiling.memory import Surroundings, inner_effects, is_opaque
 
 _IN_ORDER = ", so the iterations must keep their order"
-
-# Updates of one family commute with each other, up to the rounding of floats.
-_FAMILIES = {
-    f"arith.{name}": names
-    for names in (
-        *("addi subi", "addf subf", "muli", "mulf", "andi", "ori", "xori"),
-        *("maxsi", "maxui", "maximumf", "maxnumf", "minsi", "minui", "minimumf", "minnumf"),
-    )
-    for name in names.split()
-} | {"complex.add": "complex.add", "complex.mul": "complex.mul"}
 
 
 def revisiting(model: Structured, output: AffineMap) -> set[int]:
@@ -38,7 +32,7 @@ def revisiting(model: Structured, output: AffineMap) -> set[int]:
     return loops and {loop for loop in loops if model.static_extents[loop] != 1}
 
 
-def check(model: Structured, nest: Sequence[int], concurrent: bool = False) -> None:
+def check(model: Structured, nest: Sequence[int], memory: Memory, concurrent: bool = False) -> None:
     """Refuse to run the loops as `nest`: outermost first, with a tiled loop listed twice."""
     for output, map in enumerate(model.output_maps):
         if not _keeps_order(nest, revisiting(model, map)) and not _accumulates(model, output):
@@ -47,9 +41,8 @@ def check(model: Structured, nest: Sequence[int], concurrent: bool = False) -> N
                 f"the updates to output #{output} would be reordered, and they may not commute",
             )
     if concurrent or not _keeps_order(nest, range(model.num_loops)):
-        surroundings = Surroundings(model.op)
-        _check_aliases(model, surroundings)
-        _check_body(model, surroundings)
+        _check_aliases(model, memory)
+        _check_body(model, memory)
 
 
 def outputs_behind(model: Structured, output: int) -> list[int]:
@@ -62,9 +55,14 @@ def outputs_behind(model: Structured, output: int) -> list[int]:
 
 
 def _feeds(model: Structured, source: int, target: int) -> bool:
+    """Once the old element has decided a write, any later read may see it."""
     reached: set[SSAValue] = {model.body.args[len(model.inputs) + source]}
+    is_stored = False
     for op in model.body.ops:
-        if any(operand in reached for inner in op.walk() for operand in inner.operands):
+        is_reached = any(operand in reached for inner in op.walk() for operand in inner.operands)
+        kinds = {effect.kind for effect in effects(op)}
+        is_stored |= is_reached and not kinds <= {READ, ALLOC}
+        if is_reached or (is_stored and READ in kinds):
             reached.update(op.results)
     return model.yielded[target] in reached
 
@@ -77,43 +75,56 @@ def _keeps_order(nest: Sequence[int], loops: Collection[int]) -> bool:
 def _accumulates(model: Structured, output: int) -> bool:
     """Whether the old element passes through commuting updates to the yield, and nowhere else."""
     value: SSAValue = model.body.args[len(model.inputs) + output]
-    families: set[str] = set()
+    kinds: set[Kind] = set()
     while use := value.get_unique_use():
         op = use.operation
         if op is model.body.last_op:
-            return use.index == output and len(families) <= 1
-        if op.name not in _FAMILIES or (op.name.startswith("arith.sub") and use.index != 0):
+            return use.index == output and len(kinds) <= 1
+        kind = _update_kind(use)
+        if kind is None or (kind in (Kind.ADD, Kind.MUL) and _is_narrow_float(value)):
             return False
-        families.add(_FAMILIES[op.name])
+        kinds.add(kind)
         value = op.results[0]
     return False
 
 
-def _check_aliases(model: Structured, surroundings: Surroundings) -> None:
+def _update_kind(old: Use) -> Kind | None:
+    """Updates of one kind commute with each other, up to the rounding of floats."""
+    match op := old.operation:
+        case arith.SubiOp() | arith.SubfOp():
+            return Kind.ADD if old.index == 0 else None
+        case complex.AddOp() | complex.MulOp():
+            return Kind.ADD if isinstance(op, complex.AddOp) else Kind.MUL
+        case _:
+            return kind_of(op)
+
+
+def _is_narrow_float(value: SSAValue) -> bool:
+    """Whether it rounds so coarsely that a sum in another order is another value."""
+    type = get_element_type_or_self(value.type)
+    return isinstance(type, AnyFloat) and type.bitwidth < 32
+
+
+def _check_aliases(model: Structured, memory: Memory) -> None:
     operands, maps = model.operands, model.maps
     for output in range(len(model.inputs), len(operands)):
         if not is_buffer(written := operands[output]):
             continue
-        if overlaps_itself(written):
+        if not memory.assume_injective(written):
             raise Refusal(model.op, f"the elements of operand #{output} may overlap{_IN_ORDER}")
         for other, buffer in enumerate(operands[:output]):
             is_used = is_buffer(buffer) and (other >= len(model.inputs) or model.reads(other))
             in_place = buffer is written and maps[other] == maps[output]
             if in_place and not revisiting(model, maps[output]):
                 continue
-            if is_used and surroundings.may_overlap(buffer, written):
+            if is_used and not memory.assume_disjoint(buffer, written):
                 reason = f"operand #{output} is written and may overlap operand #{other}"
                 raise Refusal(model.op, reason + _IN_ORDER)
 
 
-def _check_body(model: Structured, surroundings: Surroundings) -> None:
+def _check_body(model: Structured, memory: Memory) -> None:
     outputs = list(filter(is_buffer, model.outputs))
-    for kind, target, op in inner_effects(model.op):
-        if target is None:
-            harmless = is_opaque(op) and not surroundings.has_variables
-        else:
-            overlaps = (surroundings.may_overlap(target, output) for output in outputs)
-            harmless = kind in (READ, ALLOC) and not any(overlaps)
-        if not harmless:
+    for kind, target, op in memory.body_effects(model.op):
+        if kind is not READ or not all(memory.assume_disjoint(target, out) for out in outputs):
             refusal = Refusal(model.op, f"its body has effects{_IN_ORDER}")
             raise refusal.note(op, "this op has the effect")

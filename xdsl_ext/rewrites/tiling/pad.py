@@ -8,23 +8,20 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.indices import Index, clamp, extents, read
+from xdsl_ext.analysis.slices import Span
 from xdsl_ext.dialects.mixed import as_shape, join, split
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.tiling.slices import Span, take
-from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, shift
+from xdsl_ext.rewrites.tiling.slices import take
+from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, as_tileable, shift
 
 
+@as_tileable.register(tensor.PadOp)
 class TileablePad(Tileable):
     def __init__(self, op: tensor.PadOp) -> None:
         self.pad = op
         self.low = [read(entry) for entry in join(op.static_low, op.low)]
         self.high = [read(entry) for entry in join(op.static_high, op.high)]
-        axes = zip(extents(op.result), self.low, extents(op.source), self.high)
-        sizes = [low + size + high if total.terms else total for total, low, size, high in axes]
-        super().__init__(op, sizes, ())
-
-    def result_extents(self, result: int) -> Sequence[Index]:
-        return self.extents
+        super().__init__(op, extents(op.result), ())
 
     def build(
         self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]

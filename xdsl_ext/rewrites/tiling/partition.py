@@ -12,7 +12,7 @@ from xdsl.ir import SSAValue
 from xdsl_ext.analysis.indices import Index, Range, at_most
 from xdsl_ext.analysis.indices.algebra import combine
 from xdsl_ext.analysis.loops import Loop
-from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Box, Span
+from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.effects import is_buffer
 from xdsl_ext.analysis.indices import extents
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.dialects.linalg import SoftmaxOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
-from xdsl_ext.rewrites.tiling.memory import Surroundings
 from xdsl_ext.rewrites.tiling.slices import take
-from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable, recreate
+from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, TileOrder, as_tileable, recreate
 
 
+@as_tileable.register(SoftmaxOp)
 class TileableSoftmax(Tileable):
     def __init__(self, op: SoftmaxOp) -> None:
         super().__init__(op, extents(op.output), [op.output] if op.results else [])
@@ -24,14 +24,14 @@ class TileableSoftmax(Tileable):
     def indivisible(self) -> Sequence[int]:
         return [self.dimension]
 
-    def check(self, cutting: Cutting) -> None:
-        super().check(cutting)
-        if not (cutting.sizes and is_buffer(self.output)):
+    def check(self, order: TileOrder, memory: Memory) -> None:
+        super().check(order, memory)
+        if not (order.sizes and is_buffer(self.output)):
             return
-        if overlaps_itself(self.output):
+        if not memory.assume_injective(self.output):
             raise Refusal(self.op, "the elements of its output may overlap")
         in_place = self.input is self.output
-        if not in_place and Surroundings(self.op).may_overlap(self.input, self.output):
+        if not in_place and not memory.assume_disjoint(self.input, self.output):
             raise Refusal(self.op, "its output may overlap its input")
 
     def build(

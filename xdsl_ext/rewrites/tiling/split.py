@@ -1,20 +1,21 @@
 """Replacing an op by several that each run a stretch of one of its loops."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.indices import Index, maximum, minimum
-from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.slices import ZERO, Span
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.tiling.slices import ZERO, Span
+from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.tiling.structured import TileableStructured
 from xdsl_ext.rewrites.tiling.tile import read_size
-from xdsl_ext.rewrites.tiling.tileable import Cutting
+from xdsl_ext.rewrites.tiling.tileable import TileOrder
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,11 @@ class Split:
     op: Operation
     loop: int
     chunks: Sequence[Index]
+    noalias: Collection[SSAValue]
 
     def spans(self) -> list[Span]:
         """The chunks and then the rest, less those known to be empty."""
-        extent = _view(self.op).extents[self.loop]
+        extent = TileableStructured(self.op).extents[self.loop]
         ends = [ZERO]
         for chunk in self.chunks:
             ends.append(minimum(ends[-1] + maximum(chunk, ZERO), extent))
@@ -37,7 +39,8 @@ class Split:
         """The parts, in order. An op that would have a single part stays as it is."""
         if len(spans := self.spans()) <= 1:
             return [self.op]
-        builder, tileable = IndexBuilder.before(self.op, rewriter), _view(self.op)
+        mark_noalias(self.noalias, rewriter)
+        builder, tileable = IndexBuilder.before(self.op, rewriter), TileableStructured(self.op)
         parts: list[Operation] = []
         results = tileable.destinations
         for span in spans:
@@ -49,13 +52,8 @@ class Split:
 
 def plan_split(op: Operation, loop: int, chunks: Sequence[Mixed]) -> Split:
     """Plan to take chunks of these sizes off the front of one loop of a structured op."""
-    split = Split(op, loop, [read_size(chunk, op) for chunk in chunks])
+    memory = Memory(op)
+    split = Split(op, loop, [read_size(chunk, op) for chunk in chunks], memory.assumed)
     if len(split.spans()) > 1:
-        _view(op).check(Cutting({loop: None}))
+        TileableStructured(op).check(TileOrder({loop: None}), memory)
     return split
-
-
-def _view(op: Operation) -> TileableStructured:
-    model = Structured.of(op)
-    assert model is not None
-    return TileableStructured(model)

@@ -12,14 +12,24 @@ from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.effects import is_buffer
 from xdsl_ext.analysis.indices import Index, evaluate, extent
+from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.slices import ZERO, Box, Span
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.dialects.linalg.named import NamedOp
+from xdsl_ext.dialects.linalg.structured import StructuredOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling import ordering
 from xdsl_ext.rewrites.tiling.generic import as_generic
-from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span, take
-from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable, recreate, shift
+from xdsl_ext.rewrites.tiling.slices import take
+from xdsl_ext.rewrites.tiling.tileable import (
+    Tile,
+    Tileable,
+    TileOrder,
+    as_tileable,
+    recreate,
+    shift,
+)
 from xdsl_ext.rewrites.tiling.windows import has_window, window
 
 
@@ -45,8 +55,11 @@ def _loop_extents(model: Structured) -> list[Index]:
     return [sizes[loop] for loop in range(model.num_loops)]
 
 
+@as_tileable.register(StructuredOp)
 class TileableStructured(Tileable):
-    def __init__(self, model: Structured) -> None:
+    def __init__(self, op: Operation) -> None:
+        model = Structured.of(op)
+        assert model is not None
         self.model = model
         super().__init__(model.op, _loop_extents(model), model.outputs if model.op.results else ())
 
@@ -55,15 +68,15 @@ class TileableStructured(Tileable):
         revisiting = (ordering.revisiting(self.model, map) for map in self.model.output_maps)
         return sorted(set(self.model.reduction_loops).union(*revisiting))
 
-    def check(self, cutting: Cutting) -> None:
-        super().check(cutting)
-        sizes = {loop: size.static for loop, size in enumerate(self.extents)} | dict(cutting.sizes)
+    def check(self, order: TileOrder, memory: Memory) -> None:
+        super().check(order, memory)
+        sizes = {loop: size.static for loop, size in enumerate(self.extents)} | dict(order.sizes)
         for map in self.model.output_maps:
             for index in map.results:
-                if index.used_dims() & cutting.sizes.keys() and not has_window(index, sizes.get):
+                if index.used_dims() & order.sizes.keys() and not has_window(index, sizes.get):
                     raise Refusal(self.op, f"a tile of an output indexed by {index} is not a slice")
         inner = [loop for loop in range(self.model.num_loops) if sizes[loop] != 1]
-        ordering.check(self.model, [*cutting.sizes, *inner], cutting.concurrent)
+        ordering.check(self.model, [*order.sizes, *inner], memory, order.concurrent)
 
     def written(self, result: int, tile: Tile) -> Box:
         return self._access(len(self.model.inputs) + result, tile).box

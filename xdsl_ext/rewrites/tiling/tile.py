@@ -10,9 +10,11 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.analysis.indices import Index, Range, minimum, read
+from xdsl_ext.analysis.indices import Index, Range, maximum, minimum, read
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.position import is_visible
-from xdsl_ext.diagnostics import Diagnostic, emit, warning
+from xdsl_ext.analysis.slices import ONE, ZERO, Span
+from xdsl_ext.diagnostics import emit, warning
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.dialects.scf.forall import ForallOp
@@ -20,10 +22,10 @@ from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.dialects.vector import VectorScaleOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.nest import ForNest
+from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.kinds import as_tileable
-from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Span, build_slice
-from xdsl_ext.rewrites.tiling.tileable import Cutting, Tile, Tileable
+from xdsl_ext.rewrites.tiling.slices import build_slice
+from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, TileOrder, as_tileable
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Tiled:
 
 
 @dataclass(frozen=True)
-class _Cut:
+class _TiledLoop:
     """One loop of an op, in `count` tiles of up to `size` iterations."""
 
     loop: int
@@ -70,14 +72,17 @@ class Tiling:
     mapping: ArrayAttr[Attribute] | None
     vscale: Operation | None
     """The op that scalable sizes are multiples of, yet to be inserted."""
+    noalias: Collection[SSAValue]
 
     def apply(self, rewriter: PatternRewriter) -> Tiled:
         if not self.amounts:
             return Tiled(self.op, ())
         tileable = _view(self.op)
         cuts = self.cuts(tileable)
-        for diagnostic in self._warnings(tileable, cuts):
-            emit(diagnostic)
+        for loop in (loop for loop in self.amounts if loop in tileable.indivisible):
+            message = f"axis #{loop} can only be computed whole, so it gets a single tile"
+            emit(warning(self.op, message))
+        mark_noalias(self.noalias, rewriter)
         builder = IndexBuilder.before(self.op, rewriter)
         if self.vscale is not None:
             builder.insert(self.vscale, "vscale")
@@ -91,27 +96,19 @@ class Tiling:
         rewriter.replace(self.op, (), tiled.loops[0].results)
         return tiled
 
-    def cuts(self, tileable: Tileable) -> list[_Cut]:
-        cuts: list[_Cut] = []
+    def cuts(self, tileable: Tileable) -> list[_TiledLoop]:
+        cuts: list[_TiledLoop] = []
         for loop, amount in self.amounts.items():
             extent = tileable.extents[loop]
             other = extent.ceildiv(amount)
             size, count = (other, amount) if self.counts else (amount, other)
             whole = loop in tileable.indivisible
             cuts.append(
-                _Cut(loop, extent, extent, ONE) if whole else _Cut(loop, extent, size, count)
+                _TiledLoop(loop, extent, extent, ONE)
+                if whole
+                else _TiledLoop(loop, extent, size, count)
             )
         return cuts
-
-    def _warnings(self, tileable: Tileable, cuts: Sequence[_Cut]) -> list[Diagnostic]:
-        found: list[Diagnostic] = []
-        for cut in cuts:
-            if cut.loop in tileable.indivisible:
-                message = f"axis #{cut.loop} can only be computed whole, so it gets a single tile"
-                found.append(warning(self.op, message))
-            elif self.forall and cut.count != ONE and cut.loop in tileable.dependent:
-                found.append(warning(self.op, f"tiling is not thread safe at axis #{cut.loop}"))
-        return found
 
 
 def plan_tiling(
@@ -138,15 +135,24 @@ def plan_tiling(
     chosen: dict[int, Index] = {}
     for loop in order:
         if loop < min(rank, len(amounts)) and (amount := read_size(amounts[loop], op)) != ZERO:
+            # A run may give 0 or less, with which the loop would skip the op.
+            amount = maximum(amount, ONE)
             chosen[loop] = (
                 amount * Index.of(vscale.result) if vscale and loop in scalable else amount
             )
     if mapping and sum(entry.name != "gpu.mask" for entry in mapping) != len(chosen):
         raise Refusal(op, f"the mapping needs one entry for each of the {len(chosen)} tiled loops")
-    tiling = Tiling(op, chosen, counts, forall, mapping, vscale)
+    memory = Memory(op)
+    tiling = Tiling(op, chosen, counts, forall, mapping, vscale, memory.assumed)
     sizes = {cut.loop: cut.uniform for cut in tiling.cuts(tileable) if cut.count != ONE}
+    for loop in (loop for loop in sizes if forall and loop in tileable.dependent):
+        reason = (
+            f"tiling is not thread safe at axis #{loop}, along which the op reduces; "
+            "'tile_reduction_using_forall' is the transform that gives each thread a partial result"
+        )
+        raise Refusal(op, reason)
     if chosen:
-        tileable.check(Cutting(sizes, concurrent=forall and bool(sizes)))
+        tileable.check(TileOrder(sizes, concurrent=forall and bool(sizes)), memory)
     return tiling
 
 
@@ -183,7 +189,7 @@ def _empty_results(builder: IndexBuilder, tileable: Tileable) -> list[SSAValue]:
     return empties
 
 
-def _tile(cuts: Sequence[_Cut], starts: Iterable[Index]) -> Tile:
+def _tile(cuts: Sequence[_TiledLoop], starts: Iterable[Index]) -> Tile:
     pairs = zip(cuts, starts, strict=True)
     return {cut.loop: cut.span(start) for cut, start in pairs if cut.count != ONE}
 
@@ -191,7 +197,7 @@ def _tile(cuts: Sequence[_Cut], starts: Iterable[Index]) -> Tile:
 def _in_for_nest(
     builder: IndexBuilder,
     tileable: Tileable,
-    cuts: Sequence[_Cut],
+    cuts: Sequence[_TiledLoop],
     destinations: Sequence[SSAValue],
 ) -> Tiled:
     ranges = [
@@ -210,7 +216,7 @@ def _in_for_nest(
 def _in_forall(
     builder: IndexBuilder,
     tileable: Tileable,
-    cuts: Sequence[_Cut],
+    cuts: Sequence[_TiledLoop],
     destinations: Sequence[SSAValue],
     mapping: ArrayAttr[Attribute] | None,
 ) -> Tiled:

@@ -9,12 +9,13 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.indices import at_most, maximum
+from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span, box_of
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import cast
 from xdsl_ext.rewrites.tiling.carried import Carried
-from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Box, Span, box_of, build_slice
+from xdsl_ext.rewrites.tiling.slices import build_slice
 from xdsl_ext.rewrites.tiling.tileable import Tileable
 
 

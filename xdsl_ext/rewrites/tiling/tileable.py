@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import singledispatch
 from typing import TypeAlias
 
 from xdsl.dialects.builtin import MemRefType
@@ -10,17 +11,20 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.indices import Index, extents
+from xdsl_ext.analysis.layouts import strided_layout
+from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.slices import ZERO, Box, Span
+from xdsl_ext.dialects.interfaces import DestinationStyle, lookup
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.layouts import strided_layout
-from xdsl_ext.rewrites.tiling.slices import ZERO, Box, Span, put
+from xdsl_ext.rewrites.tiling.slices import put
 
 Tile: TypeAlias = Mapping[int, Span]
 """A part of an op's iterations: a span of each loop that is cut, and all of every other loop."""
 
 
 @dataclass(frozen=True)
-class Cutting:
+class TileOrder:
     """How an op's iterations are to be grouped and ordered, for the op to judge."""
 
     sizes: Mapping[int, int | None]
@@ -66,8 +70,8 @@ class Tileable(ABC):
         """The loops along which one iteration may need what another wrote."""
         return ()
 
-    def check(self, cutting: Cutting) -> None:
-        """Refuse a cutting that could change the values."""
+    def check(self, order: TileOrder, memory: Memory) -> None:
+        """Refuse an order that could change the values."""
         for operand in self.op.operands:
             if isa(operand.type, MemRefType) and strided_layout(operand.type) is None:
                 raise Refusal(self.op, f"{operand.type} has no strides, so it has no subviews")
@@ -87,11 +91,23 @@ class Tileable(ABC):
         return extents(self.op.results[result])
 
 
+@singledispatch
+def as_tileable(op: Operation) -> Tileable | None:
+    """A view of `op` as it is now; it goes stale when the op's operands change.
+
+    Each kind of tileable op registers its view here, by its class.
+    """
+    return None
+
+
 def recreate(op: Operation, operands: Sequence[SSAValue]) -> Operation:
-    """A copy of `op` on other operands, of which the last are the destinations of its results."""
+    """A copy of a destination-style op on other operands."""
+    style = lookup(op, DestinationStyle)
+    assert style is not None
+    inits = style.positions(op)
     copy = op.create(
         operands=operands,
-        result_types=[value.type for value in operands[len(operands) - len(op.results) :]],
+        result_types=[operands[position].type for position in inits[: len(op.results)]],
         properties=dict(op.properties),
         attributes=dict(op.attributes),
         regions=[region.clone() for region in op.regions],

@@ -9,10 +9,11 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.indices import Index, extents
+from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span, box_of
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import Axis, collapse, expand, grouped, widths_of
-from xdsl_ext.rewrites.tiling.slices import ONE, ZERO, Box, Span, box_of, take
+from xdsl_ext.rewrites.tiling.slices import take
 from xdsl_ext.rewrites.tiling.tile_at_slice import replace_slice
 
 

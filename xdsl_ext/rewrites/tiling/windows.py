@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from xdsl.ir.affine import AffineDimExpr, AffineExpr
 
-from xdsl_ext.analysis.indices import Index, at_most, clamp
-from xdsl_ext.rewrites.tiling.linear import as_linear
-from xdsl_ext.rewrites.tiling.slices import Span
+from xdsl_ext.analysis.indices import Index, as_linear, at_most, clamp
+from xdsl_ext.analysis.slices import Span
 
 
 def has_window(index: AffineExpr, size_of: Callable[[int], int | None]) -> bool:

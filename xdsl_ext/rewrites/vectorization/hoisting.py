@@ -20,6 +20,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl_ext.analysis.aliasing import may_alias
 from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_dead
 from xdsl_ext.analysis.indices import at_most
+from xdsl_ext.analysis.layouts import is_injective
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.motion import is_movable, is_speculatable
 from xdsl_ext.analysis.position import outside_uses
@@ -29,7 +30,6 @@ from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.rewrites.canonicalization.editing import rebuild, update, with_groups
 from xdsl_ext.rewrites.canonicalization.loops import erase_iter_args
 from xdsl_ext.rewrites.canonicalization.transfers import read_of_write
-from xdsl_ext.rewrites.tiling.layouts import overlaps_itself
 from xdsl_ext.rewrites.vectors import VectorBuilder
 
 
@@ -218,7 +218,7 @@ def plan_transfer_hoisting(op: Operation, *, may_guard: bool = True) -> Hoisting
 
     def is_alone(group: _Group) -> bool:
         first, own = group.members[0], {member.op for member in group.members}
-        is_tangled = overlaps_itself(first.array)
+        is_tangled = not is_injective(first.array)
         for kind, target, other in touches:
             if other in own or (kind is READ and not group.writes):
                 continue

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import NoneAttr, ShapedType, TensorType, VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.analysis.aliasing import may_alias
 from xdsl_ext.analysis.effects import is_dead
 from xdsl_ext.analysis.indices import evaluate
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.dialects.interfaces import is_buffer
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.vector import MultiReductionOp
 from xdsl_ext.dialects.vector.kinds import Kind, kind_of
+from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.vectorization.accesses import Access, Domain
 from xdsl_ext.rewrites.vectorization.body import Body, check_body, is_element
@@ -46,8 +47,10 @@ class Vectorization:
     """That of each operand; None for a scalar."""
     reductions: Sequence[_Reduction | None]
     """That of each output, if it has one."""
+    noalias: Collection[SSAValue]
 
     def apply(self, rewriter: PatternRewriter) -> None:
+        mark_noalias(self.noalias, rewriter)
         model, last_old = self.model, self.model.op.prev_op
         builder = VectorBuilder.before(model.op, rewriter)
         outputs = [access for access in self.accesses[len(model.inputs) :] if access]
@@ -121,14 +124,19 @@ def plan_vectorization(
         for output, access in enumerate(accesses[len(model.inputs) :])
         if access
     ]
+    memory = Memory(op)
     for output, written in enumerate(model.operands[len(model.inputs) :], len(model.inputs)):
         for other, buffer in enumerate(model.operands[:output]):
             in_place = buffer is written and model.maps[other] == model.maps[output]
             if in_place and not model.reduction_loops:
                 continue
-            if is_buffer(written) and is_buffer(buffer) and may_alias(buffer, written):
+            if (
+                is_buffer(written)
+                and is_buffer(buffer)
+                and not memory.assume_disjoint(buffer, written)
+            ):
                 raise Refusal(op, f"operand #{output} is written and may overlap operand #{other}")
-    return Vectorization(model, domain, accesses, reductions)
+    return Vectorization(model, domain, accesses, reductions, memory.assumed)
 
 
 def _plan_access(model: Structured, position: int, domain: Domain) -> Access | None:

@@ -6,6 +6,7 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.scf import ScopeOp
 from xdsl_ext.dialects.transform.isolation import AlternativesOp, AsScopeOp, Side
+from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.scopes import Site, check_members, end_of_interval, inline_scope, plan_scope
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.registry import Results, rule
@@ -55,7 +56,8 @@ def as_scope(op: AsScopeOp, state: State) -> Results:
         found = error(op, "scope ops must not contain the transform being applied")
         raise DefiniteFailure(found.note(member, "scope"))
     check_members(members)
-    scope, put_back = plan_scope(members, _site(op, members, state)).apply(state.rewriter)
+    plan = plan_scope(members, _site(op, members, state))
+    scope, put_back = plan.apply(state.rewriter)
     with state.tracked([scope]) as (held,):
         try:
             with state.journal.transaction():
@@ -64,6 +66,7 @@ def as_scope(op: AsScopeOp, state: State) -> Results:
             put_back()
             state.rewriter.has_done_action = False
             raise
+        mark_noalias(plan.noalias, state.rewriter)
         with state.tracked(*yielded) as results:
             for scope in held.entries:
                 assert isinstance(scope, ScopeOp)

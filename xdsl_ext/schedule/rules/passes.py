@@ -17,12 +17,16 @@ from xdsl_ext.driver.pipeline import available_passes
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.invalidation import values_of
-from xdsl_ext.schedule.lending import check_buffers_apart, lend
+from xdsl_ext.schedule.lending import lend, lend_with_marks
 from xdsl_ext.schedule.registry import Results, for_each_target, rule
 from xdsl_ext.schedule.state import State
 
-_ASSUME_DISTINCT_ARGUMENTS = {"affine-loop-fusion", "transform-interpreter"}
-"""Passes that take a function's buffers not to overlap unless they see a call that says so."""
+_ASSUME_DISTINCT_ARGUMENTS = {
+    "affine-loop-fusion",
+    "linalg-fuse-elementwise-ops",
+    "transform-interpreter",
+}
+"""Passes that may mark a function's arguments `llvm.noalias` if they see no call against it."""
 
 
 @rule(ApplyRegisteredPassOp)
@@ -45,9 +49,8 @@ def _apply(op: Operation, passes: Sequence[ModulePass], state: State, target: Op
 
     before = _contents([target])
     try:
-        if any(step.name in _ASSUME_DISTINCT_ARGUMENTS for step in passes):
-            check_buffers_apart(target)
-        outcome = lend(target, run, state.rewriter)
+        may_mark = any(step.name in _ASSUME_DISTINCT_ARGUMENTS for step in passes)
+        outcome = (lend_with_marks if may_mark else lend)(target, run, state.rewriter)
     except Refusal as refusal:
         raise SilenceableFailure(refusal.diagnostic(), failed) from None
     state.rewriter.has_done_action = True

@@ -13,9 +13,9 @@ from xdsl_ext.dialects.transform import structured as ops
 from xdsl_ext.rewrites.tiling.fuse import plan_fusion
 from xdsl_ext.rewrites.tiling.generic import generalize, plan_interchange
 from xdsl_ext.rewrites.tiling.greedy import fuse_greedily
-from xdsl_ext.rewrites.tiling.kinds import as_tileable
 from xdsl_ext.rewrites.tiling.split import plan_split
 from xdsl_ext.rewrites.tiling.tile import Tiled, plan_scalarization, plan_tiling
+from xdsl_ext.rewrites.tiling.tileable import as_tileable
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.registry import Results, rule
 from xdsl_ext.schedule.sizes import all_sizes, shared_sizes, sizes_per_target

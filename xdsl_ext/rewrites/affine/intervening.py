@@ -7,7 +7,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl_ext.analysis.effects import FREE, READ, Effect, declared_effects
 from xdsl_ext.analysis.memory import Memory, Touch, TouchTable
 from xdsl_ext.diagnostics import name_of
-from xdsl_ext.rewrites.affine.wording import buffer_name
+from xdsl_ext.rewrites.affine.remarks import buffer_name
 from xdsl_ext.rewrites.refusal import Refusal
 
 
@@ -21,7 +21,7 @@ class _Ops:
 
     def add(self, op: Operation, effects: list[Effect]) -> None:
         for effect in effects:
-            self.touched[Touch(effect.target, effect.kind is not READ)] = effect
+            self.touched[Touch.of(effect)] = effect
         self._users.update((value, inner) for inner in op.walk() for value in inner.operands)
 
     def user_of(self, op: Operation) -> Operation | None:
@@ -29,11 +29,11 @@ class _Ops:
 
     def conflict(self, effects: list[Effect]) -> Effect | None:
         """An effect of these ops that must keep its order with one of `effects`."""
-        touches = dict.fromkeys(Touch(each.target, each.kind is not READ) for each in effects)
+        touches = dict.fromkeys(map(Touch.of, effects))
         return next((e for touch in touches for _, e in self.touched.conflicts(touch)), None)
 
 
-class Between:
+class InterveningOps:
     """
     Sorts the ops before an anchor, from the last to the first.
 

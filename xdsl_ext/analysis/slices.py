@@ -1,0 +1,41 @@
+"""The part of a tensor or a memref that a slice selects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from xdsl_ext.analysis.indices import Index, at_most, read
+from xdsl_ext.dialects.mixed import Slice, SliceOp
+
+ZERO, ONE = Index(0), Index(1)
+
+
+@dataclass(frozen=True)
+class Span:
+    """`size` indices, from `offset` in steps of `stride`."""
+
+    offset: Index
+    size: Index
+    stride: Index = ONE
+
+    @property
+    def end(self) -> Index:
+        """One past the last index."""
+        return self.offset + (self.size - 1) * self.stride + 1
+
+    @property
+    def ascends(self) -> bool:
+        return at_most(1, self.stride)
+
+    def precedes(self, other: Span) -> bool:
+        return self.ascends and other.ascends and at_most(self.end, other.offset)
+
+
+Box: TypeAlias = tuple[Span, ...]
+
+
+def box_of(op: SliceOp) -> Box:
+    lists = Slice.of(op)
+    entries = zip(lists.offsets, lists.sizes, lists.strides, strict=True)
+    return tuple(Span(*map(read, entry)) for entry in entries)
