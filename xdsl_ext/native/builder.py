@@ -197,7 +197,7 @@ class Value:
     def splat(self, lanes: int) -> Value:
         type = ir.VectorType(self.type, lanes)
         if self.is_literal:
-            return Value(self.builder, _literal(type, f"splat ({_spell(self.ll)})"), self.constant)
+            return Value(self.builder, _Literal(type, f"splat ({self.ll})"), self.constant)
         return self.builder.poison(type).with_lane(0, self).shuffle([0] * lanes)
 
     def lane(self, position: int | Value) -> Value:
@@ -258,12 +258,14 @@ Operand: TypeAlias = Value | int | float
 _Operator: TypeAlias = Callable[[Value, Operand], Value]
 
 
-def _literal(type: Type, text: str) -> Any:
-    return ir.FormattedConstant(type, text)
+class _Literal(ir.Constant):
+    """A constant that llvmlite has no form for, or only a long one."""
 
+    def __init__(self, type: Type, text: str) -> None:
+        self.type, self.constant = type, text
 
-def _spell(constant: Any) -> str:
-    return f"{constant.type} {constant.get_reference()}"
+    def _get_reference(self) -> str:
+        return self.constant
 
 
 @dataclass(frozen=True)
@@ -323,7 +325,7 @@ class Builder:
         return self.wrap(ir.Constant(type, [self.constant(n, element).ll for n in numbers]))
 
     def poison(self, type: Type) -> Value:
-        return self.wrap(_literal(type, "poison"))
+        return self.wrap(_Literal(type, "poison"))
 
     def all(self, conditions: Iterable[Value]) -> Value:
         result = self.constant(True, I1)
@@ -341,7 +343,7 @@ class Builder:
         return self.wrap(instruction)
 
     def address_of(self, symbol: Any) -> Value:
-        return self.wrap(_literal(PTR, symbol.get_reference()))
+        return self.wrap(_Literal(PTR, symbol.get_reference()))
 
     def call(self, callee: str | Value, result: Type, *arguments: int | Value) -> Value:
         """Call a pointer, or a function by name, which is declared as it is used."""
