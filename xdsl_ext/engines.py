@@ -2,19 +2,27 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
+from xdsl.ir import Attribute
 
+from xdsl_ext.calling.arrays import Array
 from xdsl_ext.diagnostics import DiagnosticError, error
-
-if TYPE_CHECKING:
-    from xdsl_ext.execution import Function
-    from xdsl_ext.native.function import NativeFunction
 
 Engine: TypeAlias = Literal["numpy", "native"]
 ENGINES = get_args(Engine)
 MAX_THREADS = 1024
+
+
+class Executable(Protocol):
+    """A function that an engine has made ready to run."""
+
+    argument_types: tuple[Attribute, ...]
+
+    def __call__(self, *arguments: Any) -> Any: ...
+    def results(self, *arguments: Any) -> tuple[Any, ...]: ...
+    def mutable_globals(self) -> dict[str, Array]: ...
 
 
 def function(
@@ -44,7 +52,7 @@ def load(
     externals: Mapping[str, Callable[..., Any]],
     stand_ins: bool,
     poll: Callable[[], None] | None = None,
-) -> "Function | NativeFunction":
+) -> Executable:
     """Each engine is imported when it is first asked for."""
     if engine not in ENGINES:
         raise _refusal(f"unknown engine {engine!r}; there are 'numpy' and 'native'")

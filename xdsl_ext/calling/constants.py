@@ -90,3 +90,9 @@ def number_elided(root: Operation) -> None:
                 if not value.resource_handle.data.startswith(_STAND_IN):
                     name = StringAttr(f"{_STAND_IN}{counts[value.type]}")
                     op.properties[key] = DenseResourceAttr(name, value.type)
+
+
+def is_mutable_global(op: Operation) -> bool:
+    if op.name == "memref.global":
+        return op.get_attr_or_prop("constant") is None
+    return op.name == "ml_program.global" and op.get_attr_or_prop("is_mutable") is not None

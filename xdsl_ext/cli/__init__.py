@@ -14,6 +14,7 @@ _COMMANDS = {
     "opt": "run passes on a file and print the result",
     "run": "run a function on NumPy arrays",
     "check": "tell whether a pipeline, or another file, keeps the program's values",
+    "bench": "time a function as written and after each schedule",
 }
 
 

@@ -1,14 +1,18 @@
-"""The arguments that `run` and `check` share, and the values that they name."""
+"""The arguments that `run`, `check` and `bench` share, and the values that they name."""
 
 import argparse
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from xdsl_ext import engines
+from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.reading import parse, read_text
+from xdsl_ext.equivalence.functions import Entry, select
 
 
 def new_parser(command: str, description: str) -> argparse.ArgumentParser:
@@ -36,6 +40,35 @@ def new_parser(command: str, description: str) -> argparse.ArgumentParser:
     parser.add_argument("--seed", metavar="N", type=_natural, default=0, help="default: 0")
     parser.add_argument("--allow-unregistered-dialect", action="store_true")
     return parser
+
+
+def add_engine(parser: argparse.ArgumentParser, default: engines.Engine) -> None:
+    parser.add_argument(
+        "--engine", choices=engines.ENGINES, default=default, help=f"default: {default}"
+    )
+    parser.add_argument(
+        "--threads", metavar="N", type=_natural, help="for the native engine (default: all cores)"
+    )
+    parser.add_argument("--stand-ins", action="store_true", help="seed elided constants")
+
+
+def loader(
+    args: argparse.Namespace, poll: Callable[[], None] | None = None
+) -> Callable[[ModuleOp, str], engines.Executable]:
+    """What makes a function of a module ready to run, as `add_engine`'s arguments ask."""
+    return lambda module, name: engines.load(
+        module, name, args.engine, args.threads, {}, args.stand_ins, poll
+    )
+
+
+def choose_entry(module: ModuleOp, name: str | None) -> Entry:
+    """The function named, or the only public one, or the one called `main` or `entry`."""
+    entries = select(module, name)
+    for candidate in entries if len(entries) == 1 else ("main", "entry"):
+        if candidate in entries:
+            return entries[candidate]
+    known = ", ".join(f"@{name}" for name in entries) or "none"
+    raise DiagnosticError(error(module, f"choose a function with --entry; public ones: {known}"))
 
 
 def load(path: str, args: argparse.Namespace) -> ModuleOp:

@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
@@ -14,11 +15,12 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.cli.expectations import mismatches
-from xdsl_ext.cli.output import write_file
+from xdsl_ext.cli.output import spare_inputs, write_file
+from xdsl_ext.cli.scheduling import add_schedule, with_schedule
 from xdsl_ext.compat.resources import external_resources
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Severity, emit, error, handled_by
 from xdsl_ext.driver.collector import collector_paused
-from xdsl_ext.driver.pipeline import apply_pass, available_passes, parse_passes
+from xdsl_ext.driver.pipeline import apply_pass, available_passes
 from xdsl_ext.driver.reading import SyntaxFailure, parse_unverified, read_text
 
 FAILURE = 1
@@ -44,6 +46,7 @@ class Opt(xDSLOptMain):
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         arg_parser.prog = "xdsl-ext opt"
+        add_schedule(arg_parser)
         flags = arg_parser._option_string_actions  # pyright: ignore[reportPrivateUsage]
         flags[
             "--verify-diagnostics"
@@ -53,8 +56,9 @@ class Opt(xDSLOptMain):
         self.available_passes.update(available_passes())
 
     def setup_pipeline(self) -> None:
-        parse_passes(self.args.passes)  # for its messages
+        passes = with_schedule(self.args.schedule, self.args.passes)
         super().setup_pipeline()
+        self.pipeline = replace(self.pipeline, passes=tuple(passes))
         # The stock callback keeps its timing and printing; verifying moves here, to be located.
         self.verifying = not self.args.disable_verify
         self.args.disable_verify = True
@@ -63,6 +67,7 @@ class Opt(xDSLOptMain):
         return "<stdin>" if self.args.input_file in (None, "-") else self.args.input_file
 
     def run(self) -> None:
+        spare_inputs(self.args.output_file, [self.args.schedule])
         text = read_text(self.args.input_file or "-")
         process = self._process_expecting if self.args.verify_diagnostics else self._process
         outputs = map(process, _chunks(text) if self.args.split_input_file else [text])

@@ -5,20 +5,17 @@ from collections.abc import Sequence
 from io import BytesIO
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
 
 from xdsl_ext.calling.arrays import Array, spell_shape
 from xdsl_ext.calling.constants import number_elided
-from xdsl_ext.cli.arguments import input_files, load, new_parser
+from xdsl_ext.cli.arguments import add_engine, choose_entry, input_files, load, loader, new_parser
 from xdsl_ext.cli.output import spare_inputs, write_file
 from xdsl_ext.cli.progress import status_line
-from xdsl_ext.diagnostics import DiagnosticError, error
+from xdsl_ext.cli.scheduling import add_schedule, with_schedule
 from xdsl_ext.driver.pipeline import run_passes
 from xdsl_ext.equivalence.comparison import is_float
-from xdsl_ext.equivalence.functions import Entry, select
 from xdsl_ext.equivalence.inputs import Inputs
-from xdsl_ext.equivalence.observation import Outputs, observe
-from xdsl_ext.execution import Options
+from xdsl_ext.equivalence.observation import Outputs, outputs_of
 
 FAILURE = 1
 
@@ -30,35 +27,26 @@ def main(argv: Sequence[str]) -> int:
     parser = new_parser("run", "Run a function on NumPy arrays. Inputs not given are seeded.")
     parser.add_argument("-p", "--passes", metavar="PIPELINE", default="", help="run these first")
     parser.add_argument("-o", "--output-file", metavar="OUT.npz", help="save the outputs")
-    parser.add_argument("--stand-ins", action="store_true", help="seed elided constants")
+    add_schedule(parser)
+    add_engine(parser, default="numpy")
     args = parser.parse_args(argv)
-    spare_inputs(args.output_file, input_files(args))
+    spare_inputs(args.output_file, [*input_files(args), args.schedule])
     module = load(args.file, args)
     number_elided(module)
-    name, entry = _entry(module, args.entry)
+    entry = choose_entry(module, args.entry)
+    name = entry.op.sym_name.data
     # Sizes are chosen on the program as written, so a pipeline does not change the inputs.
     arguments = Inputs(args.input, args.sizes, args.seed).arguments(entry.op)
-    if args.passes:
-        run_passes(module, args.passes)
-        name, entry = _entry(module, name)
+    if passes := with_schedule(args.schedule, args.passes):
+        run_passes(module, passes)
     with status_line() as show:
-        options = Options(stand_ins=args.stand_ins, poll=lambda: show(f"running @{name}"))
-        outputs = observe(entry, arguments, options)
+        function = loader(args, poll=lambda: show(f"running @{name}"))(module, name)
+        outputs = outputs_of(function, arguments)
     for label, output in outputs.items():
         print(f"{label}: {_summary(output)}")
     if args.output_file:
         write_file(args.output_file, _archive(outputs))
     return 0
-
-
-def _entry(module: ModuleOp, name: str | None) -> tuple[str, Entry]:
-    """The function named, or the only public one, or the one called `main` or `entry`."""
-    entries = select(module, name)
-    for candidate in entries if len(entries) == 1 else ("main", "entry"):
-        if candidate in entries:
-            return candidate, entries[candidate]
-    known = ", ".join(f"@{name}" for name in entries) or "none"
-    raise DiagnosticError(error(module, f"choose a function with --entry; public ones: {known}"))
 
 
 def _summary(array: Array) -> str:

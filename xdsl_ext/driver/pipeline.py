@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import partial
+from typing import TypeAlias
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
@@ -16,10 +17,13 @@ from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.collector import collector_paused
 from xdsl_ext.driver.context import installed, new_context
 
+Pipeline: TypeAlias = "str | ModulePass | Sequence[Pipeline]"
+"""Passes as text, which is written as for `xdsl-opt -p`, as objects, or as a list of those."""
 
-def run_passes(module: ModuleOp, pipeline: str) -> None:
+
+def run_passes(module: ModuleOp, pipeline: Pipeline) -> None:
     """
-    Run a pipeline, written as for `xdsl-opt -p`, on `module` in place.
+    Run a pipeline on `module` in place.
 
     On failure it raises `DiagnosticError` and leaves the module as it was.
     """
@@ -72,7 +76,11 @@ def _load(name: str, loader: Callable[[], type[ModulePass]]) -> type[ModulePass]
     return guarded(loaded)
 
 
-def parse_passes(pipeline: str) -> Sequence[ModulePass]:
+def parse_passes(pipeline: Pipeline) -> Sequence[ModulePass]:
+    if isinstance(pipeline, ModulePass):
+        return [pipeline]
+    if not isinstance(pipeline, str):
+        return [step for part in pipeline for step in parse_passes(part)]
     available = available_passes()
     try:
         return [_make_pass(spec, available) for spec in parse_pipeline(pipeline)]

@@ -14,7 +14,7 @@ from xdsl_ext.calling.arrays import Array, read_only
 from xdsl_ext.calling.constants import is_elided, number_elided
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.diagnostics import DiagnosticError, error
-from xdsl_ext.driver.pipeline import parse_passes, run_passes
+from xdsl_ext.driver.pipeline import Pipeline, parse_passes, run_passes
 from xdsl_ext.equivalence.comparison import Tolerance
 from xdsl_ext.equivalence.distributions import BALANCED, INDICES, Request
 from xdsl_ext.equivalence.functions import functions, select
@@ -28,7 +28,7 @@ from xdsl_ext.execution import Options
 
 def check(
     module: ModuleOp,
-    pipeline: str | None = None,
+    pipeline: "Pipeline | None" = None,
     *,
     against: ModuleOp | None = None,
     entry: str | None = None,
@@ -63,7 +63,7 @@ def check(
     if against is None:
         against = module.clone()
         try:
-            run_passes(against, pipeline or "")
+            run_passes(against, passes)
         except DiagnosticError as failure:
             return _unknown(f"the pipeline fails:\n{failure}")
         if _is_same(module, against):

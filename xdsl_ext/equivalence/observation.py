@@ -16,6 +16,7 @@ from xdsl_ext.calling.arrays import Array, spell_shape
 from xdsl_ext.calling.dtypes import MEMREFS, is_number
 from xdsl_ext.calling.externals import runner_library
 from xdsl_ext.calling.layouts import overlap, overlaps_itself
+from xdsl_ext.engines import Executable
 from xdsl_ext.equivalence.comparison import is_float
 from xdsl_ext.equivalence.distributions import POSITIVE, Request
 from xdsl_ext.equivalence.functions import Entry
@@ -29,12 +30,8 @@ _CLOCK = "rtclock"
 _PRINTS = runner_library().keys() - {_CLOCK}
 
 
-def observe(entry: Entry, arguments: Sequence[Any], options: Options) -> Outputs:
+def outputs_of(function: Executable, arguments: Sequence[Any]) -> Outputs:
     """The results, then the memref arguments and mutable globals as the call leaves them."""
-    return _call(Function(entry.module, entry.op.sym_name.data, options), arguments)
-
-
-def _call(function: Function, arguments: Sequence[Any]) -> Outputs:
     positions = [n for n, type in enumerate(function.argument_types) if isinstance(type, MEMREFS)]
     given = {n: argument for n, argument in enumerate(arguments) if n in positions}
     buffers = dict(zip(given, copied(list(given.values()))))
@@ -146,7 +143,7 @@ class Version:
             held[...] = seen.initial[f"global @{name}"] = (
                 case.globals[name] if fits else first[name]
             )
-        seen.outputs = _call(self._running, case.arguments)
+        seen.outputs = outputs_of(self._running, case.arguments)
         seen.outputs |= {label: np.concatenate(parts) for label, parts in self._passed.items()}
         return seen
 

@@ -7,11 +7,11 @@ from xdsl.interpreter import Interpreter
 from xdsl.ir import Attribute
 
 from xdsl_ext.calling.arrays import Array
-from xdsl_ext.calling.constants import number_elided
+from xdsl_ext.calling.constants import is_mutable_global, number_elided
 from xdsl_ext.calling.signature import entry_function
 from xdsl_ext.execution.interpreter import register
 from xdsl_ext.execution.machine import Options
-from xdsl_ext.execution.symbols import contents, is_mutable_global
+from xdsl_ext.execution.symbols import contents
 
 
 class Function:

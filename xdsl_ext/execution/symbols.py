@@ -7,6 +7,7 @@ from xdsl.ir import Operation
 from xdsl.traits import SymbolTable
 
 from xdsl_ext.calling.arrays import Array, read_only
+from xdsl_ext.calling.constants import is_mutable_global
 from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.calling.layouts import with_layout
@@ -20,12 +21,6 @@ def lookup(user: Operation, name: SymbolRefAttr, kind: type[_Op]) -> _Op:
     if not isinstance(found := SymbolTable.lookup_symbol(user, name), kind):
         raise Fault(f"refers to {name}, which is not defined")
     return found
-
-
-def is_mutable_global(op: Operation) -> bool:
-    if op.name == "memref.global":
-        return op.get_attr_or_prop("constant") is None
-    return op.name == "ml_program.global" and op.get_attr_or_prop("is_mutable") is not None
 
 
 def contents(machine: Machine, op: Operation) -> Array:

@@ -70,7 +70,8 @@ class NativeFunction:
         poll: Callable[[], None] | None,
     ) -> None:
         """`poll` is called about ten times a second. It may raise to stop the program."""
-        self._signature = Signature(entry_function(module, name))
+        self._signature = Signature(written := entry_function(module, name))
+        self.argument_types = written.function_type.inputs.data
         self._lowered = lowered = Lowered(module, name, stand_ins)
         self._threads, self._poll = threads, poll
         self._externals = {**runner_library(), **externals}

@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl.utils.symbol_table import SymbolTableCollection
 
 from xdsl_ext.calling.arrays import Array, check_allocation, read_only
-from xdsl_ext.calling.constants import literal, number_elided
+from xdsl_ext.calling.constants import is_mutable_global, literal, number_elided
 from xdsl_ext.calling.dtypes import TENSORS, dtype_of
 from xdsl_ext.calling.errors import ExecutionError, Fault, located
 from xdsl_ext.calling.layouts import with_layout
@@ -104,7 +104,7 @@ def _keep_only(entry: func.FuncOp) -> None:
     assert block is not None
     needed = {block.find_ancestor_op_in_block(op) for op in (entry, *Symbols().reached_from(entry))}
     for op in reversed(block.ops):
-        if op not in needed:
+        if op not in needed and not is_mutable_global(op):
             block.erase_op(op, safe_erase=False)
 
 

@@ -19,6 +19,8 @@ class TransformInterpreter(Pass):
     debug_payload_root_tag: str = ""
     debug_bind_trailing_args: tuple[str, ...] = ()
     transform_library_paths: tuple[str, ...] = ()
+    schedule: str = ""
+    """A file that has the entry point, in place of the module itself."""
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
         run_schedule(
@@ -28,4 +30,5 @@ class TransformInterpreter(Pass):
             root_tag=self.debug_payload_root_tag,
             bindings=self.debug_bind_trailing_args,
             library_paths=self.transform_library_paths,
+            schedule_path=self.schedule,
         )

@@ -16,7 +16,7 @@ from xdsl_ext.dialects.transform.named import NamedSequenceOp
 from xdsl_ext.schedule import rules as rules
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.handles import Payload
-from xdsl_ext.schedule.library import Library, sequences_in
+from xdsl_ext.schedule.library import Library, read_module, sequences_in
 from xdsl_ext.schedule.state import State
 
 
@@ -27,18 +27,20 @@ def run_schedule(
     root_tag: str,
     bindings: Sequence[str],
     library_paths: Sequence[str],
+    schedule_path: str,
 ) -> None:
     """Run a named sequence. A failure of either kind that reaches the top is an error."""
     library = Library()
     for path in library_paths:
         library.load(context, path)
+    schedule = read_module(context, schedule_path) if schedule_path else module
     root = _find_tagged(module, root_tag) if root_tag else module
     state = State(context, root, [_bind(root, binding) for binding in bindings], library)
     try:
         with recast(module.walk(), OPS) as stock_ops:
             if stock_ops:
                 verify(module)
-            state.run(_find_entry(module, entry_point, library).body, state.arguments)
+            state.run(_find_entry(schedule, entry_point, library).body, state.arguments)
     except SilenceableFailure as failure:
         *others, last = failure.diagnostics
         for diagnostic in others:

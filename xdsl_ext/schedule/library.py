@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import SymbolRefAttr
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.ir import Operation, Region
 
 from xdsl_ext.analysis.verification import verify
@@ -19,6 +19,11 @@ def sequences_in(module: Operation) -> Iterator[NamedSequenceOp]:
     return (op for op in module.walk() if isinstance(op, NamedSequenceOp))
 
 
+def read_module(context: Context, path: str) -> ModuleOp:
+    verify(module := parse_unverified(context, read_text(path), path))
+    return module
+
+
 class Library:
     """The public sequences, with a body, of some files."""
 
@@ -28,9 +33,7 @@ class Library:
     def load(self, context: Context, path: str) -> None:
         """Add a file, or each `.mlir` file of a directory."""
         for file in sorted(Path(path).glob("*.mlir")) if Path(path).is_dir() else [path]:
-            module = parse_unverified(context, read_text(str(file)), str(file))
-            verify(module)
-            self.add(sequences_in(module))
+            self.add(sequences_in(read_module(context, str(file))))
 
     def add(self, sequences: Iterable[NamedSequenceOp]) -> None:
         for sequence in sequences:

@@ -1,0 +1,101 @@
+"""`xdsl-ext bench`: time a function as written and after each schedule or pipeline."""
+
+import argparse
+import json
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from xdsl_ext.calling.constants import number_elided
+from xdsl_ext.cli.arguments import add_engine, choose_entry, load, loader, new_parser
+from xdsl_ext.cli.progress import status_line
+from xdsl_ext.cli.scheduling import with_schedule
+from xdsl_ext.driver.pipeline import Pipeline
+from xdsl_ext.equivalence.inputs import Inputs
+from xdsl_ext.passes.transform_interpreter import TransformInterpreter
+from xdsl_ext.schedule.library import sequences_in
+from xdsl_ext.tuning.measurement import Measurement, measure
+
+FAILURE = 1
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = new_parser(
+        "bench",
+        "Time a function as written and after each schedule, and compare their values. "
+        "Exit 1 if a variant fails or gives other values.",
+    )
+    parser.add_argument(
+        "--schedule", metavar="FILE", nargs="+", action="extend", default=[], help="a variant each"
+    )
+    parser.add_argument(
+        "-p", "--passes", metavar="PIPELINE", default="", help="run these too, in each variant"
+    )
+    add_engine(parser, default="native")
+    parser.add_argument(
+        "--seconds", type=_seconds, default=1.0, help="how long each variant runs (default: 1)"
+    )
+    parser.add_argument("--json", action="store_true", help="print a list of objects, in seconds")
+    args = parser.parse_args(argv)
+    module = load(args.file, args)
+    number_elided(module)
+    entry, variants = choose_entry(module, args.entry), _variants(module, args)
+    arguments = Inputs(args.input, args.sizes, args.seed).arguments(entry.op, balanced=True)
+    with status_line() as show:
+        measurements = measure(entry, variants, arguments, loader(args), args.seconds, show)
+    rows = [_row(each, measurements[0]) for each in measurements]
+    print(json.dumps(rows, indent=2) if args.json else _table(rows))
+    for each in measurements:
+        if problem := each.error or each.difference:
+            print(f"{each.name}: {problem}", file=sys.stderr)
+    return 0 if all(row["agrees"] for row in rows) else FAILURE
+
+
+def _variants(module: ModuleOp, args: argparse.Namespace) -> dict[str, Pipeline]:
+    """If none is named, the variant is the file's own schedule."""
+    if args.schedule:
+        return {path: with_schedule(path, args.passes) for path in args.schedule}
+    if args.passes:
+        return {args.passes: with_schedule(None, args.passes)}
+    interpreter = TransformInterpreter()
+    has_own = any(op.sym_name.data == interpreter.entry_point for op in sequences_in(module))
+    return {"scheduled": interpreter} if has_own else {}
+
+
+def _row(measurement: Measurement, baseline: Measurement) -> dict[str, Any]:
+    row: dict[str, Any] = dict.fromkeys(["compile", "best", "median", "speedup", "agrees"])
+    if not measurement.error:
+        row["compile"], row["agrees"] = measurement.compile_time, not measurement.difference
+        row["best"], row["median"] = measurement.best, measurement.median
+        row["speedup"] = baseline.best / measurement.best
+    problem = measurement.error or measurement.difference
+    return {"variant": measurement.name, **row, "problem": problem and str(problem)}
+
+
+def _table(rows: Sequence[dict[str, Any]]) -> str:
+    lines = [["variant", "compile", "best", "median", "speed-up", "values"]]
+    for row in rows:
+        if row["agrees"] is None:
+            lines.append([row["variant"], "-", "-", "-", "-", "fails"])
+        else:
+            times = [_duration(row[key]) for key in ("compile", "best", "median")]
+            verdict = "agree" if row["agrees"] else "DIFFER"
+            lines.append([row["variant"], *times, f"{row['speedup']:.2f}x", verdict])
+    first, *others = (max(map(len, column)) for column in zip(*lines))
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in lines
+    )
+
+
+def _duration(seconds: float) -> str:
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
+    return f"{seconds * scale:.{2 if seconds * scale < 100 else 0}f} {unit}"
+
+
+def _seconds(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a finite number of at least 0")
+    return float(text)

@@ -1,0 +1,1 @@
+"""Measuring how fast the variants of a program run."""
