@@ -14,6 +14,7 @@ _PASSES = (
     "affine-loop-fusion",
     "inline-scopes",
     "linalg-fuse-elementwise-ops",
+    "one-shot-bufferize",
     "transform-interpreter",
 )
 

@@ -1,0 +1,204 @@
+"""Where tensors meet memrefs: the conversions, and the ops that keep their tensors."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import TYPE_CHECKING, Any, cast
+
+from xdsl.dialects import bufferization, func, memref
+from xdsl.dialects.builtin import UnitAttr, UnregisteredOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.rewriter import InsertPoint
+from xdsl.traits import IsTerminator
+
+from xdsl_ext.analysis.effects import FREE, declared_effects
+from xdsl_ext.diagnostics import name_of
+from xdsl_ext.dialects.interfaces import LoopLike, is_buffer, lookup, view_source
+from xdsl_ext.rewrites.bufferization.buffers import Buffer
+from xdsl_ext.rewrites.bufferization.emitter import Emitter
+from xdsl_ext.rewrites.bufferization.layouts import (
+    BufferType,
+    can_cast,
+    dense_type,
+    is_dense,
+    is_strided,
+    is_tensor,
+)
+from xdsl_ext.rewrites.bufferization.liveness import Hint, Liveness, ancestor_in, tensor_operands
+from xdsl_ext.rewrites.bufferization.planner import Planner, Runs
+from xdsl_ext.rewrites.bufferization.rule import Rule, rule
+from xdsl_ext.rewrites.bufferization.rules.branches import Exit, exits
+from xdsl_ext.rewrites.refusal import Refusal
+
+if TYPE_CHECKING:
+    from xdsl_ext.rewrites.bufferization.program import Program
+
+ALIASES = 64
+"""How many tensors are followed from a `to_tensor`, so that planning takes linear time."""
+
+
+def to_buffer(emitter: Emitter, tensor: SSAValue, read_only: bool = True) -> SSAValue:
+    op = bufferization.ToBufferOp.create(
+        operands=[tensor],
+        result_types=[dense_type(tensor.type)],
+        properties={"read_only": UnitAttr()} if read_only else {},
+    )
+    return emitter.value(op, optional=True)
+
+
+def to_tensor(emitter: Emitter, buffer: SSAValue, type: Attribute) -> SSAValue:
+    op = bufferization.ToTensorOp.create(
+        operands=[buffer], result_types=[type], properties={"restrict": UnitAttr()}
+    )
+    return emitter.value(op)
+
+
+class Opaque(Rule[Operation]):
+    """An op that keeps its tensors. Whoever bufferises it later may make a result any operand."""
+
+    def plan(self, planner: Planner) -> None:
+        views = [planner.views[value] for value in tensor_operands(self.op)]
+        memory = frozenset[Buffer]().union(*(view.buffer.memory for view in views))
+        # What it borrows is the memory itself, not the chain of results that led here.
+        memory = frozenset(buffer for buffer in memory if buffer.writable_in or buffer.owner)
+        for result in filter(is_tensor, self.op.results):
+            planner.root(result, Buffer(borrows=memory))
+
+    def rewrite(self, emitter: Emitter) -> None:
+        op = self.op
+        buffers = {value: emitter.buffer(value) for value in tensor_operands(op)}
+        tensors = {value: to_tensor(emitter, b, value.type) for value, b in buffers.items()}
+        op.operands = [tensors.get(value, value) for value in op.operands]
+        with emitter.at(InsertPoint.after(op)):
+            results = {r: to_buffer(emitter, r) for r in op.results if is_tensor(r)}
+        for result, buffer in results.items():
+            emitter.define(result, buffer)
+        for value, buffer in buffers.items():
+            for alias in (tensors[value], *results.values()):
+                emitter.ownership.lend(buffer, alias)
+
+
+class Enclosing(Rule[Operation]):
+    """An op that has no tensors itself, while the ops in its regions do."""
+
+    def analyse(self, liveness: Liveness) -> None:
+        for region in reversed(self.op.regions):
+            if any(map(is_tensor, region.blocks[0].args if region.blocks else ())):
+                raise _unknown(self.op)
+            if exits(liveness, region):
+                raise _unknown(self.op)
+            liveness.region(region)
+
+    def plan(self, planner: Planner) -> None:
+        loop = lookup(self.op, LoopLike)
+        for region in self.op.regions:
+            planner.region(region, Runs.IN_PARALLEL if loop and loop.is_parallel else Runs.APART)
+
+    def rewrite(self, emitter: Emitter) -> None:
+        for region in self.op.regions:
+            emitter.region(region)
+
+
+def _unknown(op: Operation) -> Refusal:
+    return Refusal(op, f"op was not bufferized: there is no rule for '{name_of(op)}' on tensors")
+
+
+def fallback(op: Operation, program: Program) -> Rule[Any]:
+    """The rule of an op for which none is registered."""
+    has_tensors = any(map(is_tensor, (*op.operands, *op.results)))
+    if not has_tensors and not isinstance(op, UnregisteredOp):
+        return Enclosing(op, program)
+    if (
+        not op.successors
+        and not op.regions
+        and op.has_trait(IsTerminator, value_if_unregistered=False)
+    ):
+        return Exit(op, program)
+    inner = (
+        value for each in op.walk() if each is not op for value in (*each.operands, *each.results)
+    )
+    if not program.options.allow_unknown_ops or op.next_op is None or any(map(is_tensor, inner)):
+        raise _unknown(op)
+    return Opaque(op, program)
+
+
+@rule(bufferization.ToTensorOp)
+class ToTensor(Rule[bufferization.ToTensorOp]):
+    """A tensor is a value: it is read from the memref only if no memory changes while it lives."""
+
+    def plan(self, planner: Planner) -> None:
+        tensor, type = self.op.tensor, cast(BufferType, self.op.memref.type)
+        view = planner.root(tensor, Buffer(), type)
+        if is_strided(type) and not self._sees_a_write(planner.liveness):
+            planner.bind(tensor, planner.cast(view, tensor))
+        else:
+            planner.bind(tensor, planner.clone(tensor, view, planner.liveness.target(tensor)))
+
+    def _sees_a_write(self, liveness: Liveness) -> bool:
+        op, block = self.op, self.op.parent
+        assert block is not None
+        tensors, last = {op.tensor: None}, liveness.start[op]
+        pending = list[SSAValue](tensors)
+        while pending:
+            for use in pending.pop().uses:
+                user = ancestor_in(block.parent, use.operation)
+                is_left = user is block.last_op and not isinstance(user, func.ReturnOp)
+                if user.parent is not block or is_left or len(tensors) > ALIASES:
+                    return True
+                last = max(last, liveness.start[user])
+                for result in user.results:
+                    write = liveness.writes.get(result)
+                    if is_tensor(result) and result not in tensors and (not write or write.source):
+                        tensors[result] = None
+                        pending.append(result)
+        writers = liveness.memory_writers(block)
+        return bisect_right(writers, liveness.start[op]) < bisect_right(writers, last)
+
+    def rewrite(self, emitter: Emitter) -> None:
+        emitter.replace(self.op)
+
+    def prepare(self, emitter: Emitter) -> None:
+        emitter.define(self.op.tensor, self.op.memref)
+
+
+@rule(bufferization.ToBufferOp)
+class ToBuffer(Rule[bufferization.ToBufferOp]):
+    """The memref is the program's to write, so no live tensor stays in it.
+
+    It is freed after its last use, unless it escapes: then it is the program's to free.
+    """
+
+    def analyse(self, liveness: Liveness) -> None:
+        super().analyse(liveness)
+        liveness.prefer(self.op, self.op.tensor, Hint.OWNED)
+
+    def plan(self, planner: Planner) -> None:
+        op, region = self.op, self.op.parent_region()
+        view, type = planner.views[op.tensor], cast(BufferType, op.memref.type)
+        self.escapes = _escapes(op.memref)
+        if not can_cast(dense_type(op.tensor.type), type):
+            raise Refusal(op, f"cannot bufferize '{op.name}' to the layout of '{type}'")
+        if op.read_only and view.buffer.is_constant and is_dense(view.type) and not self.escapes:
+            self.view = view
+        elif region is not None and len(region.blocks) == 1:
+            (self.view,) = planner.hand_over([(op.tensor, view)], planner.used_later([view]))
+        else:
+            self.view = planner.clone(op.tensor, view)
+            self.view.buffer.is_handed_over = True
+
+    def rewrite(self, emitter: Emitter) -> None:
+        buffer = emitter.abandon(self.view) if self.escapes else emitter.memrefs[self.view]
+        emitter.replace(self.op, emitter.cast(buffer, self.op.memref.type))
+
+
+def _escapes(buffer: SSAValue) -> bool:
+    """Whether a memref is freed, or is handed on in any other way than as a view."""
+    for user in (use.operation for use in buffer.uses):
+        if any(view_source(r) is not buffer or _escapes(r) for r in user.results if is_buffer(r)):
+            return True
+        is_stored = isinstance(user, memref.StoreOp) and user.value is buffer
+        is_freed = any(effect.kind is FREE for effect in declared_effects(user) or ())
+        is_exposed = isinstance(user, memref.ExtractAlignedPointerAsIndexOp)
+        if user.next_op is None or is_stored or is_freed or is_exposed:
+            return True
+    return False
