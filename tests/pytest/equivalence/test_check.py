@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from xdsl.dialects.builtin import FloatAttr, f32
+from xdsl.dialects.builtin import FloatAttr, ModuleOp, f32
 from xdsl.passes import ModulePass
 
+from tests.pytest.equivalence.versions import against, assert_cannot_tell, elementwise
 from xdsl_ext import DiagnosticError, Verdict, check, parse
 from xdsl_ext.driver.context import installed
 
@@ -58,11 +59,6 @@ func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
   return %y : tensor<4xf32>
 }
 """
-
-
-def against(text, old, new, **options):
-    assert old in text
-    return check(parse(text, True), against=parse(text.replace(old, new), True), **options)
 
 
 @pytest.mark.parametrize("text", [SCALE, STORE, SUM, FORALL])
@@ -201,3 +197,44 @@ def test_the_wrong_pass_is_named_with_its_diff(monkeypatch):
     report = check(parse(SCALE), "cse,triple,canonicalize")
     assert (report.step.pass_name, report.step.op) == ("triple", None)
     assert "-    %c = arith.constant 2.000000e+00 : f32\n+    %c = arith.constant 3." in str(report)
+
+
+def test_a_pipeline_that_changes_nothing_is_noted():
+    note = "note: the pipeline changed nothing"
+    assert note in str(check(parse(SCALE), "cse"))
+    assert note not in str(check(parse(SUM), "linalg-generalize-named-ops"))
+
+
+def test_each_output_has_a_verdict():
+    text = """
+    func.func @f(%x: tensor<4xf32>, %m: memref<2xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
+      %e = tensor.empty() : tensor<4xf32>
+      %a = arith.negf %x : tensor<4xf32>
+      %b = arith.addf %x, %e : tensor<4xf32>
+      return %a, %b : tensor<4xf32>, tensor<4xf32>
+    }"""
+    report = against(text, "addf", "subf")
+    assert_cannot_tell(report, "result 1: cannot tell: the original leaves all of it undefined")
+    assert "result 0: agrees with the same bits" in str(report)
+    assert "argument 1: neither version writes it" in str(report)
+    outputs = against(text.replace("%e :", "%x :"), "addf", "subf").findings[0].outputs
+    assert [each.verdict for each in outputs.values()] == [0, Verdict.DIFFER, 0]
+
+
+@pytest.mark.parametrize("last", ["math.tanh %s", "math.exp %s", "arith.minimumf %s, %six"])
+def test_a_saturated_output_is_no_evidence(last):
+    body = f"%q = arith.mulf %x, %x : T\n%s = arith.addf %q, %c : T\n%r = {last} : T"
+    text = elementwise("tensor<8xf32>", body, c=1000.0, six=6.0)
+    assert_cannot_tell(against(text, "1000.0", "2000.0"), "result 0: cannot tell: it is saturated")
+
+
+@pytest.mark.parametrize("value", [0.0, "0xFF800000"])
+def test_a_constant_output_is_evidence(value):
+    assert check(parse(elementwise("tensor<8xf32>", "%e = math.exp %x : T", r=value)), "dce")
+
+
+def test_a_check_clones_once_unless_it_must_measure_rounding(monkeypatch):
+    clones, clone = [], ModuleOp.clone
+    monkeypatch.setattr(ModuleOp, "clone", lambda op, *a: clones.append(op) or clone(op, *a))
+    assert check(parse(SUM), "linalg-generalize-named-ops")
+    assert len(clones) == 1

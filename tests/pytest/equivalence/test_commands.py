@@ -1,5 +1,6 @@
 """`xdsl-ext run` and `xdsl-ext check`."""
 
+import re
 import sys
 
 import numpy as np
@@ -77,6 +78,19 @@ def test_check_exit_status(cli):
     assert cli("check two.mlir -p cse --entry axpy")[0] == 0
 
 
+def test_check_gives_the_command_that_repeats_a_difference(cli, tmp_path):
+    (tmp_path / "late.mlir").write_text(
+        AXPY.replace("%s = arith.mulf %a,", "%b = math.absf %a : f32\n%s = arith.mulf %b,")
+    )
+    status, out, _ = cli("check axpy.mlir --against late.mlir --seed 3")
+    command = re.search(r"note: to repeat it: xdsl-ext (.* --round (\d+))\n", out)
+    assert (status, int(command[2]) > 1) == (1, True)
+    again = cli(command[1])
+    assert (again[0], again[1].splitlines()[:-1]) == (1, out.splitlines()[:-1])
+    assert cli("check axpy.mlir --against late.mlir --round 1")[0] == 0
+    assert "there is no round 9999" in cli("check axpy.mlir -p cse --round 9999")[2]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -89,6 +103,8 @@ def test_check_exit_status(cli):
         ("axpy.mlir --input 1 2x2", "expects argument 1 to be tensor<?xf32>"),
         ("axpy.mlir --input [1,2]", "expects argument 0 to be f32"),
         ("axpy.mlir --input _ _ _ 1.5", "expects argument 3 to be i32, got 1.5"),
+        ("axpy.mlir --input _ _ _ 5000000000", "out of range"),
+        ("axpy.mlir --input 1 [1e39]", "out of range"),
         ("axpy.mlir --input 1 missing.npy", "cannot read 'missing.npy'"),
         ("axpy.mlir --input 1 text.npy", "cannot read 'text.npy'"),
         ("axpy.mlir --input 1 cut.npy", "cannot read 'cut.npy'"),
