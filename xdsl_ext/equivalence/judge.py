@@ -25,7 +25,8 @@ from xdsl_ext.equivalence.work import Meter, OutOfWork
 from xdsl_ext.execution import ExecutionError, Options, UnsupportedError
 
 BUDGET = 3e6
-"""The work after which no further round starts: a few seconds."""
+"""The work after which no further round starts, unless it is an essential one: a few seconds."""
+_ESSENTIAL_BUDGET = 3e7
 _ROUND_WORK, _ELEMENT_WORK = 500, 1 / 40
 """For drawing and comparing, which the engine does not count."""
 _SLOWDOWN, _LEAST_LIMIT = 4, 2e4
@@ -58,6 +59,7 @@ class Judge:
         self._first_work = 0.0
         """What the original took in the first round."""
         self._decisive: Trial | None = None
+        self._notes: list[str] = []
 
     def judge(self, entry: Entry | None) -> Finding:
         if entry is None:
@@ -142,7 +144,11 @@ class Judge:
             if only is not None and number != only - 1:
                 continue
             is_essential = done < ESSENTIAL and number < 2 * ESSENTIAL
-            if not is_essential and meter.spent - start > BUDGET:
+            if done and meter.spent - start > (_ESSENTIAL_BUDGET if is_essential else BUDGET):
+                self._notes.append(
+                    f"@{self._name} is slow to run, so rounds {number + 1} to {len(planned)} "
+                    "were left out"
+                )
                 return
             if not is_essential and self._settings.is_unchanged and self._has_evidence():
                 return
@@ -221,7 +227,7 @@ class Judge:
             inputs = f"on inputs ({describe(opening.case.arguments)})"
             text = f"@{self._name}: agrees in {compared:,} compared values, {inputs}"
             finding = Finding(Verdict.AGREE, f"{text}, in {count} round{'s' * (count > 1)}")
-        return replace(finding, outputs=outputs)
+        return replace(finding, outputs=outputs, notes=self._notes)
 
     def _nan_outputs(self, case: Case) -> set[str]:
         """The outputs that a NaN in every float argument reaches."""

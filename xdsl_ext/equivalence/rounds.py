@@ -28,7 +28,7 @@ from xdsl_ext.equivalence.inputs import Inputs, Sampler, Sizes
 from xdsl_ext.equivalence.observation import Case, Version
 
 ESSENTIAL = 3
-"""The rounds that are run whatever they cost."""
+"""So many rounds are run unless the program is very slow."""
 
 _TILE_SIZES = 6
 _LARGEST_TILE = 4096

@@ -41,6 +41,11 @@ _SAMPLED_ELEMENTS = 8
 _DYNAMIC_EXTENT = 12
 """About what a dynamic dimension is by default."""
 _SATURATING = ("linalg.softmax", "math.erf", "math.erfc", "math.exp", "math.exp2", "math.tanh")
+_JUMPING = {
+    *(f"arith.{name}" for name in ("bitcast", "cmpf", "fptosi", "fptoui", "remf", "truncf")),
+    *(f"math.{name}" for name in ("atan2", "ceil", "copysign", "floor", "round", "roundeven")),
+    *("arith.scaling_truncf", "math.trunc", "tensor.bitcast", "vector.bitcast"),
+}
 
 
 class Survey:
@@ -117,6 +122,11 @@ class Survey:
     def can_saturate(self) -> bool:
         """Whether it has a smooth function that rounds to 0, 1 or -1 far from the origin."""
         return any(op.name in _SATURATING for op in self.ops)
+
+    @cached_property
+    def has_jumps(self) -> bool:
+        """Whether the least change in a float can make a large one in an output."""
+        return any(op.name in _JUMPING for op in self.ops)
 
     @cached_property
     def assumes_distinct_buffers(self) -> bool:

@@ -40,8 +40,8 @@ _FILL_PAIRS = ((0x4B, 0xCA), (0xCA, 0x4B), (0x4B, 0xFF))
 _MAX_SAMPLES = 24
 """A sample falls on the other side of a near tie only every second time."""
 _FEW_SAMPLES = 5
-"""Enough to tell that rounding does not explain a difference in many elements."""
-_MANY_ELEMENTS = 64
+"""Enough to tell that rounding does not explain a gross difference."""
+_MANY_ELEMENTS, _GROSS = 64, 100
 _ROUGH = 1 / 32
 """Elements that are further apart than this share of their size are no evidence of agreement."""
 
@@ -194,7 +194,7 @@ class Trial:
         if self._lenient and is_float(before):
             unequal = unequal & (np.isfinite(before) | np.isfinite(after))
         while (wrong := self._unexplained(label, before, after, unequal)).any():
-            if not self._sample(np.count_nonzero(wrong) > max(_MANY_ELEMENTS, wrong.size // 4)):
+            if not self._sample(self._is_gross(label, before, after, wrong)):
                 self._find_undefined(len(_FILLS) - 1)
                 if (wrong := wrong & self._defined[label]).any():
                     return Outcome(_spell_difference(label, before, after, wrong))
@@ -219,6 +219,15 @@ class Trial:
             wrong = np.asarray(wrong & (after != alternative))
         return wrong
 
+    def _is_gross(self, label: str, before: Array, after: Array, wrong: Array) -> bool:
+        """Whether neither a near tie nor unlucky samples could account for the difference."""
+        if np.count_nonzero(wrong) > max(_MANY_ELEMENTS, wrong.size // 4):
+            return True
+        if label not in self._moved or before.itemsize < 4 or self._original.survey.has_jumps:
+            return False
+        gap, furthest = distance(before[wrong], after[wrong]), self._moved[label].max()
+        return bool((np.isfinite(gap) & (gap > _GROSS * furthest)).any())
+
     def _is_rough(self, before: Array, after: Array, size: int) -> bool:
         """Of the elements that are not equal, among `size`."""
         if not (before.size and is_float(before) and self._tolerance.is_default):
@@ -237,10 +246,10 @@ class Trial:
             for label, output in outputs.items():
                 self._defined[label] &= equal(self.seen.outputs[label], output)
 
-    def _sample(self, many_differ: bool) -> bool:
+    def _sample(self, is_gross: bool) -> bool:
         """Make one more perturbed run, unless there have been enough."""
         version, perturbation = self._original.perturbed
-        if not perturbation or self._samples >= (_FEW_SAMPLES if many_differ else _MAX_SAMPLES):
+        if not perturbation or self._samples >= (_FEW_SAMPLES if is_gross else _MAX_SAMPLES):
             return False
         self._samples += 1
         perturbation.reseed(self._samples)

@@ -53,7 +53,7 @@ class Machine:
     def __init__(self, interpreter: Interpreter, options: Options):
         self.interpreter = interpreter
         self.options = options
-        self.races = RaceDetector() if options.detect_races else None
+        self.races = RaceDetector(self.spend) if options.detect_races else None
         self.functions: dict[Operation, Callable[[Sequence[Any]], Sequence[Any]]] = {}
         """Each function that has been called, staged."""
         self.globals: dict[Operation, Array] = {}

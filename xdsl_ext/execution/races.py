@@ -7,7 +7,7 @@ iteration of a parallel loop that is still running.
 """
 
 import weakref
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import IntEnum
@@ -34,6 +34,8 @@ _CONFLICTS = {
     Kind.ATOMIC: (Kind.WRITE, Kind.READ),
 }
 _VERBS = {Kind.READ: "reads", Kind.WRITE: "writes", Kind.ATOMIC: "atomically updates"}
+_WORK = 20
+"""Of noting one access, in scalar ops."""
 
 
 @dataclass
@@ -84,7 +86,8 @@ def _owner(view: Array) -> Array:
 
 
 class RaceDetector:
-    def __init__(self) -> None:
+    def __init__(self, spend: Callable[[float], None]):
+        self._spend = spend
         self._loops: list[_Loop] = []
         self._histories: dict[int, _History] = {}
         """By the id of an allocation."""
@@ -121,6 +124,7 @@ class RaceDetector:
         """Note that `op` accesses `view[index]`, and raise `RaceError` if that is a race."""
         if not (self._loops and view.size):
             return
+        self._spend(_WORK)
         history = self._history(_owner(view))
         for other in _CONFLICTS[kind]:
             if other in history.times:

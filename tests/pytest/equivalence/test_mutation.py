@@ -19,8 +19,12 @@ SMALLER = {
     "softmax": {"2048": "12"},
     "unsharp_mask": {"2048": "12", "2047": "11", "2046": "10"},
 }
-# A mutant that matches computes what the original does.
-EQUIVALENT = r"NONE"
+EQUIVALENT = "|".join(
+    [
+        r"unsharp_mask:3: .* is -0.3",  # both passes of the blur use it, so the signs cancel
+        r"unsharp_mask:(19|20|30|31): .* (lower .* -1|upper .* 1)$",  # more of a temporary
+    ]
+)
 
 
 @pytest.mark.parametrize("seed", seeds(1))

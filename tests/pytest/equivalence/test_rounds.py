@@ -115,13 +115,14 @@ def test_a_huge_bound_is_given_up():
 
 def test_a_slow_program_gets_fewer_rounds_and_always_the_same(monkeypatch):
     def rounds():
-        return int(re.search(r"in (\d+) rounds", str(check(parse(MLP), against=parse(MLP))))[1])
+        return int(re.search(r"in (\d+) round", str(check(parse(MLP), against=parse(MLP))))[1])
 
     plenty = rounds()
     monkeypatch.setattr(judge, "BUDGET", 30_000)
     assert 3 < rounds() == rounds() < plenty
     monkeypatch.setattr(judge, "BUDGET", 0)
     assert rounds() == 3
+    assert "slow to run, so rounds 4 to" in str(check(parse(MLP), against=parse(MLP)))
 
 
 def test_integers_that_index_are_kept_in_bounds_while_floats_vary():

@@ -125,13 +125,13 @@ def test_a_product_may_be_fused_with_a_sum(type):
 
 
 def test_a_narrow_sum_may_not_be_widened():
-    wide = products("blas", "bf16", 2048).replace(
+    wide = products("blas", "bf16", 1024).replace(
         WAYS["blas"],
         """%y = arith.extf %z : !s to tensor<16xf32>
         %w = linalg.matvec ins(%a, %b : !a, !b) outs(%y : tensor<16xf32>) -> tensor<16xf32>
         %s = arith.truncf %w : tensor<16xf32> to !s""",
     )
-    assert_differs(check(parse(products("blas", "bf16", 2048)), against=parse(wide), inputs=[1, 1]))
+    assert_differs(check(parse(products("blas", "bf16", 1024)), against=parse(wide), inputs=[1, 1]))
 
 
 def test_large_elements_lend_no_tolerance_to_small_ones():
@@ -149,9 +149,9 @@ def test_what_involves_no_rounding_is_exact():
 
 
 def test_an_output_that_rounding_swamps_is_no_evidence():
-    body = "%s = arith.addf %x, %c : T\n%r = arith.subf %s, %c : T"
-    text = elementwise("tensor<64xf32>", body, c="1.0e12")
-    assert_cannot_tell(against(text, "subf %s, %c", "subf %y, %z"), "rounding moves it so far")
+    body = "%s = arith.addf %x, %c : T\n%t = arith.addf %y, %c : T\n%r = arith.subf %s, %t : T"
+    text = elementwise("tensor<64xf32>", body, c="1.0e20")
+    assert_cannot_tell(against(text, "subf %s, %t", "addf %x, %y"), "rounding moves it so far")
 
 
 def test_outputs_of_any_engine_can_be_compared():
