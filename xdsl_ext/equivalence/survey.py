@@ -28,13 +28,12 @@ from xdsl.ir.affine import AffineConstantExpr, AffineExpr
 from xdsl.traits import SymbolTable
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.calling.constants import is_elided, literal
+from xdsl_ext.calling.constants import is_elided, is_mutable_global, literal
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.calling.signature import NOALIAS
 from xdsl_ext.calling.uses import may_be_written
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution.loops.model import PARALLEL_LOOPS
-from xdsl_ext.execution.symbols import is_mutable_global
 
 _SAMPLED_ELEMENTS = 8
 """How many elements of a dense constant count among the program's numbers."""

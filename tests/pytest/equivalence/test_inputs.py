@@ -2,11 +2,10 @@
 
 import pytest
 
-from xdsl_ext import parse
+from xdsl_ext import function, parse
 from xdsl_ext.equivalence.functions import select
 from xdsl_ext.equivalence.inputs import Inputs, describe
-from xdsl_ext.equivalence.observation import observe
-from xdsl_ext.execution import Options
+from xdsl_ext.equivalence.observation import outputs_of
 
 MATMUL = """
 !t = tensor<?x?xf32>
@@ -61,4 +60,4 @@ def test_sizes(text, inputs, expected):
     entry = select(parse(text), "f")["f"]
     arguments = inputs.arguments(entry.op)
     assert describe(arguments) == expected
-    assert observe(entry, arguments, Options())
+    assert outputs_of(function(entry.module, entry.op.sym_name.data), arguments)

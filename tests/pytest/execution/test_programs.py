@@ -27,9 +27,10 @@ CASES = [pytest.param(path, name, id=name) for path in FILES for name in expecta
 module_of = cache(lambda path: parse(path.read_text()))
 
 
+@pytest.mark.parametrize("engine", ["numpy", "native"])
 @pytest.mark.parametrize(("path", "name"), CASES)
-def test_staged(path, name):
-    results = function(module_of(path), name)()
+def test_engines(path, name, engine):
+    results = function(module_of(path), name, engine=engine)()
     results = results if isinstance(results, tuple) else (results,)
     assert [result.tolist() for result in results] == expectations(path)[name]
     types = Interpreter(module_of(path)).get_op_for_symbol(name).function_type.outputs
