@@ -4,7 +4,15 @@ from collections.abc import Iterator
 
 import numpy as np
 from xdsl.dialects import func, memref
-from xdsl.dialects.builtin import ModuleOp, NameLoc, StringAttr, SymbolRefAttr, UnitAttr
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    ModuleOp,
+    NameLoc,
+    StringAttr,
+    SymbolRefAttr,
+    UnitAttr,
+)
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
@@ -13,11 +21,15 @@ from xdsl.utils.symbol_table import SymbolTableCollection
 from xdsl_ext.calling.arrays import Array, check_allocation, read_only
 from xdsl_ext.calling.constants import is_mutable_global, literal, number_elided
 from xdsl_ext.calling.dtypes import TENSORS, dtype_of
-from xdsl_ext.calling.errors import ExecutionError, Fault, located
+from xdsl_ext.calling.errors import ExecutionError, Fault, UnsupportedError, located
 from xdsl_ext.calling.layouts import with_layout
 from xdsl_ext.calling.signature import entry_function
 from xdsl_ext.diagnostics import location_of
+from xdsl_ext.rewrites.bufferization import Options, bufferize
 from xdsl_ext.rewrites.linalg_to_loops import lower_linalg_to_loops
+from xdsl_ext.rewrites.refusal import Refusal
+
+WRITABLE = "bufferization.writable"
 
 
 class Symbols:
@@ -56,7 +68,7 @@ class Lowered:
     def __init__(self, module: ModuleOp, name: str, stand_ins: bool) -> None:
         self.module, self.stand_ins = module.clone(), stand_ins
         number_elided(self.module)
-        _keep_only(entry_function(self.module, name))
+        _keep_only(entry := entry_function(self.module, name))
         self._origins = {id(op.location): op for op in _with_own_locations(self.module)}
         self.declared = {
             op.sym_name.data: op.clone_without_regions()
@@ -66,9 +78,7 @@ class Lowered:
         """Each function with the types that it was written with."""
         rewriter = PatternRewriter(InsertPoint.at_end(self.module.body.block))
         if _has_tensors(self.module):
-            from xdsl_ext.rewrites.bufferization import bufferize
-
-            bufferize(self.module, function_boundaries=True)
+            _bufferize(self.module, entry)
         lower_linalg_to_loops(self.module, rewriter)
         self.entry, self.symbols = entry_function(self.module, name), Symbols()
         self.globals: dict[Operation, Array] = {}
@@ -113,6 +123,18 @@ def _with_own_locations(module: ModuleOp) -> Iterator[Operation]:
     for op in module.walk():
         op.location = NameLoc(StringAttr(op.name), location_of(op))
         yield op
+
+
+def _bufferize(module: ModuleOp, entry: func.FuncOp) -> None:
+    """Whatever the entry function says of itself, Python's tensors are never written."""
+    entry.sym_visibility = None
+    if entry.arg_attrs:
+        kept = ({k: v for k, v in marks.data.items() if k != WRITABLE} for marks in entry.arg_attrs)
+        entry.arg_attrs = ArrayAttr(map(DictionaryAttr, kept))
+    try:
+        bufferize(module, Options(function_boundaries=True))
+    except Refusal as refusal:
+        raise UnsupportedError(refusal.diagnostic()) from None
 
 
 def _has_tensors(module: ModuleOp) -> bool:

@@ -30,7 +30,9 @@ def assert_same_bits(want, got, label=""):
     assert (got.dtype, got.shape) == (want.dtype, want.shape), label
     bits = f"u{want.itemsize}"
     same = (want.view(bits) == got.view(bits)) | ((want != want) & (got != got))
-    assert same.all(), f"{label}: at {np.argwhere(~same)[:3].tolist()}, {got[~same][:3]} for {want[~same][:3]}"
+    assert same.all(), (
+        f"{label}: at {np.argwhere(~same)[:3].tolist()}, {got[~same][:3]} for {want[~same][:3]}"
+    )
 
 
 def assert_agree(functions, *arguments):

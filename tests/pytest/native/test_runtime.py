@@ -102,7 +102,10 @@ def test_memory_stays_flat(rows, limit):
     ],
 )
 def test_an_interrupt_stops_an_endless_run(endless):
-    f = native(f"func.func @f(%m: memref<2xindex>, %n: index) {{ %c0 = arith.constant 0 : index %c1 = arith.constant 1 : index {endless} return }}", threads=2)
+    f = native(
+        f"func.func @f(%m: memref<2xindex>, %n: index) {{ %c0 = arith.constant 0 : index %c1 = arith.constant 1 : index {endless} return }}",
+        threads=2,
+    )
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()

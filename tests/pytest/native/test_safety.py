@@ -70,13 +70,29 @@ def test_fails_where_numpy_does(body):
 @pytest.mark.parametrize(
     ("body", "n", "message"),
     [
-        (f"memref.store %x, %m[%n] : {M}", 9, r"4:5: error: 'memref.store' op index \[9\] is out of bounds for the shape 4"),
-        (f"%a = memref.alloca(%n) : {M} memref.store %x, %a[%c0] : {M}", 2**44, "ran out of memory"),
+        (
+            f"memref.store %x, %m[%n] : {M}",
+            9,
+            r"4:5: error: 'memref.store' op index \[9\] is out of bounds for the shape 4",
+        ),
+        (
+            f"%a = memref.alloca(%n) : {M} memref.store %x, %a[%c0] : {M}",
+            2**44,
+            "ran out of memory",
+        ),
         (f"%a = memref.alloc(%n) : {M} memref.store %x, %a[%c0] : {M}", -1, "negative size"),
-        ("%a = memref.alloc(%n, %n) : memref<?x?xi32> affine.store %x, %a[1, 1] : memref<?x?xi32>", 2**32, "cannot allocate"),
+        (
+            "%a = memref.alloc(%n, %n) : memref<?x?xi32> affine.store %x, %a[1, 1] : memref<?x?xi32>",
+            2**32,
+            "cannot allocate",
+        ),
         (f"func.call @f(%m, %n) : ({M}, index) -> ()", 0, "limit of 1000 nested calls"),
         ("func.call @missing() : () -> ()", 0, "needs an external function for @missing"),
-        ("%v = arith.constant 1.0 : f8E5M2 vector.print %v : f8E5M2", 0, "type f8E5M2, which has no native form"),
+        (
+            "%v = arith.constant 1.0 : f8E5M2 vector.print %v : f8E5M2",
+            0,
+            "type f8E5M2, which has no native form",
+        ),
         ("%v = vector.vscale", 0, "'vector.vscale' op is not supported by the native engine"),
     ],
 )
@@ -86,7 +102,9 @@ def test_messages(body, n, message):
 
 
 def test_the_lowest_integer_divided_by_minus_one_wraps():
-    f = native("func.func @f(%a: i32, %b: i32) -> (i32, i32) { %q = arith.divsi %a, %b : i32 %r = arith.remsi %a, %b : i32 return %q, %r : i32, i32 }")
+    f = native(
+        "func.func @f(%a: i32, %b: i32) -> (i32, i32) { %q = arith.divsi %a, %b : i32 %r = arith.remsi %a, %b : i32 return %q, %r : i32, i32 }"
+    )
     assert f(-(2**31), -1) == (-(2**31), 0)
 
 
@@ -120,6 +138,9 @@ WRITES = {
 @pytest.mark.parametrize("writes", WRITES.values(), ids=WRITES)
 def test_memory_never_shows_an_earlier_call(writes):
     text = "!m = memref<256x256xi32> func.func @f(%x: i32, %n: index) -> !m {{ %a = memref.alloc() : !m {} return %a : !m }}"
-    dirty, functions = native(text.format("linalg.fill ins(%x : i32) outs(%a : !m)")), both(text.format(writes))
+    dirty, functions = (
+        native(text.format("linalg.fill ins(%x : i32) outs(%a : !m)")),
+        both(text.format(writes)),
+    )
     assert dirty(99, 0).all()
     assert_agree(functions, 1, 2)

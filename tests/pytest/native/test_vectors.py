@@ -21,6 +21,7 @@ def dims(positions):
 
 def random_op(rng, element):
     """The shapes of `%a`, `%b` and so on, where None is a number; the op; and its result's shape."""
+
     def of(shape):
         return element if shape is None else spell(shape, element)
 
@@ -53,11 +54,17 @@ def random_op(rng, element):
     sizes, kept = [*shape, 3], order[: some - 1]
     reduced = [n for n in range(len(sizes)) if n not in kept]
     left, right = (rng.sample(own, len(own)) for own in (reduced + kept[:1], reduced + kept[1:]))
-    maps = ", ".join(f"affine_map<({dims(range(len(sizes)))}) -> ({dims(own)})>" for own in (left, right, kept))
+    maps = ", ".join(
+        f"affine_map<({dims(range(len(sizes)))}) -> ({dims(own)})>" for own in (left, right, kept)
+    )
     iterators = ", ".join('"parallel"' if n in kept else '"reduction"' for n in range(len(sizes)))
     shapes = [[sizes[n] for n in own] or None for own in (left, right, kept)]
     types = f"{of(shapes[0])}, {of(shapes[1])} into {of(shapes[2])}"
-    return shapes, f"vector.contract {{indexing_maps = [{maps}], iterator_types = [{iterators}]}} %a, %b, %c : {types}", shapes[2]
+    return (
+        shapes,
+        f"vector.contract {{indexing_maps = [{maps}], iterator_types = [{iterators}]}} %a, %b, %c : {types}",
+        shapes[2],
+    )
 
 
 @pytest.mark.parametrize("seed", seeds(40))
@@ -65,10 +72,17 @@ def test_ops(seed):
     rng = random.Random(seed)
     element = rng.choice(list(DTYPES))
     shapes, op, result = random_op(rng, element)
-    *types, returned = (element if shape is None else spell(shape, element) for shape in (*shapes, result))
+    *types, returned = (
+        element if shape is None else spell(shape, element) for shape in (*shapes, result)
+    )
     parameters = ", ".join(f"%{name}: {type}" for name, type in zip("abc", types))
-    functions = both(f"func.func @f(%i: index, {parameters}) -> {returned} {{ %r = {op} return %r : {returned} }}")
-    values = [np.random.default_rng(seed).integers(1, 4, shape or ()).astype(DTYPES[element]) for shape in shapes]
+    functions = both(
+        f"func.func @f(%i: index, {parameters}) -> {returned} {{ %r = {op} return %r : {returned} }}"
+    )
+    values = [
+        np.random.default_rng(seed).integers(1, 4, shape or ()).astype(DTYPES[element])
+        for shape in shapes
+    ]
     for position in (0, 1, 8):
         assert_agree(functions, position, *values)
 
@@ -82,17 +96,30 @@ def test_transfers(seed):
         results.insert(rng.randint(0, len(results)), None)
     shape = [rng.choice([1, 2, 4]) for _ in results]
     box = [shape[results.index(dim)] for dim in range(rank) if dim in results]
-    in_bounds = ", ".join("true" if dim is None else rng.choice(["true", "false"]) for dim in results)
+    in_bounds = ", ".join(
+        "true" if dim is None else rng.choice(["true", "false"]) for dim in results
+    )
     attributes = f"{{in_bounds = [{in_bounds}], permutation_map = affine_map<({dims(range(rank))}) -> ({dims(results)})>}}"
-    memref = rng.choice([spell("?" * rank, "i32", "memref"), spell([5] * rank, f"i32, strided<[{', '.join('?' * rank)}]>", "memref")])
-    vector, mask, at = spell(shape, "i32"), ", %mask" * (rng.random() < 0.5), ", ".join(f"%i{n}" for n in range(rank))
+    memref = rng.choice(
+        [
+            spell("?" * rank, "i32", "memref"),
+            spell([5] * rank, f"i32, strided<[{', '.join('?' * rank)}]>", "memref"),
+        ]
+    )
+    vector, mask, at = (
+        spell(shape, "i32"),
+        ", %mask" * (rng.random() < 0.5),
+        ", ".join(f"%i{n}" for n in range(rank)),
+    )
     op = (
         f"vector.transfer_write %v, %m[{at}]{mask} {attributes} : {vector}, {memref} return %v"
         if writes
         else f"%r = vector.transfer_read %m[{at}], %pad{mask} {attributes} : {memref}, {vector} return %r"
     )
     indices = ", ".join(f"%i{n}: index" for n in range(rank))
-    functions = both(f"func.func @f(%m: {memref}, %v: {vector}, %mask: {spell(box, 'i1')}, %pad: i32, {indices}) -> {vector} {{ {op} : {vector} }}")
+    functions = both(
+        f"func.func @f(%m: {memref}, %v: {vector}, %mask: {spell(box, 'i1')}, %pad: i32, {indices}) -> {vector} {{ {op} : {vector} }}"
+    )
     draw = np.random.default_rng(seed)
     for _ in range(30):
         array, data = (draw.integers(0, 99, size, np.int32) for size in ([5] * rank, shape))

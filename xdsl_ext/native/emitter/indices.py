@@ -47,7 +47,7 @@ def apply_map(e: Emitter, map: AffineMap, operands: Sequence[SSAValue]) -> list[
 
 
 def _divisor(e: Emitter, value: Value) -> Value:
-    e.require(value > 0, "divides by {}, which is not positive", value)
+    e.require(value.ne(0), "divides by zero")
     return value
 
 
