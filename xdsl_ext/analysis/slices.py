@@ -31,6 +31,14 @@ class Span:
     def precedes(self, other: Span) -> bool:
         return self.ascends and other.ascends and at_most(self.end, other.offset)
 
+    def contains(self, other: Span) -> bool:
+        return self == other or (
+            ONE in (self.size, self.stride)
+            and other.ascends
+            and at_most(self.offset, other.offset)
+            and at_most(other.end, self.end)
+        )
+
 
 Box: TypeAlias = tuple[Span, ...]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from typing import NamedTuple
 
 from xdsl.dialects import tensor, vector
 from xdsl.dialects.builtin import VectorType
@@ -15,41 +14,11 @@ from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.indices import Index, at_most, extents, read
 from xdsl_ext.analysis.motion import has_fixed_body
-from xdsl_ext.dialects.mixed import Slice, dropped_dims
+from xdsl_ext.analysis.slices import ZERO, Box, Span, box_of
+from xdsl_ext.dialects.mixed import dropped_dims
 from xdsl_ext.dialects.shapes import shape_of
 
 TransferOp = vector.TransferReadOp | vector.TransferWriteOp
-
-
-class Span(NamedTuple):
-    """The indices of a subset along one dimension."""
-
-    start: Index
-    size: Index
-    stride: Index = Index(1)
-
-    @property
-    def end(self) -> Index:
-        return self.start + (self.size - 1) * self.stride + 1
-
-    @property
-    def ascends(self) -> bool:
-        return at_most(1, self.stride)
-
-    @property
-    def is_contiguous(self) -> bool:
-        return Index(1) in (self.size, self.stride)
-
-    def precedes(self, other: Span) -> bool:
-        return self.ascends and other.ascends and at_most(self.end, other.start)
-
-    def contains(self, other: Span) -> bool:
-        return self == other or (
-            self.is_contiguous
-            and other.ascends
-            and at_most(self.start, other.start)
-            and at_most(other.end, self.end)
-        )
 
 
 @dataclass(frozen=True)
@@ -58,7 +27,7 @@ class Subset:
 
     op: Operation
     is_insertion: bool
-    spans: tuple[Span, ...]
+    spans: Box
     dims: tuple[int | None, ...]
     """For each dimension of the part, that of the array; None where the part only repeats."""
     clipped: tuple[int, ...] = ()
@@ -85,7 +54,7 @@ class Subset:
 
     @property
     def whole(self) -> list[Span]:
-        return [Span(Index(0), extent) for extent in extents(self.array)]
+        return [Span(ZERO, extent) for extent in extents(self.array)]
 
     @property
     def is_whole(self) -> bool:
@@ -115,8 +84,7 @@ def subset_of(op: object) -> Subset | None:
 
 @subset_of.register
 def _slice(op: tensor.ExtractSliceOp | tensor.InsertSliceOp) -> Subset | None:
-    box, is_insertion = Slice.of(op), isinstance(op, tensor.InsertSliceOp)
-    spans = tuple(Span(*map(read, each)) for each in zip(box.offsets, box.sizes, box.strides))
+    spans, is_insertion = box_of(op), isinstance(op, tensor.InsertSliceOp)
     part = op.source if is_insertion else op.result
     dropped: Sequence[int] = dropped_dims(op.static_sizes.get_values(), shape_of(part)) or ()
     return Subset(op, is_insertion, spans, tuple(d for d in range(len(spans)) if d not in dropped))

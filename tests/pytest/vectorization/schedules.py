@@ -1,5 +1,6 @@
-"""Short schedules on the function `%f`, and the comparison of a program before and after one."""
+"""Short schedules, and the comparison of a program before and after one."""
 
+import itertools
 import re
 from functools import partial
 
@@ -34,17 +35,20 @@ GROUPS = [
 ]
 
 
+FUNCTIONS = 'transform.structured.match ops{["func.func"]} in %root : (H) -> H'
+_handles = (f"%h{n}" for n in itertools.count())
+
+
 def patterns(*groups):
-    listed = "\n".join(f"transform.apply_patterns.{group}" for group in groups)
-    return f"transform.apply_patterns to %root {{\n{listed}\n}} {{max_iterations = 20}} : H"
+    listed, f = "\n".join(f"transform.apply_patterns.{group}" for group in groups), next(_handles)
+    return f"""
+    {f} = {FUNCTIONS}
+    transform.apply_patterns to {f} {{\n{listed}\n}} {{max_iterations = 20}} : H"""
 
 
 def scheduled(payload, steps):
-    """The payload after the steps, in which `H` is an op handle, and `%root` lists the functions."""
-    match = '%fs = transform.structured.match ops{["func.func"]} in %module : (H) -> H\n'
-    body = (match + steps.replace("%root", "%fs")).replace("%module", "%root")
-    script = schedule(re.sub(r"\bH\b", "!transform.any_op", body))
-    module = xdsl_ext.parse(payload + script)
+    """The payload after the steps, in which `H` is an op handle."""
+    module = xdsl_ext.parse(payload + schedule(re.sub(r"\bH\b", "!transform.any_op", steps)))
     xdsl_ext.run_passes(module, "transform-interpreter")
     module.body.block.erase_op(module.body.block.last_op)
     return module
@@ -70,3 +74,15 @@ def assert_same_values(payload, after, *, exact=True, scalars=None):
 
 def count(module, name):
     return sum(op.name == name for op in module.walk())
+
+
+def vectorize(options=""):
+    return f"""
+    %ops = transform.structured.match interface{{LinalgOp}} in %root : (H) -> H
+    transform.structured.vectorize %ops {options} : H"""
+
+
+def children(options=""):
+    return f"""
+    %each = {FUNCTIONS}
+    transform.structured.vectorize_children_and_apply_patterns %each {{{options}}} : (H) -> H"""

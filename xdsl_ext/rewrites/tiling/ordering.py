@@ -41,7 +41,7 @@ def check(model: Structured, nest: Sequence[int], memory: Memory, concurrent: bo
                 f"the updates to output #{output} would be reordered, and they may not commute",
             )
     if concurrent or not _keeps_order(nest, range(model.num_loops)):
-        _check_aliases(model, memory)
+        check_aliases(model, memory)
         _check_body(model, memory)
 
 
@@ -105,7 +105,8 @@ def _is_narrow_float(value: SSAValue) -> bool:
     return isinstance(type, AnyFloat) and type.bitwidth < 32
 
 
-def _check_aliases(model: Structured, memory: Memory) -> None:
+def check_aliases(model: Structured, memory: Memory) -> None:
+    """Refuse an op on memrefs in which one iteration may touch what another writes."""
     operands, maps = model.operands, model.maps
     for output in range(len(model.inputs), len(operands)):
         if not is_buffer(written := operands[output]):

@@ -7,7 +7,7 @@ the value that was last written. That is right if nothing else in the loop touch
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import arith, scf, vector
@@ -17,11 +17,10 @@ from xdsl.irdl import IRDLOperation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.analysis.aliasing import may_alias
-from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_dead
+from xdsl_ext.analysis.effects import ALLOC, READ, Effect, is_dead
 from xdsl_ext.analysis.indices import at_most
-from xdsl_ext.analysis.layouts import is_injective
 from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.motion import is_movable, is_speculatable
 from xdsl_ext.analysis.position import outside_uses
 from xdsl_ext.analysis.subsets import Subset, subset_of, transfer_of
@@ -30,6 +29,7 @@ from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.rewrites.canonicalization.editing import rebuild, update, with_groups
 from xdsl_ext.rewrites.canonicalization.loops import erase_iter_args
 from xdsl_ext.rewrites.canonicalization.transfers import read_of_write
+from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.vectors import VectorBuilder
 
 
@@ -40,6 +40,7 @@ class _Group:
     members: Sequence[Subset]
     slot: int | None = None
     """Which of the loop's carried values the array is; None for a memref."""
+    noalias: Collection[SSAValue] = ()
 
     @property
     def reads(self) -> list[Subset]:
@@ -85,6 +86,7 @@ class Hoisting:
         for op in self.invariants:
             _move(op, InsertPoint.before(loop.op), rewriter)
         for group in self.groups:
+            mark_noalias(group.noalias, rewriter)
             first, *others = group.reads
             if group.slot is not None:
                 first.op.operands[0] = loop.inits[group.slot]
@@ -167,7 +169,7 @@ def _padded(builder: VectorBuilder, write: Subset, padding: SSAValue) -> SSAValu
     """The vector as it would be read back, with the padding in its lanes past the end."""
     whole, shape = write.whole, shape_of(write.part)
     sizes = [
-        whole[dim].size - write.spans[dim].start if dim in write.clipped else write.spans[dim].size
+        whole[dim].size - write.spans[dim].offset if dim in write.clipped else write.spans[dim].size
         for dim in write.dims
         if dim is not None
     ]
@@ -214,23 +216,24 @@ def plan_transfer_hoisting(op: Operation, *, may_guard: bool = True) -> Hoisting
     for transfer in transfers.values():
         if is_buffer(transfer.array):
             by_buffer[transfer.array].append(transfer)
-    touches = [effect for effect in effects(op) if effect.kind is not ALLOC]
+    memory = Memory(op)
+    touches = [effect for effect in memory.effects(op) if effect.kind is not ALLOC]
 
-    def is_alone(group: _Group) -> bool:
-        first, own = group.members[0], {member.op for member in group.members}
-        is_tangled = not is_injective(first.array)
-        for kind, target, other in touches:
-            if other in own or (kind is READ and not group.writes):
-                continue
-            if target is first.array and other in transfers and not is_tangled:
-                if not transfers[other].is_disjoint(first):
-                    return False
-            elif may_alias(target, first.array):
-                return False
-        return not (is_tangled and group.writes)
+    def is_apart(subset: Subset, effect: Effect) -> bool:
+        if effect.target is subset.array and (other := transfers.get(effect.op)):
+            return other.is_disjoint(subset) and memory.assume_injective(subset.array)
+        return memory.assume_disjoint(effect.target, subset.array)
 
-    places = (members for each in by_buffer.values() for members in _by_place(loop, each))
-    return _plan(loop, filter(is_alone, map(_Group, places)), may_guard)
+    groups: list[_Group] = []
+    for members in (members for each in by_buffer.values() for members in _by_place(loop, each)):
+        memory.assumed, own = set(), {member.op for member in members}
+        first, is_written = members[0], any(member.is_insertion for member in members)
+        others = (e for e in touches if e.op not in own and (is_written or e.kind is not READ))
+        if all(is_apart(first, effect) for effect in others) and (
+            not is_written or memory.assume_injective(first.array)
+        ):
+            groups.append(_Group(members, noalias=memory.assumed))
+    return _plan(loop, groups, may_guard)
 
 
 def _sequential(op: Operation | Block) -> Loop | None:

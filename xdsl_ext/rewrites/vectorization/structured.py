@@ -12,12 +12,12 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl_ext.analysis.effects import is_dead
 from xdsl_ext.analysis.indices import evaluate
 from xdsl_ext.analysis.memory import Memory
-from xdsl_ext.dialects.interfaces import is_buffer
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.vector import MultiReductionOp
 from xdsl_ext.dialects.vector.kinds import Kind, kind_of
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.tiling.ordering import check_aliases
 from xdsl_ext.rewrites.vectorization.accesses import Access, Domain
 from xdsl_ext.rewrites.vectorization.body import Body, check_body, is_element
 from xdsl_ext.rewrites.vectorization.contraction import contract
@@ -124,18 +124,7 @@ def plan_vectorization(
         for output, access in enumerate(accesses[len(model.inputs) :])
         if access
     ]
-    memory = Memory(op)
-    for output, written in enumerate(model.operands[len(model.inputs) :], len(model.inputs)):
-        for other, buffer in enumerate(model.operands[:output]):
-            in_place = buffer is written and model.maps[other] == model.maps[output]
-            if in_place and not model.reduction_loops:
-                continue
-            if (
-                is_buffer(written)
-                and is_buffer(buffer)
-                and not memory.assume_disjoint(buffer, written)
-            ):
-                raise Refusal(op, f"operand #{output} is written and may overlap operand #{other}")
+    check_aliases(model, memory := Memory(op))
     return Vectorization(model, domain, accesses, reductions, memory.assumed)
 
 

@@ -19,11 +19,11 @@ MINOR_IDENTITY = VectorPatterns()
 def _through(builder: VectorBuilder, transfer: Subset, slice: Subset) -> Place | None:
     """The place in a whole tensor of a transfer on a slice of it."""
     kept = [dim for dim in slice.dims if dim is not None]
-    starts = [span.start for span in slice.spans]
+    starts = [span.offset for span in slice.spans]
     for dim, span in zip(kept, transfer.spans):
         if span.size != Index(1) and slice.spans[dim].stride != Index(1):
             return None
-        starts[dim] += span.start * slice.spans[dim].stride
+        starts[dim] += span.offset * slice.spans[dim].stride
     dims = [None if dim is None else kept[dim] for dim in transfer.dims]
     return Place(slice.array, list(map(builder.value, starts)), dims, mask=transfer.mask)
 
