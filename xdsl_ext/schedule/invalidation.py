@@ -31,6 +31,11 @@ def values_of(op: Operation) -> Iterator[SSAValue]:
             yield from block.args
 
 
+def contents(roots: Sequence[Operation]) -> set[Operation | SSAValue]:
+    """All that a handle can point to in these ops."""
+    return {entry for root in roots for op in root.walk() for entry in (op, *values_of(op))}
+
+
 def describe(value: SSAValue) -> str:
     if isinstance(value, OpResult):
         return f"result #{value.index}"

@@ -52,6 +52,7 @@ FAMILIES = (
     "loop",
     "vectorization",
     "vector_patterns",
+    "bufferization",
     "testing",
 )
 """The modules of this package that define ops."""

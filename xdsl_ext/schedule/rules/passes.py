@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from xdsl.dialects.builtin import FloatAttr, IntegerAttr, ModuleOp, StringAttr, UnitAttr, i1
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation
 from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
@@ -16,7 +16,7 @@ from xdsl_ext.dialects.transform.passes import ApplyRegisteredPassOp, ParamOpera
 from xdsl_ext.driver.pipeline import available_passes
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
-from xdsl_ext.schedule.invalidation import values_of
+from xdsl_ext.schedule.invalidation import contents
 from xdsl_ext.schedule.lending import lend, lend_with_marks
 from xdsl_ext.schedule.registry import Results, for_each_target, rule
 from xdsl_ext.schedule.state import State
@@ -47,14 +47,14 @@ def _apply(op: Operation, passes: Sequence[ModulePass], state: State, target: Op
         except Exception as failure:  # xDSL's passes fail with exceptions of any class.
             raise SilenceableFailure(failed.note(op, str(failure))) from failure
 
-    before = _contents([target])
+    before = contents([target])
     try:
         may_mark = any(step.name in _ASSUME_DISTINCT_ARGUMENTS for step in passes)
         outcome = (lend_with_marks if may_mark else lend)(target, run, state.rewriter)
     except Refusal as refusal:
         raise SilenceableFailure(refusal.diagnostic(), failed) from None
     state.rewriter.has_done_action = True
-    for gone in before - _contents(outcome):
+    for gone in before - contents(outcome):
         state.rewriter.follow(gone, None)
     try:
         for changed in outcome:
@@ -63,10 +63,6 @@ def _apply(op: Operation, passes: Sequence[ModulePass], state: State, target: Op
         blame = "the IR became invalid in the pass that is run here"
         raise DefiniteFailure(failure.diagnostic.note(op, blame)) from None
     return [outcome]
-
-
-def _contents(roots: Sequence[Operation]) -> set[Operation | SSAValue]:
-    return {entry for root in roots for op in root.walk() for entry in (op, *values_of(op))}
 
 
 def _make_passes(op: ApplyRegisteredPassOp, state: State) -> list[ModulePass]:
