@@ -22,10 +22,12 @@ from xdsl_ext.equivalence.distributions import POSITIVE, Request
 from xdsl_ext.equivalence.functions import Entry
 from xdsl_ext.equivalence.survey import Survey
 from xdsl_ext.execution import Function, Options
+from xdsl_ext.execution.machine import ELEMENTS_PER_OP
 
 Outputs: TypeAlias = dict[str, Array]
 """By label: `result 0`, `argument 1` or `global @name`."""
 
+_EVENT_WORK = 100
 _CLOCK = "rtclock"
 _PRINTS = runner_library().keys() - {_CLOCK}
 
@@ -151,6 +153,8 @@ class Version:
         """Numbers count as printed whichever op prints them, and whatever stands between them."""
         name = op.sym_name.data if isinstance(op, FuncOp) else None
         arrays = [np.array(value) for value in values]
+        if self.options.spend:
+            self.options.spend(_EVENT_WORK + sum(a.size for a in arrays) / ELEMENTS_PER_OP)
         events: list[str] = []
         if name is None or name in _PRINTS:
             if isinstance(text := op.properties.get("stringLiteral"), StringAttr):

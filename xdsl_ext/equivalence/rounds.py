@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import MemRefType, ShapedType
+from xdsl.dialects.builtin import MemRefType, ShapedType, i1
 from xdsl.ir import SSAValue
 
 from xdsl_ext.calling.dtypes import dtype_of, is_number
@@ -39,6 +39,7 @@ _MIXED_ROUNDS, _MIXED_ROUNDS_FOR_SCALARS = 6, 48
 _FEW_ELEMENTS = 16
 """An array of fewer elements needs as many draws as a scalar."""
 _OVERLAP_ROUNDS = 10
+_MODERATE = 2**15
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class Rounds:
         """With `unit_scale` all values are near 1. With `overlapping`, memrefs may be one array."""
         function, (original, other) = versions[0].entry.op, (each.survey for each in versions)
         self._function, self._inputs, self._overlapping = function, inputs, overlapping
+        self._original = original
         used = {a.index for each in versions for a in each.entry.op.args if a.first_use}
         old, new = dict.fromkeys(original.numbers), dict.fromkeys(other.numbers)
         self._numbers = sorted(new | old, key=lambda number: number in old and number in new)
@@ -93,11 +95,10 @@ class Rounds:
             and type.has_static_shape()
         }
         drawn = self._sampler.drawn
-        self._is_moderate = unit_scale or original.assumes_no_overflow
         self._distributions = [
             d
             for d in ((BALANCED, SIGNED, POSITIVE) if unit_scale else DISTRIBUTIONS)
-            if not (d.is_extreme and self._is_moderate)
+            if not (d.is_extreme and original.assumes_no_overflow)
             and not (d is SPECIAL and original.assumes_finite_floats)
         ]
         self._scalars = [
@@ -165,7 +166,13 @@ class Rounds:
 
     def _edge_values(self, scalar: SSAValue) -> list[Any]:
         values = edge_values(scalar.type, self._numbers)
-        return [value for value in values if not self._is_moderate or abs(float(value)) < 2**15]
+        return list(filter(self._is_valid, values))
+
+    def _is_valid(self, scalar: Any) -> bool:
+        """Whether the original is defined for this value, as far as the engine would not tell."""
+        if self._original.assumes_positive_divisors and scalar.dtype.kind == "i" and scalar < 1:
+            return False
+        return not self._original.assumes_no_overflow or abs(float(scalar)) < _MODERATE
 
     def _shared(self, first: Round) -> Iterator[Round]:
         buffers = [a for a in self._sampler.drawn if isinstance(a.type, MemRefType)]
@@ -186,22 +193,19 @@ class Rounds:
 
     def case(self, round: Round, number: int) -> Case:
         """The values of a round, which is the `number`-th from 0."""
-        rng = np.random.default_rng([self._inputs.seed, number])
+        rng, choices = np.random.default_rng([self._inputs.seed, number]), self._distributions
 
         def pick(_: object = None) -> Distribution:
-            chosen = (
-                round.distribution or self._distributions[rng.integers(len(self._distributions))]
-            )
+            chosen = round.distribution or choices[rng.integers(len(choices))]
             return chosen._replace(integers=round.indices or chosen.integers)
 
         arguments = self._sampler.draw(round.sizes, pick, rng)
-        for scalar in self._scalars:
-            if round.distribution is None:
-                request = Request(scalar.type, (), rng, numbers=self._numbers)
-                arguments[scalar.index] = pick().draw(request)[()]
-        for flag in (a for a in self._sampler.drawn if is_number(a.type) and _kind(a.type) == "b"):
-            if round.distribution is not None:
-                arguments[flag.index] = np.bool_(number % 2 == 0)
+        for flag in (a for a in self._sampler.drawn if a.type == i1):
+            arguments[flag.index] = np.bool_(number % 2 == 0)
+        for scalar in self._scalars if round.distribution is None else ():
+            value = pick().draw(Request(scalar.type, (), rng, numbers=self._numbers))[()]
+            if self._is_valid(value):
+                arguments[scalar.index] = value
         for position, value in round.scalars.items():
             arguments[position] = value
         if round.same_buffer:

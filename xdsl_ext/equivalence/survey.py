@@ -24,7 +24,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
-from xdsl.ir.affine import AffineConstantExpr, AffineExpr
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr, AffineExpr
 from xdsl.traits import SymbolTable
 from xdsl.utils.type import get_element_type_or_self
 
@@ -32,6 +32,7 @@ from xdsl_ext.calling.constants import is_elided, is_mutable_global, literal
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.calling.signature import NOALIAS
 from xdsl_ext.calling.uses import may_be_written
+from xdsl_ext.dialects.affine.indexing import DelinearizeIndexOp
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution.loops.model import PARALLEL_LOOPS
 
@@ -133,6 +134,21 @@ class Survey:
             op.name == "memref.distinct_objects"
             or (isinstance(op, func.FuncOp) and any(NOALIAS in a.data for a in op.arg_attrs or ()))
             for op in self.ops
+        )
+
+    @cached_property
+    def assumes_positive_divisors(self) -> bool:
+        """Whether an affine op divides by a value, which it may take to be positive."""
+        maps = (
+            a for op in self.ops for a in op.properties.values() if isinstance(a, AffineMapAttr)
+        )
+        return any(isinstance(op, DelinearizeIndexOp) for op in self.ops) or any(
+            isinstance(part, AffineBinaryOpExpr)
+            and part.kind not in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
+            and not isinstance(part.rhs, AffineConstantExpr)
+            for map in maps
+            for result in map.data.results
+            for part in result.dfs()
         )
 
     @cached_property

@@ -144,3 +144,12 @@ def test_given_inputs_are_left_alone():
     given = np.ones((3, 3), np.int32)
     assert against(TILED, "%c1 : memref", "%c1  : memref", inputs=[given])
     assert given.min() == given.max() == 1
+
+
+def test_an_affine_divisor_is_positive():
+    text = """func.func @f(%n: index) -> index {
+      %c = arith.constant 100 : index
+      %r = affine.apply affine_map<()[a, b] -> (a floordiv b)>()[%c, %n]
+      return %r : index
+    }"""
+    assert against(text, "%r = affine.apply", "%r = arith.divui %c, %n : index //")
