@@ -11,7 +11,7 @@ from xdsl.ir import Attribute
 from xdsl_ext.calling.arrays import Array, allocate
 from xdsl_ext.calling.dtypes import wrap_index
 
-_MAX_WORK = 10**6
+_MAX_WORK: Any = 10**6
 """The candidates that NumPy's exact test of overlap may try. Ordinary views need a handful."""
 
 
@@ -43,9 +43,8 @@ def base_buffer(view: Array) -> Array:
 
 def allocation(view: Array) -> Array:
     """The array that owns the memory of this one."""
-    while isinstance(link := (view := base_buffer(view)).base, _Rebased):
-        view = link.base
-    return view
+    link: object = (buffer := base_buffer(view)).base
+    return allocation(link.base) if isinstance(link, _Rebased) else buffer
 
 
 def byte_offset(view: Array, within: Array | None = None) -> int:

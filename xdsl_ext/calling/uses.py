@@ -54,7 +54,7 @@ def _may_write(use: Use) -> bool:
     if structured := Structured.of(op):
         return use.index >= len(structured.inputs)
     if op.name in _KEEPING_FIRST and use.index == 0:
-        return False
+        return "writable" in op.properties  # such a tensor may be updated in place
     passes_on = op.has_trait(IsTerminator, value_if_unregistered=False) or _callee(op) is not None
     is_control_flow = op.regions and op.dialect_name() in ("affine", "scf")
     return not (passes_on or is_control_flow or is_side_effect_free(op))

@@ -88,6 +88,14 @@ class ExactAffineParser(AffineParser):
         return super()._parse_primary(parse_optional_bare_id)
 
     def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
+        """A constant that is folded wraps, as an index does."""
+        match expr := self._combine(lhs, rhs, binop):
+            case AffineConstantExpr(value):
+                return AffineExpr.constant((value + 2**63) % 2**64 - 2**63)
+            case _:
+                return expr
+
+    def _combine(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
         match binop.text, lhs, rhs:
             case "-", _, _:
                 return lhs + scaled(rhs, -1)

@@ -107,6 +107,8 @@ def test_a_memref_that_is_written_cannot_be_a_list():
     ("body", "written"),
     [
         (COPY, [1]),
+        (f"%t = bufferization.to_tensor %a restrict writable : {M} to tensor<2x2xi32>", [0]),
+        (f"%t = bufferization.to_tensor %a : {M} to tensor<2x2xi32> bufferization.materialize_in_destination %t in writable %b : (tensor<2x2xi32>, {M}) -> ()", [1]),
         (f"linalg.copy ins(%b : {M}) outs(%a : {M})", [0]),
         (FLATTEN + "%x = affine.load %flat[0] : memref<4xi32>", []),
         (FLATTEN + "%x = arith.constant 0 : i32 affine.store %x, %flat[0] : memref<4xi32>", [1]),

@@ -61,6 +61,12 @@ def test_run_does_not_replace_its_inputs(output, capsys):
     assert Path(output).read_bytes() == before
 
 
+@pytest.mark.parametrize("given", ["[300,1000]", "300", "[1,-129]", f"[1,{2**70}]"])
+def test_run_refuses_an_input_that_the_type_cannot_hold(given, capsys):
+    assert main(["run", "f.mlir", "--input", given]) == 1
+    assert "out of range" in capsys.readouterr().err
+
+
 def test_run_takes_stand_ins_only_if_asked(capsys):
     Path("f.mlir").write_text("""func.func @f() -> tensor<2xf32> {
       %w = arith.constant dense_resource<__elided__> : tensor<2xf32>

@@ -17,7 +17,6 @@ import xdsl_ext
 from tests import oracle
 from tests.helpers import seeds
 from xdsl_ext.calling.errors import ExecutionError
-from xdsl_ext.dialects.llvm import EQUIVALENTS
 from xdsl_ext.execution.scalars import scalar_function
 from xdsl_ext.execution.scalars.table import MEANINGS
 
@@ -329,7 +328,8 @@ def test_every_op_is_compared():
     compared = {
         case.op.split(" = ")[1].split()[0] for t in [*INTEGERS, *FLOATS] for case in cases(t)
     }
-    assert set(MEANINGS) - compared - set(EQUIVALENTS) == {
+    ops = {name for name in MEANINGS if name.startswith(("arith.", "index.", "math."))}
+    assert ops - compared == {
         "arith.scaling_extf",
         "arith.scaling_truncf",
     }

@@ -136,3 +136,11 @@ def test_a_trip_count_is_exact(lower, upper, step):
         "f",
     )
     assert f(lower, upper, step) == range(lower, upper, step)[-1]
+
+
+def test_constants_of_a_map():
+    module = parse(f"""func.func @f() -> index {{
+      %r = affine.apply affine_map<() -> (({2**40} * {3**20}) mod 1009)>()
+      return %r : index
+    }}""")
+    assert function(module, "f")() == wrap(2**40 * 3**20) % 1009

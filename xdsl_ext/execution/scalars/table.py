@@ -264,5 +264,5 @@ MEANINGS: dict[str, Meaning] = {
     for dialect, table in (("arith", _ARITH), ("math", _MATH), ("index", _INDEX))
     for name, meaning in table.items()
 }
-MEANINGS |= {name: MEANINGS[equivalent] for name, equivalent in llvm.EQUIVALENTS.items()}
+MEANINGS.update({name: MEANINGS[equivalent] for name, equivalent in llvm.EQUIVALENTS.items()})
 MEANINGS[CustomOp.name] = operator.attrgetter("function")

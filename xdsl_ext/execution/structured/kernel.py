@@ -12,7 +12,7 @@ import numpy as np
 from xdsl.dialects.builtin import MemRefType, TensorType
 
 from xdsl_ext.calling.arrays import Array, splat
-from xdsl_ext.calling.layouts import overlaps_itself
+from xdsl_ext.calling.layouts import overlap, overlaps_itself
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution.machine import ELEMENTS_PER_OP, Machine
 from xdsl_ext.execution.structured.access import Loops, Shape, footprint, positions
@@ -173,17 +173,9 @@ class _Plan:
             if overlaps_itself(output):
                 return True
             for other in self._memrefs:
-                if other != n and _overlap(output, values[other]):
+                if other != n and overlap(output, values[other]):
                     in_step = other < len(maps) and maps[other] == maps[n]
                     same = output.__array_interface__ == values[other].__array_interface__
                     if not (in_step and same and self._nest.writes_once(n)):
                         return True
         return False
-
-
-def _overlap(a: Array, b: Array) -> bool:
-    """Exact for tiles of one buffer; true where the answer would take long."""
-    try:
-        return np.shares_memory(a, b, max_work=1000)  # pyright: ignore[reportArgumentType]
-    except np.exceptions.TooHardError:
-        return True
