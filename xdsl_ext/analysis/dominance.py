@@ -9,7 +9,7 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl_ext.diagnostics import InvalidOp, error, op_error
 
 # In the single block of these ops, a use may come before its definition.
-_GRAPH_REGIONS = {"builtin.module", "builtin.unregistered", "hw.module", "fsm.machine", "test.op"}
+GRAPH_REGIONS = {"builtin.module", "builtin.unregistered", "hw.module", "fsm.machine", "test.op"}
 
 
 def check_dominance(root: Operation) -> None:
@@ -38,7 +38,7 @@ class _Cursor:
     @cached_property
     def _is_graph(self) -> bool:
         op = self.region.parent
-        return op is not None and op.name in _GRAPH_REGIONS and len(self.region.blocks) == 1
+        return op is not None and op.name in GRAPH_REGIONS and len(self.region.blocks) == 1
 
     @cached_property
     def _bits(self) -> dict[Block, int]:

@@ -4,7 +4,6 @@ A pass that lowers has such an op rewritten beforehand, or refuses it. A pass th
 the op alone.
 """
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -225,12 +224,10 @@ def _can_fuse_multiply_add(op: Operation, step: ModulePass) -> bool:
     )
 
 
-def _can_fuse_operands(op: Operation, step: Any) -> bool:
-    """The pass builds scalars, and keeps only one of an operand that repeats too seldom to fuse."""
-    if not isinstance(op, varith.VarithAddOp):
-        return False
-    is_exact_enough = isinstance(op.res.type, IntegerType | IndexType) or op.res.type in (f32, f64)
-    return is_exact_enough and not any(1 < n < step.min_reps for n in Counter(op.args).values())
+def _can_fuse_operands(op: Operation, step: ModulePass) -> bool:
+    """The pass regroups a sum, and multiplies by a scalar."""
+    type = op.res.type if isinstance(op, varith.VarithAddOp) else None
+    return isinstance(type, IntegerType | IndexType) or type in (f32, f64)
 
 
 class _Restriction(NamedTuple):

@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl.traits import IsTerminator
 
 from xdsl_ext.analysis.effects import ALLOC, READ, effects
+from xdsl_ext.analysis.indices import at_most
 from xdsl_ext.analysis.indices.reading import same_shape
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.dialects.interfaces import RegionBranch, is_buffer, lookup
@@ -28,17 +29,24 @@ from xdsl_ext.rewrites.canonicalization.editing import (
 )
 from xdsl_ext.rewrites.canonicalization.patterns import canonical
 from xdsl_ext.rewrites.canonicalization.slices import is_in_bounds
+from xdsl_ext.rewrites.cleanup.counters import is_unsigned, trip_count
 from xdsl_ext.rewrites.loops.inline import promote_if_one_iteration
 
 
 @canonical(scf.ForOp, affine.ForOp, ForallOp)
 def trivial_loop(op: Operation, rewriter: PatternRewriter) -> None:
     """Remove a loop that never runs, or that runs once and is not mapped to processors."""
-    if loop := Loop.of(op):
-        if any(range.trips == 0 for range in loop.ranges):
+    loop = Loop(op)
+    if isinstance(op, scf.ForOp) and is_unsigned(op):
+        if op.lb is op.ub or (trips := trip_count(op)) == 0:
             rewriter.replace(op, (), loop.inits)
-        elif not op.properties.get("mapping"):
-            promote_if_one_iteration(loop, rewriter)
+        elif trips == 1:
+            point, arguments = InsertPoint.before(op), [op.lb, *loop.inits]
+            rewriter.replace(op, (), inline(loop.body, point, rewriter, arguments))
+    elif any(at_most(range.upper, range.lower) for range in loop.ranges):
+        rewriter.replace(op, (), loop.inits)
+    elif not op.properties.get("mapping"):
+        promote_if_one_iteration(loop, rewriter)
 
 
 def erase_iter_args(op: Operation, positions: Collection[int], rewriter: PatternRewriter) -> None:

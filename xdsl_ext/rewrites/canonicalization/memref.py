@@ -1,6 +1,7 @@
 """The patterns of the `memref` dialect."""
 
 from xdsl.dialects import memref
+from xdsl.dialects.builtin import ArrayAttr, MemRefType, NoneAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -9,6 +10,7 @@ from xdsl_ext.analysis.effects import READ, declared_effects
 from xdsl_ext.dialects.memref import PrefetchOp
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.rewrites.canonicalization.editing import update
 from xdsl_ext.rewrites.canonicalization.patterns import canonical
 from xdsl_ext.rewrites.canonicalization.shaped import bypass_casts
 
@@ -32,6 +34,26 @@ def is_same_view(first: SSAValue, second: SSAValue) -> bool:
         if Slice.of(a) != Slice.of(b) or shape_of(first) != shape_of(second):
             return False
         first, second = a.source, b.source
+
+
+@canonical(memref.CollapseShapeOp, memref.ExpandShapeOp)
+def reshape_of_reshape(
+    op: memref.CollapseShapeOp | memref.ExpandShapeOp, rewriter: PatternRewriter
+) -> None:
+    """Merge two collapses, or two expansions, of a buffer without a layout."""
+    inner = op.src.owner
+    if not isinstance(inner, type(op)) or not all(map(_has_no_layout, (inner.src, op.result))):
+        return
+    fine, coarse = (inner, op) if isinstance(op, memref.CollapseShapeOp) else (op, inner)
+    groups = ArrayAttr(
+        ArrayAttr(axis for part in group for axis in fine.reassociation.data[part.value.data])
+        for group in coarse.reassociation
+    )
+    update(op, rewriter, [inner.src, *op.operands[1:]], {"reassociation": groups})
+
+
+def _has_no_layout(buffer: SSAValue) -> bool:
+    return isinstance(buffer.type, MemRefType) and isinstance(buffer.type.layout, NoneAttr)
 
 
 @canonical(memref.CopyOp)

@@ -49,7 +49,7 @@ canonical(tensor.CollapseShapeOp, tensor.ExpandShapeOp)(merge_reshapes)
 
 @canonical(tensor.CastOp)
 def cast_into_producer(op: tensor.CastOp, rewriter: PatternRewriter) -> None:
-    """Make an empty tensor or a slice with the sizes that a cast finds in it."""
+    """Make an empty tensor, a slice or a padded tensor with the sizes that a cast finds in it."""
     if not refines(op.dest.type, op.source.type):
         return
     match producer := op.source.owner:
@@ -60,6 +60,8 @@ def cast_into_producer(op: tensor.CastOp, rewriter: PatternRewriter) -> None:
             if is_in_bounds(box, shape_of(producer.source)):
                 lists = box.offsets, box.sizes, box.strides
                 rewriter.replace(op, tensor.ExtractSliceOp(producer.source, *lists, op.dest.type))
+        case tensor.PadOp() if producer.parent is op.parent:
+            retype_if_valid(producer, rewriter, producer.operands, [op.dest.type])
         case _:
             pass
 

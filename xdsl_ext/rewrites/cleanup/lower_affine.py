@@ -6,7 +6,7 @@ from math import inf, nan
 from typing import Any, TypeVar
 
 from xdsl.dialects import affine, arith, memref, scf, vector
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr
+from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType, IntegerAttr, MemRefType
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
@@ -45,8 +45,12 @@ def lower_affine(root: Operation, rewriter: PatternRewriter | None = None) -> No
 
 
 def _check(op: Operation) -> None:
-    if isinstance(op, ours.DmaStartOp) and len(op.counts) > 1:
-        raise Refusal(op, "cannot lower a DMA with strides: 'memref.dma_start' takes none here")
+    if isinstance(op, ours.DmaStartOp):  # xDSL's `memref.dma_start` takes neither of these.
+        if len(op.counts) > 1:
+            raise Refusal(op, "cannot lower a DMA with strides")
+        ends = (SSAValue.get(end, type=MemRefType).type for end in (op.source, op.destination))
+        if len({end.memory_space for end in ends}) == 1:
+            raise Refusal(op, "cannot lower a DMA within one memory space")
     if isinstance(op, affine.ParallelOp):
         for kind, type in zip(_kinds(op), op.result_types):
             if _identity(kind, type) is None:
