@@ -56,17 +56,21 @@ def load(
     """Each engine is imported when it is first asked for."""
     if engine not in ENGINES:
         raise _refusal(f"unknown engine {engine!r}; there are 'numpy' and 'native'")
-    if threads is not None and threads not in range(1, MAX_THREADS + 1):
-        raise _refusal(f"the number of threads must be from 1 to {MAX_THREADS}, not {threads!r}")
     if engine == "numpy":
         from xdsl_ext.execution import Function, Options
 
         return Function(module, name, Options(externals, stand_ins, poll=poll))
-    if os.name != "posix":
-        raise _refusal("the native engine needs POSIX threads, which this system lacks")
+    check_native(threads)
     from xdsl_ext.native.function import NativeFunction
 
     return NativeFunction(module, name, int(threads or usable_cores()), externals, stand_ins, poll)
+
+
+def check_native(threads: int | None) -> None:
+    if threads is not None and threads not in range(1, MAX_THREADS + 1):
+        raise _refusal(f"the number of threads must be from 1 to {MAX_THREADS}, not {threads!r}")
+    if os.name != "posix":
+        raise _refusal("the native engine needs POSIX threads, which this system lacks")
 
 
 def usable_cores() -> int:

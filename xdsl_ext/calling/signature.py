@@ -61,8 +61,8 @@ class DistinctArguments:
         buffers = [arg for arg in function.args if isinstance(arg.type, MEMREFS)]
         written = {arg.index for arg in buffers if may_be_written(arg)}
         pairs = combinations([arg.index for arg in buffers], 2)
-        self._pairs = [pair for pair in pairs if marked & {*pair} and written & {*pair}]
-        self._singles = [n for n in marked & written if not _folds_over(function.args[n].type)]
+        self.pairs = [pair for pair in pairs if marked & {*pair} and written & {*pair}]
+        self.singles = [n for n in marked & written if not _folds_over(function.args[n].type)]
 
     @classmethod
     def of(cls, function: FuncOp) -> Self | None:
@@ -70,13 +70,13 @@ class DistinctArguments:
         return cls(function, marked) if marked and not function.is_declaration else None
 
     def check(self, values: Sequence[Any]) -> None:
-        for n, m in self._pairs:
+        for n, m in self.pairs:
             if overlap(values[n], values[m]):
                 raise Overlap(
                     f"has overlapping arrays as arguments {n} and {m}, "
                     f"but `{NOALIAS}` says that they are distinct; pass a copy"
                 )
-        for n in self._singles:
+        for n in self.singles:
             if overlaps_itself(values[n]):
                 raise Overlap(
                     f"has an array that overlaps itself as argument {n}, "

@@ -15,13 +15,14 @@ _COMMANDS = {
     "run": "run a function on NumPy arrays",
     "check": "tell whether a pipeline, or another file, keeps the program's values",
     "bench": "time a function as written and after each schedule",
+    "compile": "write an object file and a header for a C program",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="xdsl-ext",
-        epilog="commands:\n" + "\n".join(f"  {name:7}{job}" for name, job in _COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:9}{job}" for name, job in _COMMANDS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"xdsl-ext {version('xdsl-ext')}")

@@ -357,6 +357,17 @@ class Builder:
             function = _declare(self.module, callee, result, types)
         return self.wrap(self.ir.call(function, [value.ll for value in values]))
 
+    def call_variadic(self, name: str, fixed: Sequence[Value], others: Sequence[Value]) -> None:
+        """Call a function of the `printf` family."""
+        type = ir.FunctionType(I32, [value.type for value in fixed], var_arg=True)
+        function = self.module.globals.get(name) or ir.Function(self.module, type, name)
+        self.ir.call(function, [value.ll for value in (*fixed, *others)])
+
+    def string(self, text: str) -> Value:
+        return self.address_of(
+            define_bytes(self.module, f"s{len(self.module.globals)}", f"{text}\0".encode())
+        )
+
     def stack(self, element: Type, count: int = 1, align: int | None = None) -> Value:
         """Memory in the function's frame."""
         slot = self._frame.alloca(element if count == 1 else ir.ArrayType(element, count))
@@ -428,6 +439,14 @@ class _Instruction(ir.Instruction):
 def _declare(module: Any, name: str, result: Type, parameters: Sequence[Type]) -> Any:
     known = module.globals.get(name)
     return known or ir.Function(module, ir.FunctionType(result, parameters), name)
+
+
+def define_bytes(module: Any, name: str, data: bytes, *, constant: bool = True) -> Any:
+    type = ir.ArrayType(I8, len(data))
+    variable = ir.GlobalVariable(module, type, name)
+    variable.initializer = ir.Constant(type, bytearray(data) if any(data) else None)
+    variable.linkage, variable.global_constant = "internal", constant
+    return variable
 
 
 def _mangle(type: Type) -> str:

@@ -13,14 +13,14 @@ from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import MEMREFS
 from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.calling.externals import call_external, printed, runner_library, undefined
-from xdsl_ext.calling.layouts import allocation, has_layout, strided_layout, with_layout
+from xdsl_ext.calling.layouts import has_layout, strided_layout, with_layout
 from xdsl_ext.calling.signature import Signature, entry_function, write_back
 from xdsl_ext.native import jit
 from xdsl_ext.native.builder import WORD
-from xdsl_ext.native.emitter import ENTRY, Program, emit_program
-from xdsl_ext.native.emitter.core import Request
+from xdsl_ext.native.emitter import Program, emit_program
 from xdsl_ext.native.frames import address_of, offsets, packer, unpacker
 from xdsl_ext.native.lowering import Lowered
+from xdsl_ext.native.python_interface import ENTRY, PythonInterface, Request
 from xdsl_ext.native.runtime.memory import release
 from xdsl_ext.native.runtime.python import python_host
 from xdsl_ext.native.runtime.state import MAX_DETAILS, POLL, RAISED, Call
@@ -35,12 +35,10 @@ class _Code:
     """The machine code of a function, with what its failures and requests mean."""
 
     def __init__(self, lowered: Lowered, is_threaded: bool, has_distinct_arguments: bool) -> None:
-        emit_program(program := Program(lowered, is_threaded, has_distinct_arguments))
-        self.checks, self.requests = program.checks, program.requests
-        contents = {
-            symbol.name: allocation(lowered.globals[op]) for op, symbol in program.globals.items()
-        }
-        imports = {name: address_of(array) for name, array in contents.items()}
+        interface = PythonInterface()
+        emit_program(program := Program(lowered, interface, is_threaded, has_distinct_arguments))
+        self.checks, self.requests = program.checks, interface.requests
+        imports = {symbol: address_of(array) for symbol, array in interface.imports.items()}
         self._library = jit.Library(program.llvm, [ENTRY], imports | jit.runtime())
         self.run = ctypes.CFUNCTYPE(ctypes.c_uint8, ctypes.c_char_p)(self._library[ENTRY])
 
@@ -72,12 +70,12 @@ class NativeFunction:
         """`poll` is called about ten times a second. It may raise to stop the program."""
         self._signature = Signature(written := entry_function(module, name))
         self.argument_types = written.function_type.inputs.data
-        self._lowered = lowered = Lowered(module, name, stand_ins)
+        self._lowered = lowered = Lowered(module, [name], stand_ins)
         self._threads, self._poll = threads, poll
         self._externals = {**runner_library(), **externals}
         self._versions = {True: _Code(lowered, threads > 1, has_distinct_arguments=True)}
         """By whether the arguments are distinct. The other is compiled when a call needs it."""
-        type = lowered.entry.function_type
+        type = lowered.entries[0].function_type
         self._packers = [*map(packer, type.inputs)]
         starts = [Call.WORDS * WORD + at for at in offsets([*type.inputs, *type.outputs])]
         self._unpackers = [*zip(map(unpacker, type.outputs), starts[len(type.inputs) :])]
@@ -106,7 +104,7 @@ class NativeFunction:
         try:
             parts = [pack(value) for pack, value in zip(self._packers, values)]
         except Fault as fault:
-            raise self._lowered.error(self._lowered.entry, fault) from None
+            raise self._lowered.error(self._lowered.entries[0], fault) from None
         header = _HEADER.pack(self._threads, self._host, id(serve))
         frame = self._frame.from_buffer_copy(b"".join([header, *parts, self._room]))
         try:

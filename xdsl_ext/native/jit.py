@@ -15,18 +15,19 @@ from xdsl_ext.native.runtime.state import ROUTINES
 
 
 @cache
-def host_machine() -> Any:
+def target_machine(cpu: str | None = None) -> Any:
+    """For this system, and for this very processor unless another is named."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    cpu, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    return target.create_target_machine(cpu, features, opt=3, reloc="pic", codemodel="small")
+    features = "" if cpu else llvm.get_host_cpu_features().flatten()
+    name = cpu or llvm.get_host_cpu_name()
+    return target.create_target_machine(name, features, opt=3, reloc="pic", codemodel="small")
 
 
 @contextmanager
-def optimised(module: Any, level: int = 3) -> Generator[Any]:
+def optimised(module: Any, machine: Any, level: int = 3) -> Generator[Any]:
     """A context of its own takes the module's types and constants with it when it goes."""
-    machine = host_machine()
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     with llvm.create_context() as context, llvm.parse_assembly(str(module), context) as parsed:
         parsed.verify()
@@ -43,14 +44,14 @@ class Library:
     def __init__(
         self, module: Any, exports: Iterable[str], imports: Mapping[str, int], level: int = 3
     ) -> None:
-        with optimised(module, level) as parsed:
-            linker = llvm.JITLibraryBuilder().add_object_img(host_machine().emit_object(parsed))
+        with optimised(module, target_machine(), level) as parsed:
+            linker = llvm.JITLibraryBuilder().add_object_img(target_machine().emit_object(parsed))
         for name, address in imports.items():
             linker.import_symbol(name, address)
         for name in exports:
             linker.export_symbol(name)
         self._jit = llvm.create_lljit_compiler(
-            host_machine(), use_jit_link=True, suppress_errors=True
+            target_machine(), use_jit_link=True, suppress_errors=True
         )
         self._tracker = linker.add_current_process().link(self._jit, "code")
 

@@ -1,6 +1,6 @@
 """The rewrites that take a copy of a program to what the emitter knows: loops on memrefs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from xdsl.dialects import func, memref
@@ -63,12 +63,12 @@ class Symbols:
 
 
 class Lowered:
-    """One function and all that it reaches. Errors name the ops of the program as written."""
+    """Some functions and all that they reach. Errors name the ops of the program as written."""
 
-    def __init__(self, module: ModuleOp, name: str, stand_ins: bool) -> None:
+    def __init__(self, module: ModuleOp, names: Sequence[str], stand_ins: bool) -> None:
         self.module, self.stand_ins = module.clone(), stand_ins
         number_elided(self.module)
-        _keep_only(entry := entry_function(self.module, name))
+        _keep_only(self.module, entries := [entry_function(self.module, name) for name in names])
         self._origins = {id(op.location): op for op in _with_own_locations(self.module)}
         self.declared = {
             op.sym_name.data: op.clone_without_regions()
@@ -78,9 +78,16 @@ class Lowered:
         """Each function with the types that it was written with."""
         rewriter = PatternRewriter(InsertPoint.at_end(self.module.body.block))
         if _has_tensors(self.module):
-            _bufferize(self.module, entry)
+            _bufferize(self.module, entries)
         lower_linalg_to_loops(self.module, rewriter)
-        self.entry, self.symbols = entry_function(self.module, name), Symbols()
+        self.entries, self.symbols = (
+            [entry_function(self.module, name) for name in names],
+            Symbols(),
+        )
+        self.used = dict.fromkeys(
+            op for entry in self.entries for op in self.symbols.reached_from(entry)
+        )
+        """The functions and globals that ops refer to."""
         self.globals: dict[Operation, Array] = {}
 
     @property
@@ -109,10 +116,10 @@ class Lowered:
         return self.globals[definition]
 
 
-def _keep_only(entry: func.FuncOp) -> None:
-    block = entry.parent
-    assert block is not None
-    needed = {block.find_ancestor_op_in_block(op) for op in (entry, *Symbols().reached_from(entry))}
+def _keep_only(module: ModuleOp, entries: Sequence[func.FuncOp]) -> None:
+    block, symbols = module.body.block, Symbols()
+    reached = (op for entry in entries for op in (entry, *symbols.reached_from(entry)))
+    needed = set(map(block.find_ancestor_op_in_block, reached))
     for op in reversed(block.ops):
         if op not in needed and not is_mutable_global(op):
             block.erase_op(op, safe_erase=False)
@@ -125,12 +132,15 @@ def _with_own_locations(module: ModuleOp) -> Iterator[Operation]:
         yield op
 
 
-def _bufferize(module: ModuleOp, entry: func.FuncOp) -> None:
-    """Whatever the entry function says of itself, Python's tensors are never written."""
-    entry.sym_visibility = None
-    if entry.arg_attrs:
-        kept = ({k: v for k, v in marks.data.items() if k != WRITABLE} for marks in entry.arg_attrs)
-        entry.arg_attrs = ArrayAttr(map(DictionaryAttr, kept))
+def _bufferize(module: ModuleOp, entries: Sequence[func.FuncOp]) -> None:
+    """Whatever an entry function says of itself, the caller's tensors are never written."""
+    for entry in entries:
+        entry.sym_visibility = None
+        if entry.arg_attrs:
+            kept = (
+                {k: v for k, v in marks.data.items() if k != WRITABLE} for marks in entry.arg_attrs
+            )
+            entry.arg_attrs = ArrayAttr(map(DictionaryAttr, kept))
     try:
         bufferize(module, Options(function_boundaries=True))
     except Refusal as refusal:

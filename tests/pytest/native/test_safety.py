@@ -144,3 +144,22 @@ def test_memory_never_shows_an_earlier_call(writes):
     )
     assert dirty(99, 0).all()
     assert_agree(functions, 1, 2)
+
+
+def test_a_callee_that_needs_distinct_arguments_checks_them():
+    view = "memref<?x?xi32, strided<[?, ?], offset: ?>>"
+    functions = both(f"""func.func @f(%a: {view}, %b: {view}) {{ func.call @g(%a, %b) : ({view}, {view}) -> () return }}
+    func.func private @g(%a: {view}, %b: {view} {{llvm.noalias}}) {{ linalg.copy ins(%a : {view}) outs(%b : {view}) return }}""")  # fmt: skip
+    x = np.arange(64, dtype=np.int32).reshape(8, 8)
+    for f in functions:
+        for a, b in [
+            (x[:4], x[4:]),
+            (x[:, :4], x[:, 4:]),
+            (x[:, ::2], x[::-1, 1::2]),
+            (x[:0], x[:0]),
+        ]:
+            f(a, b)
+        folded = np.lib.stride_tricks.as_strided(x, (2, 2), (4, 4))
+        for a, b in [(x, x.T), (x[:, :4], x[:, 3:7]), (x[:4, 7:], x[3:7, 7:]), (x[6:, 6:], folded)]:
+            with pytest.raises(DiagnosticError, match="overlap"):
+                f(a, b)

@@ -12,6 +12,6 @@ from xdsl_ext.native.emitter import (  # noqa: F401
     views,  # pyright: ignore[reportUnusedImport]
 )
 from xdsl_ext.native.emitter.core import Program
-from xdsl_ext.native.emitter.functions import ENTRY, emit_program
+from xdsl_ext.native.emitter.functions import emit_program
 
-__all__ = ["ENTRY", "Program", "emit_program"]
+__all__ = ["Program", "emit_program"]

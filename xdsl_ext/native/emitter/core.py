@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,9 +10,11 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from llvmlite import ir
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsTerminator
 
+from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.dialects.func import CallIndirectOp
 from xdsl_ext.dialects.mixed import Mixed
@@ -57,12 +60,22 @@ class Check(NamedTuple):
     fault: type[Fault]
 
 
-class Request(NamedTuple):
-    """What the host runs: a print, or the declaration of an external function."""
+class Interface(ABC):
+    """How the code meets what calls it."""
 
-    op: Operation
-    inputs: Sequence[Attribute]
-    outputs: Sequence[Attribute]
+    @abstractmethod
+    def emit_entry(self, program: Program, op: FuncOp) -> None: ...
+
+    @abstractmethod
+    def call_external(
+        self, op: FuncOp, e: Emitter, arguments: Sequence[Native]
+    ) -> list[Native]: ...
+
+    @abstractmethod
+    def print(self, op: Operation, e: Emitter) -> None: ...
+
+    @abstractmethod
+    def new_global(self, symbol: str, module: Any, contents: Array) -> Any: ...
 
 
 @dataclass
@@ -70,15 +83,14 @@ class Program:
     """An LLVM module under construction, with the tables that its caller needs."""
 
     lowered: Lowered
+    interface: Interface
     is_threaded: bool
     has_distinct_arguments: bool
     """Whether the caller checks that no argument or global that may be written overlaps another."""
     llvm: Any = field(default_factory=ir.Module)
     checks: list[Check] = field(default_factory=list[Check])
     """A status is a position in this list, counted from 1."""
-    requests: list[Request] = field(default_factory=list[Request])
     globals: dict[Operation, Any] = field(default_factory=dict[Operation, Any])
-    """The symbol of each global, whose memory the caller links in."""
     functions: dict[Operation, Any] = field(default_factory=dict[Operation, Any])
     stack_bytes: int = 0
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from llvmlite import ir
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Attribute, Operation, SSAValue
@@ -16,9 +15,10 @@ from xdsl_ext.calling.layouts import byte_offset, strided_layout
 from xdsl_ext.dialects.bufferization import DeallocOp
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.native.analysis.initialization import is_written_before_read
-from xdsl_ext.native.builder import I1, I8, I64, PTR, VOID, Value
+from xdsl_ext.native.builder import I1, I8, PTR, VOID, Value
 from xdsl_ext.native.emitter.core import Emitter, rule
-from xdsl_ext.native.emitter.values import Memref, number_type, row_major
+from xdsl_ext.native.emitter.overlap import ranges_meet
+from xdsl_ext.native.emitter.values import Memref, number_type, reach, row_major
 from xdsl_ext.native.runtime import memory
 from xdsl_ext.native.runtime.memory import ALIGNMENT, Allocation
 from xdsl_ext.native.runtime.state import process_wide
@@ -49,12 +49,6 @@ def require_alive(e: Emitter, view: Memref) -> None:
 def permanent(e: Emitter) -> Value:
     """The `Allocation` of all the memory that a call cannot free."""
     return process_wide(e.b, Allocation).pointer
-
-
-def reach(sizes: Sequence[Value], strides: Sequence[Value], zero: Value) -> tuple[Value, Value]:
-    """The least and the greatest distance from the first element of a view that is not empty."""
-    steps = [(size - 1) * stride for size, stride in zip(sizes, strides)]
-    return sum((step.min(0) for step in steps), zero), sum((step.max(0) for step in steps), zero)
 
 
 def is_moderate(e: Emitter, sizes: Sequence[Value], strides: Sequence[Value]) -> Value:
@@ -202,8 +196,7 @@ def copy(op: memref.CopyOp, e: Emitter) -> None:
     if (None not in classes and len(classes) == 2) or rank == 0:
         copy_elements(e, source, target)
         return
-    (low, high), (other_low, other_high) = (_byte_range(view) for view in (source, target))
-    overlap = low.compare("ule", other_high) & other_low.compare("ule", high)
+    overlap = ranges_meet(source, target)
     with b.when(overlap, rare=True):
         between = cloned(e, source, source.element)
         copy_elements(e, between, target)
@@ -216,11 +209,6 @@ def padded(view: Memref, rank: int) -> Memref:
     """With more axes of size 1."""
     ones = [view.base.builder.index(1)] * (rank - len(view.sizes))
     return replace(view, sizes=[*view.sizes, *ones], strides=[*view.strides, *ones])
-
-
-def _byte_range(view: Memref) -> list[Value]:
-    ends = reach(view.sizes, view.strides, view.offset)
-    return [view.base.offset(end * view.itemsize).cast("ptrtoint", I64) for end in ends]
 
 
 def copy_elements(e: Emitter, source: Memref, target: Memref) -> None:
@@ -252,9 +240,9 @@ def get_global(op: memref.GetGlobalOp, e: Emitter) -> Memref:
     definition = program.lowered.symbols.lookup(op, op.name_)
     array = program.lowered.contents(definition)
     if definition not in program.globals:
-        type = ir.ArrayType(I8, 0)  # Of unknown size, so that LLVM assumes none.
-        program.globals[definition] = ir.GlobalVariable(
-            program.llvm, type, f"g{len(program.globals)}"
+        symbol = f"g{len(program.globals)}"
+        program.globals[definition] = program.interface.new_global(
+            symbol, program.llvm, owner_of(array)
         )
     start = b.address_of(program.globals[definition])
     size, writable = array.itemsize, array.flags.writeable

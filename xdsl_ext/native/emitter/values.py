@@ -139,6 +139,12 @@ def row_major(b: Builder, sizes: Sequence[Value]) -> list[Value]:
     return strides[: len(sizes)]
 
 
+def reach(sizes: Sequence[Value], strides: Sequence[Value], zero: Value) -> tuple[Value, Value]:
+    """The least and the greatest distance from the first element of a view that is not empty."""
+    steps = [(size - 1) * stride for size, stride in zip(sizes, strides)]
+    return sum((step.min(0) for step in steps), zero), sum((step.max(0) for step in steps), zero)
+
+
 def refined(memref: Memref, type: Attribute) -> Memref:
     """With the sizes and strides that its type gives."""
     if not isinstance(type, MemRefType):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from math import prod
 from typing import Any
 
@@ -12,18 +13,21 @@ from xdsl.ir.affine import AffineMap
 
 from xdsl_ext.analysis.indices import read
 from xdsl_ext.calling.errors import Unsupported
+from xdsl_ext.calling.uses import may_be_written
 from xdsl_ext.dialects.memref import ReshapeOp, TransposeOp
 from xdsl_ext.dialects.mixed import Slice, as_shape, dropped_dims, join
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.native.builder import I64, Value
 from xdsl_ext.native.emitter.bounds import Number, within
 from xdsl_ext.native.emitter.core import Emitter, rule
-from xdsl_ext.native.emitter.memory import is_moderate, padded, reach, sizes_of, usable
+from xdsl_ext.native.emitter.memory import is_moderate, padded, sizes_of, usable
+from xdsl_ext.native.emitter.overlap import require_apart
 from xdsl_ext.native.emitter.values import (
     Memref,
     Native,
     load_numbers,
     number_type,
+    reach,
     row_major,
 )
 from xdsl_ext.native.frames import MAX_UNRANKED
@@ -59,7 +63,10 @@ def cast(op: Operation, e: Emitter) -> Native:
 
 @rule("memref.distinct_objects")
 def distinct_objects(op: Operation, e: Emitter) -> list[Native]:
-    return [e[operand] for operand in op.operands]
+    buffers, written = [e[operand] for operand in op.operands], [*map(may_be_written, op.results)]
+    pairs = (pair for pair in combinations(range(len(buffers)), 2) if any(written[n] for n in pair))
+    require_apart(e, buffers, pairs, "has operands #{} and #{} that overlap")
+    return buffers
 
 
 @rule("memref.subview")

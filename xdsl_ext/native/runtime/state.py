@@ -75,8 +75,9 @@ class Routine:
     def address(self, b: Builder) -> Value:
         return b.address_of(b.module.globals[self.name])
 
-    def define(self, module: Any) -> None:
+    def define(self, module: Any, linkage: str = "") -> None:
         b = Builder(module, self.name, self.result, self.parameters)
+        b.function.linkage = linkage
         b.leave(self.body(b, *b.arguments))
 
 
