@@ -133,13 +133,14 @@ class Assignment:
                 type, bounds = (type, None) if is_static else (layouts.corner(type, bounds), bounds)
         buffer = Buffer(self.scope.writable, self.block.parent)
         view = View(buffer, Subset(shape), type, self.block)
-        self.add(Allocate(view, sizes, hoist_before, bounds))
+        origin = sizes.buffer.placeholder_for if isinstance(sizes, View) else None
+        self.add(Allocate(view, sizes, hoist_before, bounds), origin)
         return view
 
     def placeholder(self, value: SSAValue, sizes: Sizes) -> None:
         """Bind a tensor that has no contents. Each write to it will get a buffer of its own."""
         view = self.allocate(value, sizes)
-        view.buffer.writable_in, view.buffer.is_placeholder = None, True
+        view.buffer.writable_in, view.buffer.placeholder_for = None, self.op
         self.undefined.add(value)
         self.bind(value, view)
 
@@ -160,7 +161,7 @@ class Assignment:
             return self.cast(source, like)
         subset = source.subset.sliced(box, dropped_dims(as_shape(part.sizes), shape) or ())
         view = View(source.buffer, subset, layouts.sliced(source.type, part, shape), self.block)
-        is_in_bounds = source.buffer.is_placeholder and is_within(box, source.subset.shape)
+        is_in_bounds = bool(source.buffer.placeholder_for) and is_within(box, source.subset.shape)
         self.add(Subview(view, source, part, is_in_bounds), origin)
         source.slices[box, shape] = view
         return view

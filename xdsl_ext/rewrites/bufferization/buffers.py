@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from xdsl.ir import Block, Operation, Region
+from xdsl.ir import Attribute, Block, Operation, Region
 
 from xdsl_ext.dialects.mixed import Mixed, Slice
 from xdsl_ext.rewrites.bufferization.layouts import BufferType
@@ -28,8 +28,10 @@ class Buffer:
     """The buffers of which it may be any part, as the result of a conditional may."""
     private: Sequence[Subset] | None = None
     """If threads share it, the parts that are the running iteration's own."""
-    is_placeholder: bool = False
-    """Whether it only gives a shape to tensors without contents. It is seldom allocated."""
+    placeholder_for: Operation | None = None
+    """The op that made it only to give a shape to tensors without contents. It is seldom needed."""
+    splat: Attribute | None = None
+    """The number that each of its elements is known to hold."""
     is_constant: bool = False
     """Whether it lasts, unchanged, for as long as the function runs."""
     is_written: bool = False
@@ -96,6 +98,8 @@ class Cast:
 class Copy:
     source: View
     dest: View
+    has_contents: bool = True
+    """If not, all that is left of the copy is its check that the shapes agree."""
 
 
 @dataclass(frozen=True)

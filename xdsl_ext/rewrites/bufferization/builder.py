@@ -115,22 +115,25 @@ class MemRefBuilder:
 
     def size(self, buffer: SSAValue, axis: int) -> Mixed:
         """Taken from the op that decides it, so that a buffer is not kept for its shape alone."""
-        shape = shape_of(buffer)
-        if shape[axis] != DYNAMIC_INDEX:
-            return shape[axis]
-        match op := buffer.owner:
-            case memref.AllocOp():
-                return op.dynamic_sizes[shape[:axis].count(DYNAMIC_INDEX)]
-            case memref.SubviewOp():
-                return op.sizes[shape[:axis].count(DYNAMIC_INDEX)]
-            case memref.CastOp() if shape_of(op.source):
-                return self.size(op.source, axis)
-            case _:
-                dim = memref.DimOp(buffer, self.index(axis))
-                return self.value(dim, "dim", optional=True)
+        while (shape := shape_of(buffer))[axis] == DYNAMIC_INDEX:
+            match op := buffer.owner:
+                case memref.AllocOp():
+                    return op.dynamic_sizes[shape[:axis].count(DYNAMIC_INDEX)]
+                case memref.SubviewOp():
+                    return op.sizes[shape[:axis].count(DYNAMIC_INDEX)]
+                case memref.CastOp() if shape_of(op.source):
+                    buffer = op.source
+                case _:
+                    return self.value(memref.DimOp(buffer, self.index(axis)), "dim", optional=True)
+        return shape[axis]
 
     def sizes(self, buffer: SSAValue) -> list[Mixed]:
         return [self.size(buffer, axis) for axis in range(len(shape_of(buffer)))]
+
+    def require_sizes(self, buffer: SSAValue, sizes: Sequence[Mixed], message: str) -> None:
+        for actual, wanted in zip(self.sizes(buffer), sizes):
+            if actual != wanted:
+                self.require(actual, "eq", wanted, message)
 
     def rank(self, buffer: SSAValue) -> Mixed:
         if isinstance(buffer.type, MemRefType):
@@ -228,6 +231,5 @@ class MemRefBuilder:
 
 def _ranked(buffer: SSAValue) -> SSAValue:
     """The ranked memref that an unranked one was cast from, or else the buffer itself."""
-    op = buffer.owner
-    is_cast = isinstance(op, memref.CastOp) and not isinstance(buffer.type, MemRefType)
-    return op.source if is_cast else buffer
+    op, is_ranked = buffer.owner, isinstance(buffer.type, MemRefType)
+    return op.source if isinstance(op, memref.CastOp) and not is_ranked else buffer

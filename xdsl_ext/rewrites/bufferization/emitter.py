@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import cast
+from typing import Any, cast
 
-from xdsl.dialects import func
+from xdsl.dialects import arith, func
 from xdsl.dialects.builtin import DenseArrayBase, MemRefType, i32
 from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -39,7 +39,7 @@ class Emitter(MemRefBuilder):
 
     def __init__(self, plan: Assignment, options: Options):
         super().__init__(plan.liveness.rule.op, options)
-        self._liveness, self._roots = plan.liveness, plan.roots
+        self._liveness, self._roots, self._undefined = plan.liveness, plan.roots, plan.undefined
         self._rule = plan.liveness.rule
         self.function = cast(func.FuncOp, self._rule.op)
         self.memrefs: dict[View, SSAValue] = {}
@@ -95,8 +95,8 @@ class Emitter(MemRefBuilder):
                     case Cast(view, source):
                         type = layouts.cast_type(self.memrefs[source].type, view.type)
                         self.memrefs[view] = self.cast(self.memrefs[source], type)
-                    case Copy(source, dest):
-                        self.copy(self.memrefs[source], self.memrefs[dest])
+                    case Copy(source, dest, has_contents):
+                        self._copy(source, self.memrefs[dest], has_contents)
                     case Advance(op, before):
                         op.detach()
                         Rewriter.insert_op(op, InsertPoint.before(before))
@@ -119,8 +119,21 @@ class Emitter(MemRefBuilder):
             shape = type.get_shape()
             sizes = [self.index(size) if n < 0 else n for size, n in zip(sizes, shape)]
             corner = Slice([0] * len(shape), sizes, [1] * len(shape))
-            buffer = self.subview(buffer, corner, optional=view.buffer.is_placeholder)
+            buffer = self.subview(buffer, corner, optional=bool(view.buffer.placeholder_for))
         self.memrefs[view] = buffer
+
+    def _copy(self, source: View, dest: SSAValue, has_contents: bool) -> None:
+        buffer, splat = self.memrefs[source], source.buffer.splat
+        if (has_contents and splat is None) or not isinstance(source.type, MemRefType):
+            self.copy(buffer, dest)
+            return
+        self.require_sizes(buffer, self.sizes(dest), "copies between shapes that disagree")
+        if splat is not None:
+            self.fill(self.value(arith.ConstantOp(cast(Any, splat)), "splat"), dest)
+
+    def copy_tensor(self, value: SSAValue, dest: SSAValue) -> None:
+        """Copy an operand of the current op."""
+        self._copy(self._rule.views[value], dest, value not in self._undefined)
 
     def buffer(self, value: SSAValue) -> SSAValue:
         """The memref of a tensor that the current op takes or gives. Any other value is itself."""

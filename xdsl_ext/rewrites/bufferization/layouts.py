@@ -146,10 +146,15 @@ def can_collapse(source: BufferType, groups: Groups) -> bool:
     return True
 
 
+def _reshapes_to_identity(source: MemRefType[Any]) -> bool:
+    """MLIR takes `strided<[1]>`, and no other strided layout, for the identity."""
+    return _is_identity(source) or _layout(source) == (0, [1])
+
+
 def collapsed(source: Attribute, groups: Groups, shape: Sequence[int]) -> MemRefType[Any]:
     assert isinstance(source, MemRefType)
-    if _is_identity(source):
-        return _resized(source, shape)
+    if _reshapes_to_identity(source):
+        return MemRefType(source.element_type, shape, memory_space=source.memory_space)
     sizes, (offset, strides) = source.get_shape(), _layout(source)
     merged: list[_Static] = []
     for group in groups:
@@ -160,8 +165,8 @@ def collapsed(source: Attribute, groups: Groups, shape: Sequence[int]) -> MemRef
 
 def expanded(source: Attribute, groups: Groups, shape: Sequence[int]) -> MemRefType[Any]:
     assert isinstance(source, MemRefType)
-    if _is_identity(source):
-        return _resized(source, shape)
+    if _reshapes_to_identity(source):
+        return MemRefType(source.element_type, shape, memory_space=source.memory_space)
     offset, strides = _layout(source)
     split: list[_Static] = [1] * len(shape)
     for group, stride in zip(groups, strides):

@@ -114,12 +114,12 @@ def tensor_operands(op: Operation) -> list[SSAValue]:
 class Liveness:
     """Numbers the ops of a function, and has their rules declare what they read, last op first."""
 
-    def __init__(self, function: Operation, rule_for: Callable[[Operation], Rule]):
+    def __init__(self, function: Operation, rule_for: Callable[[Operation], Rule[Operation]]):
         self.start: dict[Operation, int] = {}
         self.end: dict[Operation | Block, int] = {}
         self.blocks: dict[Region, list[Block]] = {}
         """The reachable blocks of each region that has tensors, dominators first."""
-        self.rules: dict[Block, list[Rule]] = {}
+        self.rules: dict[Block, list[Rule[Operation]]] = {}
         self.live_in = defaultdict[Block, set[SSAValue]](set)
         self.targets: dict[SSAValue, Target] = {}
         self.writes: dict[SSAValue, Write] = {}
@@ -155,7 +155,7 @@ class Liveness:
         for block in blocks:
             blocks += dict.fromkeys(each for each in successors(block) if each not in seen)
             seen.update(successors(block))
-        rules: dict[Block, list[Rule]] = {}
+        rules: dict[Block, list[Rule[Operation]]] = {}
         for block in blocks:
             rules[block] = [self._rule_for(op) for op in block.ops if self._number(op)]
             self.end[block] = len(self.start) - 1
@@ -238,7 +238,7 @@ class Liveness:
     def _ahead(self, op: Operation) -> Iterator[tuple[int, int]]:
         """The positions of `op` and of what may run after it, as ranges. Loops do not repeat."""
         first, current = self.start[op], op
-        while (block := current.parent) in self.end and (parent := current.parent_op()):
+        while (block := current.parent) and block in self.end and (parent := current.parent_op()):
             yield first, self.end[block]
             first, current = self.end[parent] + 1, parent
 

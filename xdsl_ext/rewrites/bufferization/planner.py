@@ -169,8 +169,7 @@ class Planner(Assignment):
     def _copy_source(self, write: Write, view: View) -> View:
         if (source := write.source) is not None:
             part = self.slice(view, write.part, source, write.origin)
-            if source not in self.undefined or not self.fits(source, part):
-                self.add(Copy(self.views[source], part), write.origin)
+            self.add(Copy(self.views[source], part, source not in self.undefined), write.origin)
             self.residents.served.add(write.source_read)
         return view
 
@@ -202,7 +201,9 @@ class Planner(Assignment):
     def _relocate(self, write: Write, own: View, target: Target | None, depth: int = DEPTH) -> View:
         """A copy of the destination of a write, if possible where its result is bound for."""
         view = self.destination(target, depth)
-        if view is not None and self.fits(write.dest, view) and self.is_free(view):
+        if view and view.buffer is own.buffer and not view.subset.is_disjoint(own.subset):
+            view = None
+        if view and self.fits(write.dest, view) and self.is_free(view):
             view = self.cast(view, write.dest)
         else:
             view = self.allocate(write.dest, own, Hint.OWNED if write.needs_dense else target)

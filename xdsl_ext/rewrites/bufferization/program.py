@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from itertools import count
 from typing import Any
 
-from xdsl.dialects import func
+from xdsl.dialects import func, memref
 from xdsl.dialects.builtin import FunctionType, StringAttr, SymbolRefAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Operation
 from xdsl.rewriter import Rewriter
 from xdsl.traits import SymbolTable
 
@@ -38,8 +38,8 @@ class Program:
         self._symbols = list(_symbols_in(root))
         self.globals = {op: new for op in self._symbols if (new := converted_global(op, options))}
         """The `memref.global` that takes the place of each global tensor."""
-        self.constants: dict[tuple[Operation, Attribute], SymbolRefAttr] = {}
-        """The name of the global made for each constant, by symbol table and value."""
+        self.constants: dict[Hashable, tuple[memref.GlobalOp, list[Operation]]] = {}
+        """The global made for each constant, and the ops that were made to get it."""
         self.signatures: dict[Operation, Signature] = {}
         self.internal: set[Operation] = set()
         """The private functions that are planned before each of their calls, all of them direct."""
@@ -48,6 +48,9 @@ class Program:
     def apply(self) -> None:
         for plan in self._plans:
             Emitter(plan, self.options).run()
+        for symbol, users in self.constants.values():
+            if all(user.parent is None for user in users):
+                Rewriter.erase_op(symbol)
         for old, new in self.globals.items():
             Rewriter.replace_op(old, new)
         if self.options.function_boundaries:
@@ -85,8 +88,9 @@ class Program:
         while ready := graph.get_ready():
             order |= dict.fromkeys(ready, len(order))
             graph.done(*ready)
+        called -= escaped
         private = (op for op in functions if op.sym_visibility == StringAttr("private"))
-        self.internal = {op for op in private if op in order and op in called} - escaped
+        self.internal.update(op for op in private if op in order and op in called)
         return sorted(functions, key=lambda function: order.get(function, len(order)))
 
     def _convert_function_values(self) -> None:

@@ -14,7 +14,7 @@ from xdsl.traits import IsTerminator
 from xdsl_ext.analysis.effects import FREE, declared_effects
 from xdsl_ext.diagnostics import name_of
 from xdsl_ext.dialects.interfaces import LoopLike, is_buffer, lookup, view_source
-from xdsl_ext.rewrites.bufferization.buffers import Buffer
+from xdsl_ext.rewrites.bufferization.buffers import Buffer, Steps
 from xdsl_ext.rewrites.bufferization.emitter import Emitter
 from xdsl_ext.rewrites.bufferization.layouts import (
     BufferType,
@@ -27,7 +27,7 @@ from xdsl_ext.rewrites.bufferization.layouts import (
 from xdsl_ext.rewrites.bufferization.liveness import Hint, Liveness, ancestor_in, tensor_operands
 from xdsl_ext.rewrites.bufferization.planner import Planner, Runs
 from xdsl_ext.rewrites.bufferization.rule import Rule, rule
-from xdsl_ext.rewrites.bufferization.rules.branches import Exit, exits
+from xdsl_ext.rewrites.bufferization.rules.branches import BORROWED, Exit, exits
 from xdsl_ext.rewrites.refusal import Refusal
 
 if TYPE_CHECKING:
@@ -61,8 +61,12 @@ class Opaque(Rule[Operation]):
         memory = frozenset[Buffer]().union(*(view.buffer.memory for view in views))
         # What it borrows is the memory itself, not the chain of results that led here.
         memory = frozenset(buffer for buffer in memory if buffer.writable_in or buffer.owner)
+        self.after: Steps = []
         for result in filter(is_tensor, self.op.results):
-            planner.root(result, Buffer(borrows=memory))
+            view = planner.root(result, Buffer(borrows=memory))
+            if len(memory) > BORROWED:
+                with planner.at(self.op, self.after):
+                    planner.bind(result, planner.clone(result, view))
 
     def rewrite(self, emitter: Emitter) -> None:
         op = self.op
@@ -71,8 +75,9 @@ class Opaque(Rule[Operation]):
         op.operands = [tensors.get(value, value) for value in op.operands]
         with emitter.at(InsertPoint.after(op)):
             results = {r: to_buffer(emitter, r) for r in op.results if is_tensor(r)}
-        for result, buffer in results.items():
-            emitter.define(result, buffer)
+            for result, buffer in results.items():
+                emitter.define(result, buffer)
+            emitter.steps(self.after)
         for value, buffer in buffers.items():
             for alias in (tensors[value], *results.values()):
                 emitter.ownership.lend(buffer, alias)
@@ -137,8 +142,8 @@ class ToTensor(Rule[bufferization.ToTensorOp]):
     def _sees_a_write(self, liveness: Liveness) -> bool:
         op, block = self.op, self.op.parent
         assert block is not None
-        tensors, last = {op.tensor: None}, liveness.start[op]
-        pending = list[SSAValue](tensors)
+        tensors, last = set[SSAValue]([op.tensor]), liveness.start[op]
+        pending = list(tensors)
         while pending:
             for use in pending.pop().uses:
                 user = ancestor_in(block.parent, use.operation)
@@ -149,7 +154,7 @@ class ToTensor(Rule[bufferization.ToTensorOp]):
                 for result in user.results:
                     write = liveness.writes.get(result)
                     if is_tensor(result) and result not in tensors and (not write or write.source):
-                        tensors[result] = None
+                        tensors.add(result)
                         pending.append(result)
         writers = liveness.memory_writers(block)
         return bisect_right(writers, liveness.start[op]) < bisect_right(writers, last)

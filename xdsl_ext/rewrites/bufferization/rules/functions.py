@@ -90,10 +90,10 @@ class Function(Rule[func.FuncOp]):
         op, program = self.op, self.program
         if op.is_declaration:
             return
-        writable = _writable(op)
+        writable, marks = _writable(op), _marks(op)
         for number, argument in enumerate(op.args):
             if is_tensor(argument):
-                mark = _marks(op)[number].get(_PREFIX + "writable")
+                mark = marks[number].get(_PREFIX + "writable")
                 may_write = number in writable or (self.is_internal and mark is None)
                 planner.root(argument, Buffer(op.body) if may_write else Buffer(is_constant=True))
         planner.region(op.body, Runs.APART)
@@ -162,7 +162,7 @@ class _Invocation(Rule[Any]):
     def operands(self, emitter: Emitter) -> list[SSAValue]:
         first = len(self.op.operands) - len(self.arguments)
         buffers = {first + n: emitter.memrefs[view] for n, view in self.passed.items()}
-        return [buffers.get(n, value) for n, value in enumerate(self.op.operands)]
+        return [buffers[n] if n in buffers else value for n, value in enumerate(self.op.operands)]
 
     def allocated(self) -> list[SSAValue]:
         results = enumerate(self.op.results)

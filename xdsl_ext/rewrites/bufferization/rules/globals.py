@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from math import isnan
 from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects import arith, memref, ml_program
 from xdsl.dialects.builtin import (
+    AnyFloat,
     DenseIntOrFPElementsAttr,
     DenseResourceAttr,
+    IndexType,
     IntegerAttr,
+    IntegerType,
     StringAttr,
     SymbolRefAttr,
     TensorType,
@@ -17,6 +21,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
+from xdsl.utils.hints import isa
 
 from xdsl_ext.dialects.ml_program import GlobalLoadOp, GlobalStoreOp
 from xdsl_ext.rewrites.bufferization.buffers import Buffer
@@ -55,7 +60,10 @@ def converted_global(op: Operation, options: Options) -> memref.GlobalOp | None:
     type = op.type if op.value is None or op.is_mutable else op.value.type
     if not isinstance(type, TensorType) or not type.has_static_shape():
         raise Refusal(op, f"cannot bufferize a global of the dynamic shape '{type}'")
-    constant, value = None if op.is_mutable else UnitAttr(), op.value or UnitAttr()
+    constant, value = (
+        None if op.is_mutable else UnitAttr(),
+        UnitAttr() if op.value is None else op.value,
+    )
     new = _global(
         op.sym_name, type, value, options, constant=constant, sym_visibility=op.sym_visibility
     )
@@ -67,34 +75,41 @@ def _get(emitter: Emitter, name: SymbolRefAttr, type: Attribute) -> SSAValue:
     return emitter.value(memref.GetGlobalOp(name, type), optional=True)
 
 
+def _splat_element(value: Attribute) -> Attribute | None:
+    """The number that a constant repeats. A NaN is left out, lest its payload change."""
+    if not isa(value, DenseIntOrFPElementsAttr) or not len(value) or not value.is_splat():
+        return None
+    if not isinstance(value.get_element_type(), IntegerType | IndexType | AnyFloat):
+        return None
+    element = next(value.iter_attrs())
+    return None if isnan(element.value.data) else element
+
+
 @rule(arith.ConstantOp)
 class Constant(Rule[arith.ConstantOp]):
-    """Equal constants share one global, which keeps their attribute as it is."""
+    """It becomes a global that keeps its attribute as it is. A copy of a splat becomes a fill."""
 
     def plan(self, planner: Planner) -> None:
-        if not isinstance(self.op.value, _ELEMENTS) or not self.program.table_around(self.op):
-            raise Refusal(self.op, "cannot bufferize a constant but of dense elements in a module")
-        planner.root(self.op.result, Buffer(is_constant=True))
+        op, self.table = self.op, self.program.table_around(self.op)
+        if not isinstance(op.value, _ELEMENTS) or self.table is None:
+            raise Refusal(op, "cannot bufferize a constant but of dense elements in a module")
+        planner.root(op.result, Buffer(is_constant=True, splat=_splat_element(op.value)))
 
     def rewrite(self, emitter: Emitter) -> None:
-        op, program = self.op, self.program
-        if op.result.first_use is not None:
-            function, table = emitter.function, program.table_around(emitter.function)
-            assert table is not None
-            if (table, op.value) not in program.constants:
-                # The function's name keeps apart the globals of functions that are done one by one.
-                name = StringAttr(
-                    program.unused_name(table, f"__constant_{function.sym_name.data}")
-                )
-                marks = {"constant": UnitAttr(), "sym_visibility": StringAttr("private")}
-                with emitter.at(InsertPoint.before(function)):
-                    emitter.insert(
-                        _global(name, op.result.type, op.value, emitter.options, **marks)
-                    )
-                program.constants[table, op.value] = SymbolRefAttr(name)
-            buffer = _get(emitter, program.constants[table, op.value], dense_type(op.result.type))
-            buffer.name_hint = op.result.name_hint
-            emitter.define(op.result, buffer)
+        op, function, constants = self.op, emitter.function, self.program.constants
+        assert self.table is not None
+        # Equal constants share a global, but resources whose data was elided only look equal.
+        key = self.table, op if isinstance(op.value, DenseResourceAttr) else op.value
+        if key not in constants:
+            # The function's name keeps apart the globals of functions that are done one by one.
+            name = self.program.unused_name(self.table, f"__constant_{function.sym_name.data}")
+            marks = {"constant": UnitAttr(), "sym_visibility": StringAttr("private")}
+            new = _global(StringAttr(name), op.result.type, op.value, emitter.options, **marks)
+            with emitter.at(InsertPoint.before(function)):
+                constants[key] = emitter.insert(new), []
+        symbol, users = constants[key]
+        users.append(get := memref.GetGlobalOp(SymbolRefAttr(symbol.sym_name), symbol.type))
+        emitter.define(op.result, emitter.value(get, op.result.name_hint, optional=True))
         emitter.replace(op)
 
 
@@ -124,7 +139,7 @@ class _Load(_Access):
 
 class _Store(_Access):
     def rewrite(self, emitter: Emitter) -> None:
-        emitter.copy(emitter.buffer(self.op.operands[0]), _get(emitter, self.name, self.type))
+        emitter.copy_tensor(self.op.operands[0], _get(emitter, self.name, self.type))
         emitter.replace(self.op)
 
 

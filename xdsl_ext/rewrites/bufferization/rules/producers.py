@@ -8,24 +8,20 @@ from functools import reduce
 from itertools import product
 
 from xdsl.dialects import arith, bufferization, scf, tensor, ub
-from xdsl.dialects.builtin import DYNAMIC_INDEX, IntegerType, Signedness, TensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.traits import ConstantLike
-from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.analysis.indices import at_most, read
-from xdsl_ext.dialects import arith as arith_dialect
+from xdsl_ext.analysis.motion import is_movable, is_speculatable
 from xdsl_ext.dialects import linalg
-from xdsl_ext.dialects import math as math_dialect
 from xdsl_ext.dialects.interfaces import ResultShape, lookup
 from xdsl_ext.dialects.mixed import Mixed, Slice, join
 from xdsl_ext.dialects.shape import ShapeOfOp
 from xdsl_ext.dialects.shapes import shape_of
-from xdsl_ext.dialects.tensor import BitcastOp, GatherOp, GenerateOp
+from xdsl_ext.dialects.tensor import GatherOp, GenerateOp
 from xdsl_ext.rewrites.bufferization.emitter import Emitter
-from xdsl_ext.rewrites.bufferization.layouts import is_tensor
-from xdsl_ext.rewrites.bufferization.liveness import Liveness, tensor_operands
+from xdsl_ext.rewrites.bufferization.liveness import Liveness
 from xdsl_ext.rewrites.bufferization.planner import Planner, Runs
 from xdsl_ext.rewrites.bufferization.rule import OpT, Rule, rule
 from xdsl_ext.rewrites.bufferization.rules.updates import coordinates, slices_shape
@@ -188,7 +184,7 @@ def _copy_into(
     emitter: Emitter, source: SSAValue, dest: SSAValue, offsets: Sequence[Mixed], sizes: list[Mixed]
 ) -> None:
     if 0 not in sizes:  # MLIR takes the offset of an empty slice at the very end for an error.
-        emitter.copy(source, emitter.subview(dest, Slice(offsets, sizes, [1] * len(sizes))))
+        emitter.copy_tensor(source, emitter.subview(dest, Slice(offsets, sizes, [1] * len(sizes))))
 
 
 def _require_size(emitter: Emitter, result: SSAValue, axis: int, size: Mixed) -> None:
@@ -202,8 +198,8 @@ class Concat(Producer[tensor.ConcatOp]):
     def compute(self, emitter: Emitter, result: SSAValue) -> None:
         axis, sizes = self.op.dim.value.data, emitter.sizes(result)
         offsets: list[Mixed] = [0] * len(sizes)
-        for part in map(emitter.buffer, self.op.inputs):
-            sizes[axis] = emitter.size(part, axis)
+        for part in self.op.inputs:
+            sizes[axis] = emitter.size(emitter.buffer(part), axis)
             _copy_into(emitter, part, result, offsets, sizes)
             offsets[axis] = emitter.add(offsets[axis], sizes[axis])
         _require_size(emitter, result, axis, offsets[axis])
@@ -220,6 +216,9 @@ class Pad(Producer[tensor.PadOp]):
         self.unsure = [n for n in dict.fromkeys((*low, *high)) if not at_most(0, read(n))]
         if any(isinstance(amount, int) for amount in self.unsure):
             raise Refusal(self.op, "cannot bufferize 'tensor.pad' with negative padding")
+        *ops, _ = (body := self.op.region.block).ops
+        is_total = all(is_movable(op) and is_speculatable(op) for op in ops)
+        self.is_uniform = is_total and not any(argument.uses for argument in body.args)
         super().plan(planner)
 
     def compute(self, emitter: Emitter, result: SSAValue) -> None:
@@ -230,12 +229,11 @@ class Pad(Producer[tensor.PadOp]):
             emitter.require(amount, "sge", 0, "the padding is negative")
         for axis, (end, amount) in enumerate(zip(ends, high)):
             _require_size(emitter, result, axis, emitter.add(end, amount))
-        *ops, _ = body.ops
-        if any(a.uses for a in body.args) or not all(op.has_trait(ConstantLike) for op in ops):
-            self._compute_border(emitter, result, low, ends)
-        else:
+        if self.is_uniform:
             emitter.fill(_inline(emitter, body, ()), result)
-        _copy_into(emitter, source, result, low, sizes)
+        else:
+            self._compute_border(emitter, result, low, ends)
+        _copy_into(emitter, self.op.source, result, low, sizes)
 
     def _compute_border(
         self, emitter: Emitter, result: SSAValue, starts: Sequence[Mixed], ends: Sequence[Mixed]
@@ -252,48 +250,3 @@ class Pad(Producer[tensor.PadOp]):
             emitter.insert(linalg.YieldOp(element))
             with emitter.at(InsertPoint.at_end(border)):
                 emitter.insert(scf.YieldOp(_inline(emitter, self.op.region.block, indices)))
-
-
-@rule(*{*arith_dialect.DIALECT.operations, *math_dialect.DIALECT.operations} - {arith.ConstantOp})
-class Elementwise(Rule[Operation]):
-    """An op on numbers that is given tensors. It becomes the body of a `linalg.generic`."""
-
-    def analyse(self, liveness: Liveness) -> None:
-        for value in tensor_operands(self.op):
-            liveness.read(self.op, value, in_step=len(self.op.results) == 1)
-
-    def plan(self, planner: Planner) -> None:
-        for value in (*tensor_operands(self.op), *self.op.results):
-            require_ranked(self.op, value)
-        first = planner.views[tensor_operands(self.op)[0]]
-        for result in self.op.results:
-            target = planner.liveness.target(result)
-            planner.bind(result, planner.place(result, target, first, is_named=False))
-
-    def scalar_op(self, operands: Sequence[SSAValue]) -> Operation:
-        types = [get_element_type_or_self(type) for type in self.op.result_types]
-        properties, attributes = dict(self.op.properties), dict(self.op.attributes)
-        return self.op.create(
-            operands=operands, result_types=types, properties=properties, attributes=attributes
-        )
-
-    def rewrite(self, emitter: Emitter) -> None:
-        op, inputs = self.op, tensor_operands(self.op)
-        buffers = ([*map(emitter.buffer, values)] for values in (inputs, op.results))
-        with emitter.elementwise(*buffers) as arguments:
-            elements = iter(arguments)
-            scalar = self.scalar_op([next(elements) if is_tensor(v) else v for v in op.operands])
-            emitter.insert(linalg.YieldOp(*emitter.insert(scalar).results))
-        emitter.replace(op)
-
-
-@rule(BitcastOp)
-class Bitcast(Elementwise):
-    def plan(self, planner: Planner) -> None:
-        for type in map(get_element_type_or_self, (*self.op.operand_types, *self.op.result_types)):
-            if isinstance(type, IntegerType) and type.signedness.data != Signedness.SIGNLESS:
-                raise Refusal(self.op, f"cannot bufferize 'tensor.bitcast' on elements of '{type}'")
-        super().plan(planner)
-
-    def scalar_op(self, operands: Sequence[SSAValue]) -> Operation:
-        return arith.BitcastOp(operands[0], get_element_type_or_self(self.op.result_types[0]))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from xdsl.dialects import arith, bufferization, tensor, vector
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import IndexType, VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.rewriter import InsertPoint
@@ -81,7 +81,7 @@ class Materialize(Update[bufferization.MaterializeInDestinationOp]):
 
     def rewrite(self, emitter: Emitter) -> None:
         if not self.op.results:
-            emitter.copy(emitter.buffer(self.op.source), self.op.dest)
+            emitter.copy_tensor(self.op.source, self.op.dest)
         emitter.replace(self.op)
 
 
@@ -116,9 +116,8 @@ class Scatter(Update[ScatterOp]):
         op, dims = self.op, self.op.scatter_dims.get_values()
         source, dest, indices = map(emitter.buffer, (op.source, op.result, op.indices))
         rank, sizes = len(shape_of(dest)), emitter.sizes(source)
-        for size, wanted in zip(sizes, slices_shape(emitter, dest, indices, dims, len(sizes))):
-            if size != wanted:
-                emitter.require(size, "eq", wanted, "the slices do not fit the destination")
+        wanted = slices_shape(emitter, dest, indices, dims, len(sizes))
+        emitter.require_sizes(source, wanted, "the slices do not fit the destination")
         with ExitStack() as nest:
             position = [nest.enter_context(emitter.loop(size)) for size in sizes]
             place = coordinates(emitter, indices, dims, rank, position)
@@ -149,8 +148,8 @@ class Transfer(Update[Operation]):
             case vector.TransferWriteOp():
                 part = _transferred(inner, inner.vector)
                 write = Write(self.op, inner.source, self.op.results[0], part)
-                is_masked = inner is not self.op or inner.mask is not None
-                self.writes = [liveness.write(write, reads_dest=False, overwrites=not is_masked)]
+                is_exact = inner is self.op and inner.mask is None and part is not None
+                self.writes = [liveness.write(write, reads_dest=False, overwrites=is_exact)]
             case vector.TransferReadOp():
                 liveness.read(self.op, inner.source, _transferred(inner, inner.result))
             case GatherOp():
@@ -170,7 +169,12 @@ class Transfer(Update[Operation]):
             emitter.rebuild(op, op.operands)
 
 
-def _transferred(op: vector.TransferReadOp | vector.TransferWriteOp, values: SSAValue) -> Slice:
+def _transferred(
+    op: vector.TransferReadOp | vector.TransferWriteOp, values: SSAValue
+) -> Slice | None:
+    """The elements that a transfer may reach. None if only the processor knows how many."""
+    if isinstance(values.type, VectorType) and values.type.get_num_scalable_dims():
+        return None
     sizes = [1] * len(op.indices)
     for index, size in zip(op.permutation_map.data.results, shape_of(values)):
         if isinstance(index, AffineDimExpr):
