@@ -70,10 +70,10 @@ def _header(lowered: Lowered) -> str:
     sections = [
         "#pragma once\n\n#include <stdbool.h>\n#include <stdint.h>",
         '#ifdef __cplusplus\nextern "C" {\n#endif',
-        "/* Why this thread's last call failed, or NULL if it did not. Failing, a call gives zeros. */\n"
+        "/* Why this thread's last call failed, or NULL. A call that fails gives zeros. */\n"
         f"const char *{LAST_ERROR}(void);",
         *descriptors,
-        "/* Call free() on the `allocated` of each memref that a function gives. It may be NULL. */",
+        "/* Call free() on `allocated` in each memref that a function gives. */",
         *map(_declaration, lowered.entries),
         *["/* Your program defines these. */"] * bool(externals),
         *map(_declaration, externals),
@@ -94,7 +94,8 @@ def _descriptor(type: MemRefType) -> str:
     name, element, rank = _c_type(type), _c_type(type.element_type), type.get_num_dims()
     layout = f", sizes[{rank}], strides[{rank}]" * bool(rank)
     fields = f"  {element} *allocated, *aligned;\n  int64_t offset{layout};\n"
-    return f"#ifndef {name.upper()}\n#define {name.upper()}\ntypedef struct {{\n{fields}}} {name};\n#endif"
+    guard = f"#ifndef {name.upper()}\n#define {name.upper()}"
+    return f"{guard}\ntypedef struct {{\n{fields}}} {name};\n#endif"
 
 
 def _declaration(op: FuncOp) -> str:

@@ -299,7 +299,7 @@ class Builder:
         self.function.attributes.add("nounwind")
         self.arguments = [self.wrap(argument) for argument in self.function.args]
         self._frame = ir.IRBuilder(self.function.append_basic_block())
-        self.ir = ir.IRBuilder(self.block())
+        self.ir: Any = ir.IRBuilder(self.block())
         self._frame.position_before(self._frame.branch(self.ir.block))
 
     def wrap(self, ll: Any) -> Value:
@@ -370,7 +370,7 @@ class Builder:
 
     def stack(self, element: Type, count: int = 1, align: int | None = None) -> Value:
         """Memory in the function's frame."""
-        slot = self._frame.alloca(element if count == 1 else ir.ArrayType(element, count))
+        slot: Any = self._frame.alloca(element if count == 1 else ir.ArrayType(element, count))
         slot.type, slot.align = PTR, align
         return self.wrap(slot)
 
@@ -441,12 +441,15 @@ def _declare(module: Any, name: str, result: Type, parameters: Sequence[Type]) -
     return known or ir.Function(module, ir.FunctionType(result, parameters), name)
 
 
-def define_bytes(module: Any, name: str, data: bytes, *, constant: bool = True) -> Any:
-    type = ir.ArrayType(I8, len(data))
-    variable = ir.GlobalVariable(module, type, name)
-    variable.initializer = ir.Constant(type, bytearray(data) if any(data) else None)
-    variable.linkage, variable.global_constant = "internal", constant
+def define_global(module: Any, name: str, initializer: Any, linkage: str = "internal") -> Any:
+    variable: Any = ir.GlobalVariable(module, initializer.type, name)
+    variable.initializer, variable.linkage = initializer, linkage
     return variable
+
+
+def define_bytes(module: Any, name: str, data: bytes) -> Any:
+    type = ir.ArrayType(I8, len(data))
+    return define_global(module, name, ir.Constant(type, bytearray(data) if any(data) else None))
 
 
 def _mangle(type: Type) -> str:

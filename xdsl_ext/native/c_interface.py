@@ -36,6 +36,7 @@ from xdsl_ext.native.builder import (
     Type,
     Value,
     define_bytes,
+    define_global,
 )
 from xdsl_ext.native.emitter.arithmetic import widen
 from xdsl_ext.native.emitter.core import Emitter, Interface, Program
@@ -157,7 +158,7 @@ class CInterface(Interface):
         self._threads = threads
 
     def new_global(self, symbol: str, module: Any, contents: Array) -> Any:
-        variable = define_bytes(module, symbol, contents.tobytes(), constant=False)
+        variable = define_bytes(module, symbol, contents.tobytes())
         variable.align = ALIGNMENT
         return variable
 
@@ -241,13 +242,10 @@ class CInterface(Interface):
         """Add the runtime, and the messages of the checks. Several objects share one of each."""
         module = program.llvm
         for routine in ROUTINES:
-            if not routine.body.__module__.endswith("python"):
-                routine.define(module, "linkonce_odr")
+            routine.define(module, "linkonce_odr")
         _on_fork(module)
-        type = ir.ArrayType(I8, _MESSAGE_BYTES)
-        buffer = ir.GlobalVariable(module, type, _MESSAGE)
+        buffer = define_bytes(module, _MESSAGE, bytes(_MESSAGE_BYTES))
         buffer.linkage, buffer.storage_class = "weak_odr", "thread_local"
-        buffer.initializer = ir.Constant(type, None)
 
         b = Builder(module, LAST_ERROR, PTR, [])
         b.function.linkage, message = "weak_odr", b.address_of(buffer)
@@ -279,5 +277,4 @@ def _on_fork(module: Any) -> None:
         b.call("pthread_atfork", I32, null, null, repair.address(b))
     b.leave()
     entry = ir.Constant.literal_struct([I32(65535), b.address_of(b.function).ll, null.ll])
-    constructors = ir.GlobalVariable(module, ir.ArrayType(entry.type, 1), "llvm.global_ctors")
-    constructors.linkage, constructors.initializer = "appending", ir.Constant.literal_array([entry])
+    define_global(module, "llvm.global_ctors", ir.Constant.literal_array([entry]), "appending")

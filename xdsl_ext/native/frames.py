@@ -94,7 +94,7 @@ class Memory:
 
 
 Owners = Callable[[int, int], object]
-"""From the first address of a buffer, and the memory that the call hands over or 0, to its owner."""
+"""From a buffer's first address, and the memory that the call hands over or 0, to its owner."""
 
 
 def unpacker(type: Attribute) -> Callable[[Any, int, Owners], Any]:

@@ -10,7 +10,7 @@ from typing import Any
 from llvmlite import binding as llvm
 from llvmlite import ir
 
-from xdsl_ext.native.runtime import memory, python, threads  # noqa: F401
+from xdsl_ext.native.runtime import memory, python, threads
 from xdsl_ext.native.runtime.state import ROUTINES
 
 
@@ -72,8 +72,9 @@ class Library:
 @cache
 def runtime() -> dict[str, int]:
     """The address of each routine. The pool's threads stay in this code until the process ends."""
-    module, names = ir.Module(), [routine.name for routine in ROUTINES]
-    for routine in ROUTINES:
+    module, routines = ir.Module(), [*ROUTINES, python.python_host]
+    names = [routine.name for routine in routines]
+    for routine in routines:
         routine.define(module)
     library = Library(module, names, {}, level=1)
     library.keep_for_ever()

@@ -100,7 +100,7 @@ class Lowered:
         return located(self._origins.get(id(op.location), op), fault)
 
     def contents(self, definition: Operation) -> Array:
-        """The memory of a global, which lasts from call to call. A constant's is the module's own."""
+        """The memory of a global, which lasts between calls. A constant's is the module's own."""
         if not isinstance(definition, memref.GlobalOp):
             raise Fault("refers to what is not a 'memref.global'")
         if definition not in self.globals:
@@ -109,8 +109,8 @@ class Lowered:
             if initial is None or isinstance(initial, UnitAttr):
                 array = np.zeros(type.get_shape(), dtype_of(type))
             else:
-                needs = "CA" if definition.constant else "CAWO"
-                array = np.require(literal(initial, self.stand_ins), requirements=list(needs))
+                array = np.require(literal(initial, self.stand_ins), requirements=["C", "A"])
+                array = array if definition.constant else array.copy()
             array = with_layout(array, type)
             self.globals[definition] = read_only(array) if definition.constant else array
         return self.globals[definition]

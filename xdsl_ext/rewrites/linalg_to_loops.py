@@ -48,8 +48,8 @@ def _loop(
 ) -> tuple[scf.ForOp, IndexBuilder]:
     """A loop that yields what it gets, and a builder inside it."""
     body = Block(arg_types=[IndexType(), *(init.type for init in inits)])
-    bounds = (builder.value(bound) for bound in (Index(0), size, Index(1)))
-    loop = builder.insert(scf.ForOp(*bounds, inits, body))
+    lower, upper, step = (builder.value(bound) for bound in (Index(0), size, Index(1)))
+    loop = builder.insert(scf.ForOp(lower, upper, step, inits, body))
     end = builder.at(InsertPoint.at_end(body)).insert(scf.YieldOp(*body.args[1:]))
     return loop, builder.at(InsertPoint.before(end))
 

@@ -80,7 +80,7 @@ def measure(
 def _run_until(
     runs: list[float], function: Executable, arguments: Sequence[Any], share: float, seconds: float
 ) -> None:
-    """Add runs until they make up this share of the whole. Each gets memrefs that none has written."""
+    """Add runs, each on new copies of the memrefs, until they make up this share of the whole."""
     buffers = [n for n, type in enumerate(function.argument_types) if isinstance(type, MEMREFS)]
     spent, fresh = sum(runs), list(arguments)
     while len(runs) < share * _MIN_RUNS or (

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from xdsl.dialects import affine, memref, vector
+from xdsl.dialects.builtin import AffineMapAttr
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 
@@ -47,7 +48,8 @@ class Access:
         buffer, writes = op.operands[position], not op.results
         moved = op.operands[0 if position else -1] if writes else op.results[0]
         rank, lanes = len(shape_of(buffer)), len(shape_of(moved))
-        map = op.map.data if op.dialect_name() == "affine" else AffineMap.identity(rank)
+        written = op.properties.get("map")
+        map = written.data if isinstance(written, AffineMapAttr) else AffineMap.identity(rank)
         operands = op.operands[position + 1 :][: map.num_dims + map.num_symbols]
         axes, clipped = dict(enumerate(range(lanes), rank - lanes)), ()
         if isinstance(op, TRANSFERS):

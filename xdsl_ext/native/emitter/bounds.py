@@ -63,9 +63,7 @@ class Hoisted:
                     return False
                 if not all(map(self._is_invariant, atom.operands)):
                     return False
-            elif self.loop.is_ancestor((atom.shaped if isinstance(atom, Dim) else atom).owner):
-                return False
-        return True
+        return not any(self.loop.is_ancestor(value.owner) for value in index.values())
 
     def hold(self, e: Emitter, first: Value, last: Value) -> Value:
         """Whether the checks pass in every iteration."""
@@ -119,4 +117,7 @@ def _evaluate(e: Emitter, index: Index) -> Value:
 def _atom(e: Emitter, atom: Atom) -> Value:
     if isinstance(atom, Node):
         return reduce(OPERATIONS[atom.kind], (_evaluate(e, each) for each in atom.operands))
-    return e.memref(atom.shaped).sizes[atom.axis] if isinstance(atom, Dim) else e.scalar(atom)
+    if isinstance(atom, Dim):
+        return e.memref(atom.shaped).sizes[atom.axis]
+    assert isinstance(atom, SSAValue)
+    return e.scalar(atom)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from xdsl.dialects import affine, cf, scf
-from xdsl.ir import Attribute, Block, Operation, Region
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineConstraintKind, AffineMap
 
 from xdsl_ext.calling.constants import literal
@@ -75,6 +75,7 @@ def _dominators_first(entry: Block) -> list[Block]:
 def _edges(op: Operation, e: Emitter) -> list[tuple[Value, Block, list[Native]]]:
     """Where a branch may go. The last edge is taken if no other's condition holds."""
     always = e.b.all(())
+    edges: list[tuple[Value, Block, Sequence[SSAValue]]]
     match op:
         case cf.BranchOp():
             edges = [(always, op.successor, op.arguments)]

@@ -129,7 +129,7 @@ def _pieces_of_inverse_pi() -> list[float]:
 
 
 def _sine(x: Value, phase: float) -> Value:
-    """`sin(x + phase * pi)`. The angle is counted in half turns, of which whole ones are dropped."""
+    """`sin(x + phase * pi)`. The angle is counted in half turns, and whole ones are dropped."""
     wide = abs(x).cast("fpext", F64)
     angle, turns = wide.like(phase), wide.like(0)
     for piece in _pieces_of_inverse_pi():

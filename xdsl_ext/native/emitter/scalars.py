@@ -10,6 +10,7 @@ import numpy as np
 from llvmlite import ir
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, IntegerAttr, VectorType
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation
 from xdsl.utils.type import get_element_type_or_self
 
@@ -200,7 +201,7 @@ def _formula(op: Operation, e: Emitter) -> Callable[..., list[Value]]:
     compute = _MEANINGS[op.name](op, e)
     is_basic = isinstance(op, arith.AddfOp | arith.SubfOp | arith.MulfOp | arith.DivfOp)
     allowed = op.fastmath.data if is_basic else ()
-    flags = [flag for flag in _FAST_MATH if arith.FastMathFlag(flag) in allowed]
+    flags = [flag for flag in _FAST_MATH if FastMathFlag(flag) in allowed]
 
     def store(result: Value, type: Attribute) -> Value:
         if flags:

@@ -53,7 +53,7 @@ def _store(e: Emitter, view: Memref, address: Value, value: Value) -> None:
 def _masked(
     e: Emitter, view: Memref, address: Value, mask: Value, data: Value, *, writes: bool
 ) -> Value:
-    """Store the lanes of `data` that are on, or load them over it. There may be an address for each."""
+    """Store the lanes of `data` that are on, or load over them. Each may have its own address."""
     data = to_memory(data, view.element)
     if writes:
         name = "scatter" if address.lanes else "store"

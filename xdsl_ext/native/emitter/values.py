@@ -90,7 +90,7 @@ def vector_shape(type: Attribute) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Memref:
-    """MLIR's strided descriptor, with what the checks need. LLVM drops the fields that go unused."""
+    """MLIR's strided descriptor, with what the checks need. LLVM drops what goes unused."""
 
     element: Attribute
     base: Value

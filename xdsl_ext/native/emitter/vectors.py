@@ -6,8 +6,9 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from xdsl.dialects import arith, vector
+from xdsl.dialects import vector
 from xdsl.dialects.builtin import AnyFloat, VectorType
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.type import get_element_type_or_self
 
@@ -146,8 +147,9 @@ def insert(op: vector.InsertOp, e: Emitter) -> Vector:
 def _is_reorderable(kind: str, type: Attribute) -> bool:
     """Sums of `f32` and `f64` may be reordered. Other sums and products of floats may not."""
     element = get_element_type_or_self(type)
-    rounds = isinstance(element, AnyFloat) and kind in ("add", "mul")
-    return not rounds or (kind == "add" and element.bitwidth >= 32)
+    if not isinstance(element, AnyFloat) or kind not in ("add", "mul"):
+        return True
+    return kind == "add" and element.bitwidth >= 32
 
 
 def _across(combine: Callable[..., Value], row: Value) -> Value:
@@ -185,7 +187,7 @@ def reduction(op: vector.ReductionOp, e: Emitter) -> Value:
     kind, type, (row,) = op.kind.data.value, op.results[0].type, e.vector(op.vector).rows
     combine = combiner(e, kind, type)
     is_ordered = kind in ("add", "mul") and isinstance(type, AnyFloat)
-    if is_ordered and arith.FastMathFlag.REASSOC not in op.fastmath.data:
+    if is_ordered and FastMathFlag.REASSOC not in op.fastmath.data:
         terms = [row.lane(n) for n in range(row.lanes)]
     else:
         terms = [_across(combine, row)]

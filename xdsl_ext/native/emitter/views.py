@@ -86,7 +86,8 @@ def subview(op: memref.SubviewOp, e: Emitter) -> Memref:
         else:
             ends = (end.compare("ult", limit) for end in (offset, offset + (size - 1) * step))
             holds = e.b.all(ends) & (size.eq(1) | is_moderate(e, [size], [step]))
-        message = "slice with offset {}, size {} and stride {} is out of bounds for a dimension of size {}"
+        message = "slice with offset {}, size {} and stride {} is out of bounds"
+        message += " for a dimension of size {}"
         e.require(holds | size.eq(0), message, offset, size, step, limit)
     dropped = dropped_dims(as_shape(box.sizes), shape_of(op.result)) or ()
     kept = [axis for axis in range(len(sizes)) if axis not in dropped]

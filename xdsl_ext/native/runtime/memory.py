@@ -137,7 +137,7 @@ def free_all(b: Builder, call: Value) -> None:
 
 @routine(VOID)
 def recover_cache(b: Builder) -> None:
-    """After a fork: a thread that held the lock is gone, and may have left the list half changed."""
+    """After a fork: a thread that held the lock is gone, and may have left the list broken."""
     cache = process_wide(b, _Cache)
     with b.when(cache.lock.ne(0)):
         cache.lock, cache.first = 0, 0

@@ -5,11 +5,10 @@ raised as it starts, which is just where a pending Ctrl-C is.
 """
 
 from xdsl_ext.native.builder import I1, I32, I64, PTR, VOID, Builder, Value
-from xdsl_ext.native.runtime.state import Call, routine
+from xdsl_ext.native.runtime.state import Call, Routine
 
 
-@routine(I1, PTR, I64, PTR)
-def python_host(b: Builder, pointer: Value, request: Value, words: Value) -> Value:
+def _call_python(b: Builder, pointer: Value, request: Value, words: Value) -> Value:
     """Call the Python object in `host_data` with the request and the address of its words."""
     call = Call(pointer)
     state = b.call("PyGILState_Ensure", I32)
@@ -27,3 +26,6 @@ def python_host(b: Builder, pointer: Value, request: Value, words: Value) -> Val
         b.call("Py_DecRef", VOID, reference)
     b.call("PyGILState_Release", VOID, state)
     return result.ne(0)
+
+
+python_host = Routine("xdsl_ext_python_host", I1, (PTR, I64, PTR), _call_python)

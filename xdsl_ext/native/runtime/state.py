@@ -19,6 +19,7 @@ from xdsl_ext.native.builder import (
     Record,
     Type,
     Value,
+    define_global,
 )
 
 MAX_DETAILS = 64
@@ -33,11 +34,11 @@ _POLL_MICROSECONDS = 100_000
 
 
 class Call(Record):
-    """One call from outside, shared by its threads. The caller zeroes it, then sets the first three."""
+    """One call from outside, which its threads share. The caller sets the first three fields."""
 
     threads = Field()
     host = Field(PTR)
-    """`i1 (Call*, i64 request, i64* words)`: runs an external function or a poll. It may be null."""
+    """`i1 (Call*, i64 request, i64* words)`: runs an external function or polls, if not null."""
     host_data = Field(PTR)
     status = Field()
     """0, `RAISED`, or the number of the check that failed first."""
@@ -98,9 +99,8 @@ _R = TypeVar("_R", bound=Record)
 def process_wide(b: Builder, record: type[_R]) -> _R:
     """The one instance of a record, which starts as zeros."""
     if record.__name__ not in b.module.globals:
-        type = ir.ArrayType(I64, record.WORDS)
-        variable = ir.GlobalVariable(b.module, type, record.__name__)
-        variable.linkage, variable.initializer = "internal", ir.Constant(type, None)
+        zeros = ir.Constant(ir.ArrayType(I64, record.WORDS), None)
+        define_global(b.module, record.__name__, zeros)
     return record(b.address_of(b.module.globals[record.__name__]))
 
 
