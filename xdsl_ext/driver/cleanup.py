@@ -15,6 +15,7 @@ from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.rewrites.canonicalization import canonicalize
 from xdsl_ext.rewrites.cleanup.cse import merge_common_ops
 from xdsl_ext.rewrites.cleanup.dce import erase_dead_ops
+from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
 from xdsl_ext.rewrites.cleanup.licm import hoist_from_branches, hoist_invariants
 from xdsl_ext.rewrites.cleanup.lower_affine import lower_affine
 from xdsl_ext.rewrites.refusal import Refusal
@@ -54,6 +55,7 @@ PASSES = {
     each.name: each
     for each in (
         _as_pass("canonicalize", canonicalize, _CANONICALIZE_OPTIONS),
+        _as_pass("constant-fold-interp", lambda root, rewriter: apply_greedily(root, (), rewriter)),
         _as_pass("control-flow-hoist", hoist_from_branches),
         _as_pass("cse", merge_common_ops),
         _as_pass("dce", erase_dead_ops),

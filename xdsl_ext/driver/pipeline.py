@@ -46,7 +46,8 @@ def apply_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
         is_stock = any(base.__module__.startswith("xdsl.transforms") for base in type(step).__mro__)
         if not (is_stock or isinstance(failure, DiagnosticException | NotImplementedError)):
             raise
-        raise DiagnosticError(error(module, f"pass '{step.name}' failed: {failure}")) from failure
+        reason = str(failure) or type(failure).__name__
+        raise DiagnosticError(error(module, f"pass '{step.name}' failed: {reason}")) from failure
     try:
         verify(module)
     except DiagnosticError as failure:

@@ -16,7 +16,7 @@ func.func @nest(%m: memref<8xf32>, %n: index) {
 }
 
 // CHECK-LABEL: func.func @dma
-// CHECK:         memref.dma_start %m[%i], %near[%{{.*}}], %i, %tag[%{{.*}}] :
+// CHECK:         "memref.dma_start"(%m, %i, %near, %{{.*}}, %i, %tag, %{{.*}})
 // CHECK-NEXT:    memref.dma_wait %tag[%{{.*}}], %i :
 // CHECK-NEXT:    memref.prefetch %m[%i], write, locality<1>, data
 func.func @dma(%m: memref<8xf32>, %near: memref<8xf32, 1>, %tag: memref<1xi32>, %i: index) {

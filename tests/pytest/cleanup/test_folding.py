@@ -112,7 +112,7 @@ def test_what_is_undefined_or_inexact_stays(type, left, op, right):
       %r = arith.{op} %a, %b : {type}
       return %r : {type}
     }}""")
-    xdsl_ext.run_passes(module, "canonicalize")
+    xdsl_ext.run_passes(module, "constant-fold-interp,canonicalize")
     assert f"arith.{op}" in str(module)
 
 

@@ -155,6 +155,17 @@ def test_repeated_operands(type, fused):
     assert ("arith.muli" in str(assert_keeps_values(text, passes))) == fused
 
 
+def test_a_yielded_index_is_lowered():
+    body = """linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+      outs(%m : memref<8xindex>) {
+    ^bb0(%old: index):
+      %i = linalg.index 0 : index
+      linalg.yield %i : index
+    }"""
+    text = function("%m: memref<8xindex>", "", body)
+    assert "linalg" not in call(text, "convert-linalg-to-loops", np.zeros(8, int))
+
+
 def parallel(step):
     return f"""scf.parallel (%i) = (%c0) to (%c8) step ({step}) {{ // here
       memref.store %i, %m[%i] : memref<8xindex>
@@ -168,6 +179,15 @@ def test_parallel_tiling():
 
 
 REFUSED = [
+    (
+        "test-linalg-tiling",
+        """linalg.generic {indexing_maps = [affine_map<(i) -> (7 - i)>, affine_map<(i) -> (i)>], iterator_types = ["parallel"]} // here
+          ins(%m : memref<8xindex>) outs(%m : memref<8xindex>) attrs = {test_tile_sizes = array<i32: 3>} {
+        ^bb0(%x: index, %old: index):
+          linalg.yield %x : index
+        }""",
+        "not a sum of loops",
+    ),
     ("scf-parallel-loop-tiling{parallel-loop-tile-sizes=3}", parallel("%c2"), "step is not 1"),
     ("scf-parallel-loop-tiling{parallel-loop-tile-sizes=-3}", parallel("%c1"), "negative size"),
     (

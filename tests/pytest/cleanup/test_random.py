@@ -12,7 +12,7 @@ PIPELINES = [
     "cse,licm,control-flow-hoist,dce",
     "lower-affine,scf-for-loop-unroll,canonicalize",
     "lower-affine,convert-scf-to-cf,canonicalize",
-    "scf-for-loop-flatten,scf-for-loop-range-folding,loop-hoist-memref,constant-fold-interp",
+    "scf-for-loop-flatten,scf-for-loop-range-folding,loop-hoist-memref",
 ]
 BUFFERS = slice(-2, None)
 
