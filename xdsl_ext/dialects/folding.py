@@ -89,13 +89,14 @@ def elements_of(value: SSAValue) -> Sequence[Any] | None:
     None for floats of more than 64 bits, which Python would round.
     """
     constant, element = constant_of(value), get_element_type_or_self(value.type)
+    numbers: Sequence[Any]
     if isa(constant, IntegerAttr) or isa(constant, FloatAttr):
-        numbers: Sequence[Any] = [constant.value.data]
+        numbers = [constant.value.data]
     elif isa(constant, DenseIntOrFPElementsAttr) and _is_packable(element) and len(constant):
         if constant.is_splat():
             numbers = [next(constant.iter_values())]
         elif len(constant) <= MAX_ELEMENTS:
-            numbers = constant.get_values()
+            numbers = list[Any](constant.get_values())
         else:
             return None
     else:

@@ -335,8 +335,11 @@ def fold_extract(op: tensor.ExtractOp) -> Folded:
 @folder(tensor.ExtractSliceOp)
 def fold_extract_slice(op: tensor.ExtractSliceOp) -> Folded:
     insert = op.source.owner
-    takes_back = isinstance(insert, tensor.InsertSliceOp) and Slice.of(insert) == Slice.of(op)
-    if takes_back and insert.source.type == op.result.type:
+    if (
+        isinstance(insert, tensor.InsertSliceOp)
+        and Slice.of(insert) == Slice.of(op)
+        and insert.source.type == op.result.type
+    ):
         return insert.source
     return fold_whole_slice(op) or reshaped_constant(op.source, op.result.type, splat_only=True)
 
@@ -344,10 +347,12 @@ def fold_extract_slice(op: tensor.ExtractSliceOp) -> Folded:
 @folder(tensor.InsertSliceOp)
 def fold_insert_slice(op: tensor.InsertSliceOp) -> Folded:
     extract, box = op.source.owner, Slice.of(op)
-    puts_back = isinstance(extract, tensor.ExtractSliceOp) and extract.source is op.dest
-    if 0 in box.sizes or (puts_back and Slice.of(extract) == box):
+    if isinstance(extract, tensor.ExtractSliceOp) and (extract.source, Slice.of(extract)) == (
+        op.dest,
+        box,
+    ):
         return op.dest
-    return fold_whole_slice(op)
+    return op.dest if 0 in box.sizes else fold_whole_slice(op)
 
 
 @folder(tensor.FromElementsOp)

@@ -20,6 +20,7 @@ from xdsl.dialects.builtin import (
     f32,
     f64,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
@@ -151,7 +152,7 @@ def _for_varith(op: Operation, step: ModulePass) -> None:
         return
     is_wide = get_element_type_or_self(op.result.type) in (f32, f64)
     is_chain = any(isinstance(operand.owner, type(op)) for operand in op.operands)
-    if is_chain and not (is_wide or arith.FastMathFlag.REASSOC in op.fastmath.data):
+    if is_chain and not (is_wide or FastMathFlag.REASSOC in op.fastmath.data):
         raise Refusal(op, "cannot regroup arithmetic on narrow floats without 'reassoc'")
 
 
@@ -316,15 +317,16 @@ def guarded(stock: type[ModulePass]) -> type[ModulePass]:
 
     def apply(self: ModulePass, ctx: Context, module: ModuleOp) -> None:
         try:
-            for op in list(module.walk()) if prepare else ():
-                prepare(op, self)
+            if prepare is not None:
+                for op in list(module.walk()):
+                    prepare(op, self)
         except Refusal as refusal:
             raise DiagnosticError(refusal.diagnostic(prefix=f"{stock.name}: ")) from None
         if restriction is None:
             stock.apply(self, ctx, module)
         else:
-            walker = restriction.walker(self)
-            walker.pattern = _Restricted(walker.pattern, lambda op: restriction.admits(op, self))
+            walker, admits = restriction.walker(self), restriction.admits
+            walker.pattern = _Restricted(walker.pattern, lambda op: admits(op, self))
             walker.rewrite_module(module)
 
     return type(stock.__name__, (stock,), {"apply": apply}) if prepare or restriction else stock

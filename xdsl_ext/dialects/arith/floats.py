@@ -87,7 +87,7 @@ def _undone(op: Operation, inverse: type[Operation]) -> SSAValue | None:
 
 @folder(arith.NegfOp)
 def fold_negation(op: arith.NegfOp) -> Folded:
-    return _undone(op, arith.NegfOp) or _rounded(op, operator.neg)
+    return _undone(op, arith.NegfOp) or _rounded(op, lambda number: -number)
 
 
 @folder(arith.CmpfOp)

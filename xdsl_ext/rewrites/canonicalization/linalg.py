@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects import tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
-from xdsl.ir.affine import AffineDimExpr
+from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.dialects.casts import merged_shape, refines, with_shape
@@ -52,7 +52,9 @@ def static_operands(op: StructuredOp, rewriter: PatternRewriter) -> None:
         return
     model = Structured.of(op)
     assert model is not None
-    extents = {AffineDimExpr(loop): size for loop, size in enumerate(model.static_extents)}
+    extents: dict[AffineExpr, int | None] = {
+        AffineDimExpr(loop): size for loop, size in enumerate(model.static_extents)
+    }
     types = list(op.operand_types)
     for position, (operand, map) in enumerate(zip(model.operands, model.maps)):
         if isinstance(operand.type, TensorType) and is_dense(operand):

@@ -118,10 +118,10 @@ def reslice(
 def _view_type(op: View, source: SSAValue, box: Slice, kept: Sequence[int]) -> Ranked | None:
     """The type of such a slice. None if it is invalid, or cannot be cast to the type of `op`."""
     old, sizes = op.result.type, as_shape(box.sizes)
-    if not is_in_bounds(box, shape_of(source)) or not isinstance(old, Ranked):
+    if not is_in_bounds(box, shape_of(source)):
         return None
     new = with_shape(old, [sizes[axis] for axis in kept])
-    if isinstance(old, MemRefType):
+    if isinstance(new, MemRefType):
         if not (
             isinstance(source.type, MemRefType) and is_strided(source.type) and is_strided(old)
         ):
