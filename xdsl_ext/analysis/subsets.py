@@ -98,12 +98,17 @@ def _transfer(op: TransferOp) -> Subset | None:
     is_plain = moved.type.element_type == op.source.type.element_type  # pyright: ignore[reportAttributeAccessIssue]
     if not is_plain or moved.type.get_num_scalable_dims() or has_fixed_body(op.parent_op()):
         return None
-    results = op.permutation_map.data.results
-    dims = tuple(expr.position if isinstance(expr, AffineDimExpr) else None for expr in results)
+    dims = transfer_dims(op)
     sizes = dict(zip(dims, shape_of(moved)))
     spans = (Span(read(start), Index(sizes.get(dim, 1))) for dim, start in enumerate(op.indices))
     clipped = (dim for dim, within in zip(dims, op.in_bounds) if dim is not None and not within)
     return Subset(op, is_insertion, tuple(spans), dims, tuple(clipped), op.mask)
+
+
+def transfer_dims(op: TransferOp) -> tuple[int | None, ...]:
+    """What `Subset.dims` is for a transfer."""
+    results = op.permutation_map.data.results
+    return tuple(expr.position if isinstance(expr, AffineDimExpr) else None for expr in results)
 
 
 def transfer_of(op: object) -> Subset | None:

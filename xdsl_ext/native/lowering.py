@@ -28,6 +28,10 @@ from xdsl_ext.diagnostics import location_of
 from xdsl_ext.rewrites.bufferization import Options, bufferize
 from xdsl_ext.rewrites.linalg_to_loops import lower_linalg_to_loops
 from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.vectorization.large import lower_large_vectors
+
+REGISTER_LANES = 2048
+"""A vector of more lanes is kept in memory and computed by loops, not unrolled into registers."""
 
 WRITABLE = "bufferization.writable"
 
@@ -77,8 +81,12 @@ class Lowered:
         }
         """Each function with the types that it was written with."""
         rewriter = PatternRewriter(InsertPoint.at_end(self.module.body.block))
-        if _has_tensors(self.module):
-            _bufferize(self.module, entries)
+        try:
+            lower_large_vectors(self.module, rewriter, REGISTER_LANES)
+            if _has_tensors(self.module):
+                _bufferize(self.module, entries)
+        except Refusal as refusal:
+            raise UnsupportedError(refusal.diagnostic()) from None
         lower_linalg_to_loops(self.module, rewriter)
         self.entries, self.symbols = (
             [entry_function(self.module, name) for name in names],
@@ -141,10 +149,7 @@ def _bufferize(module: ModuleOp, entries: Sequence[func.FuncOp]) -> None:
                 {k: v for k, v in marks.data.items() if k != WRITABLE} for marks in entry.arg_attrs
             )
             entry.arg_attrs = ArrayAttr(map(DictionaryAttr, kept))
-    try:
-        bufferize(module, Options(function_boundaries=True))
-    except Refusal as refusal:
-        raise UnsupportedError(refusal.diagnostic()) from None
+    bufferize(module, Options(function_boundaries=True))
 
 
 def _has_tensors(module: ModuleOp) -> bool:

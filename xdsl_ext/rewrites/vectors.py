@@ -3,10 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from xdsl.dialects import ub, vector
-from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, BoolAttr, TensorType, VectorType
+from xdsl.dialects import arith, ub, vector
+from xdsl.dialects.builtin import (
+    AffineMapAttr,
+    AnyFloat,
+    ArrayAttr,
+    BoolAttr,
+    TensorType,
+    VectorType,
+)
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
@@ -85,6 +92,10 @@ class VectorBuilder(IndexBuilder):
         """For a write to a memref, which has no result, `value` is ignored."""
         self.rewriter.replace(op, (), [value] if op.results else [])
 
+    def constant(self, value: Any) -> SSAValue:
+        """`value` is a typed attribute."""
+        return self.build(arith.ConstantOp(value))
+
     def poison(self, type: Attribute) -> SSAValue:
         return self.build(ub.PoisonOp(type))
 
@@ -103,6 +114,14 @@ class VectorBuilder(IndexBuilder):
         combiner: Callable[..., Operation] | None = combiner_of(kind, lhs.type)
         assert combiner is not None
         return self.build(combiner(lhs, rhs))
+
+    def extend(self, value: SSAValue, element: Attribute) -> SSAValue:
+        """As a contraction does with its factors: integers are signed."""
+        if element_of(value) == element:
+            return value
+        kind = arith.ExtFOp if isinstance(element, AnyFloat) else arith.ExtSIOp
+        op = kind.create(operands=[value], result_types=[shaped(element, shape_of(value))])
+        return self.build(op)
 
     def reduce(self, kind: Kind, row: SSAValue, acc: SSAValue) -> SSAValue:
         op = vector.ReductionOp.build(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from xdsl.dialects import arith, vector
+from xdsl.dialects import vector
 from xdsl.ir import SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -65,10 +65,7 @@ def read_of_write(op: vector.TransferReadOp, rewriter: PatternRewriter) -> None:
     if write.spans == read.spans:
         lanes = Lanes(write.part, loops_of(write))
     elif (splat := constant_like(op.result.type, [number_of(write.part)])) is not None:
-        constant = arith.ConstantOp.create(
-            properties={"value": splat}, result_types=op.result_types
-        )
-        lanes = Lanes(builder.build(constant), loops_of(read))
+        lanes = Lanes(builder.constant(splat), loops_of(read))
     elif isinstance(written, vector.BroadcastOp) and not shape_of(written.source):
         lanes = Lanes(written.source)
     else:

@@ -8,18 +8,16 @@ from dataclasses import dataclass, field
 from functools import partial
 from math import prod
 
-from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat, IntegerType, f32, f64
 from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.vector import ContractionOp, OuterProductOp
 from xdsl_ext.dialects.vector.kinds import Kind, combiner_of
 from xdsl_ext.rewrites.canonicalization.vector import VectorPatterns
 from xdsl_ext.rewrites.vectorization.contraction import Contraction
 from xdsl_ext.rewrites.vectorization.lowering import MAX_ROWS, multiply_add
-from xdsl_ext.rewrites.vectors import Lanes, VectorBuilder, element_of, positions, shaped
+from xdsl_ext.rewrites.vectors import Lanes, VectorBuilder, element_of, positions
 
 
 @dataclass
@@ -90,14 +88,6 @@ def by_outer_products(whole: Contraction) -> tuple[Sequence[int], _Step]:
 Strategy = Callable[[Contraction], tuple[Sequence[int], _Step]]
 
 
-def _extended(builder: VectorBuilder, value: SSAValue, element: Attribute) -> SSAValue:
-    if element_of(value) == element:
-        return value
-    extend = arith.ExtFOp if isinstance(element, AnyFloat) else arith.ExtSIOp
-    op = extend.create(operands=[value], result_types=[shaped(element, shape_of(value))])
-    return builder.build(op)
-
-
 def _extends_to(narrow: Attribute, wide: Attribute) -> bool:
     kinds = (AnyFloat, IntegerType)
     return narrow == wide or any(
@@ -121,7 +111,7 @@ def _lower_contraction(strategy: Strategy, op: ContractionOp, rewriter: PatternR
 
     def unrolled(factor: Lanes) -> _Unrolled:
         loops = tuple(loop for loop in (*outer, *serial, *inner) if loop in factor.loops)
-        extended = Lanes(_extended(builder, factor.value, element), factor.loops)
+        extended = Lanes(builder.extend(factor.value, element), factor.loops)
         value = builder.arrange(extended, {loop: extents[loop] for loop in loops})
         return _Unrolled(builder, Lanes(value, loops), len(set(loops).difference(inner)))
 
