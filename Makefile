@@ -2,13 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
-DEMO := docs/examples/dense_relu.mlir
+DEMO := docs/examples/dense_relu.mlir --schedule docs/examples/register_tiles.mlir
 
 .PHONY: demo test lint bench docs
 
 demo: $(VENV)/.test
-	$(BIN)/xdsl-ext opt $(DEMO) -p transform-interpreter
-	$(BIN)/xdsl-ext check $(DEMO) -p transform-interpreter
+	$(BIN)/xdsl-ext opt $(DEMO)
+	$(BIN)/xdsl-ext check $(DEMO)
+	$(BIN)/python docs/examples/demo.py
 
 test: $(VENV)/.test
 	$(BIN)/lit --succinct --verbose --no-progress-bar tests/filecheck
@@ -21,6 +22,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.native
 	$(BIN)/python -m benchmarks.execution
 	$(BIN)/python -m benchmarks.affine_fusion
 	$(BIN)/python -m benchmarks.compile_time

@@ -18,6 +18,7 @@ from xdsl_ext.rewrites.cleanup.dce import erase_dead_ops
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
 from xdsl_ext.rewrites.cleanup.licm import hoist_from_branches, hoist_invariants
 from xdsl_ext.rewrites.cleanup.lower_affine import lower_affine
+from xdsl_ext.rewrites.linalg_to_loops import lower_linalg_to_loops
 from xdsl_ext.rewrites.refusal import Refusal
 
 Rewrite = Callable[[ModuleOp, PatternRewriter], object]
@@ -57,6 +58,7 @@ PASSES = {
         _as_pass("canonicalize", canonicalize, _CANONICALIZE_OPTIONS),
         _as_pass("constant-fold-interp", lambda root, rewriter: apply_greedily(root, (), rewriter)),
         _as_pass("control-flow-hoist", hoist_from_branches),
+        _as_pass("convert-linalg-to-loops", lower_linalg_to_loops),
         _as_pass("cse", merge_common_ops),
         _as_pass("dce", erase_dead_ops),
         _as_pass("licm", hoist_invariants),

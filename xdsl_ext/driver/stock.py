@@ -24,7 +24,6 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, RewritePattern
-from xdsl.rewriter import InsertPoint
 from xdsl.transforms import (
     linalg_transformations,
     loop_hoist_memref,
@@ -40,7 +39,7 @@ from xdsl_ext.analysis.indices import as_linear
 from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.dialects import NAMES
 from xdsl_ext.dialects.folding import integer_of, width_of, wrap
-from xdsl_ext.dialects.linalg import NAMED_OPS, IndexOp
+from xdsl_ext.dialects.linalg import NAMED_OPS
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.structured import projection
 from xdsl_ext.dialects.ml_program import GlobalLoadOp, GlobalStoreOp
@@ -122,17 +121,6 @@ def _for_parallel_tiling(op: Operation, step: Any) -> None:
             raise Refusal(op, "cannot tile a parallel loop whose step is not 1")
 
 
-def _for_buffers(op: Operation, step: ModulePass) -> None:
-    if Structured.of(op) and op.results:
-        raise Refusal(op, "cannot lower an op on tensors to loops: run 'one-shot-bufferize' first")
-    if isinstance(op, IndexOp) and any(use.operation.next_op is None for use in op.result.uses):
-        # The pass loses an index that is yielded as it is.
-        zero = arith.ConstantOp(IntegerAttr(0, IndexType()))
-        copy = arith.AddiOp(op.result, zero)
-        op.result.replace_uses_with_if(copy.result, lambda use: use.operation is not copy)
-        PatternRewriter(op).insert([zero, copy], InsertPoint.after(op))
-
-
 def _for_linalg_tiling(op: Operation, step: ModulePass) -> None:
     """The pass takes each index into an operand to start at 0 and to grow with the loops."""
     if "test_tile_sizes" in op.attributes and (model := Structured.of(op)):
@@ -175,7 +163,6 @@ def _for_one_pattern(op: Operation, step: Any) -> None:
 _PREPARE: dict[str, Callable[[Operation, Any], None]] = {
     "apply-individual-rewrite": _for_one_pattern,
     "convert-arith-to-varith": _for_varith,
-    "convert-linalg-to-loops": _for_buffers,
     "convert-ml-program-to-memref": _for_globals,
     "convert-scf-to-cf": _for_branches,
     "convert-scf-to-riscv-scf": _for_signed_loops,

@@ -214,12 +214,6 @@ REFUSED = [
         "32 bits",
     ),
     (
-        "convert-linalg-to-loops",
-        """%e = tensor.empty() : tensor<2xindex>
-        %r = linalg.fill ins(%c1 : index) outs(%e : tensor<2xindex>) -> tensor<2xindex> // here""",
-        "on tensors",
-    ),
-    (
         "convert-arith-to-varith",
         """%x = arith.constant 0.1 : bf16
         %y = arith.addf %x, %x : bf16

@@ -18,7 +18,10 @@ from xdsl_ext import function, parse, run_passes
 
 def seeded(module, extent=12, scalar=None):
     (signature,) = signatures(module, extent)
-    arguments = [a if a.ndim or t.kind != "scalar" else scalar or a[()] for a, t in zip(signature.arguments(), signature.inputs)]
+    arguments = [
+        a if a.ndim or t.kind != "scalar" else scalar or a[()]
+        for a, t in zip(signature.arguments(), signature.inputs)
+    ]
     return module, signature.name, arguments
 
 
@@ -47,7 +50,9 @@ def scalars_and_views(seed):
 
 def vectors(seed):
     rng = random.Random(seed)
-    text = test_random_vectors.Program(rng).text(rng.choice(["tensor", "memref"]), "uuccrwsl", in_loop=True)
+    text = test_random_vectors.Program(rng).text(
+        rng.choice(["tensor", "memref"]), "uuccrwsl", in_loop=True
+    )
     return seeded(parse(text), scalar=3)
 
 

@@ -30,9 +30,6 @@ from xdsl_ext.calling.layouts import strided_layout
 from xdsl_ext.native.builder import F32, F64, I1, I16, I64, PTR, Builder, Type, Value
 from xdsl_ext.native.frames import padded_rank
 
-MAX_LANES = 1 << 16
-"""In one vector, which is unrolled into registers."""
-
 _FLOATS = {"f16": I16, "bf16": I16, "f32": F32, "f64": F64}
 """A narrow float is held as its bits, and widened for each op."""
 
@@ -83,9 +80,7 @@ def vector_shape(type: Attribute) -> tuple[int, ...]:
     assert isa(type, VectorType)
     if type.get_num_scalable_dims():
         raise Unsupported(f"uses the scalable type {type}, which has no native form")
-    if prod(shape := type.get_shape()) > MAX_LANES:
-        raise Unsupported(f"uses the type {type}, past the limit of {MAX_LANES:,} lanes; tile it")
-    return shape
+    return type.get_shape()
 
 
 @dataclass(frozen=True)

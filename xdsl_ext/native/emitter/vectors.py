@@ -12,7 +12,6 @@ from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.dialects.mixed import join
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.vector import products
@@ -23,9 +22,6 @@ from xdsl_ext.native.emitter.core import Emitter, rule
 from xdsl_ext.native.emitter.lanes import as_vector, broadcast, rearrange, reshaped, transposed
 from xdsl_ext.native.emitter.scalars import combiner, lanewise
 from xdsl_ext.native.emitter.values import Native, Vector, leaf_types, number_type, row_length
-
-_MAX_PRODUCTS = 1 << 20
-"""In one contraction, which is unrolled."""
 
 
 def _shape(op: Operation) -> tuple[int, ...]:
@@ -227,8 +223,6 @@ def contract(op: products.ContractionOp, e: Emitter) -> Native:
         for loop, size in zip(own, shape_of(value))
     }
     shape = [extents.get(loop, 1) for loop in loops]
-    if prod(shape) > _MAX_PRODUCTS:
-        raise Unsupported(f"is past the limit of {_MAX_PRODUCTS:,} products; tile it")
 
     def aligned(operand: SSAValue, own: Sequence[int]) -> Vector:
         def pick(lanes: Any) -> Any:
