@@ -1,5 +1,6 @@
 """Every named op, one to a line, in the notation that `formula` describes."""
 
+# ruff: noqa: E501
 # fmt: off
 
 # Ops whose indexing maps no attribute changes.
