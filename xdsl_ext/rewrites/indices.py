@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from xdsl.dialects import affine, arith, memref, tensor
 from xdsl.dialects.builtin import AffineMapAttr, IndexType, IntegerAttr, LocationAttr, TensorType
@@ -33,11 +33,11 @@ class IndexBuilder:
     location: LocationAttr
     _built: dict[Index, SSAValue] = field(default_factory=dict[Index, SSAValue])
 
-    @staticmethod
-    def before(op: Operation, rewriter: PatternRewriter) -> IndexBuilder:
-        return IndexBuilder(rewriter, InsertPoint.before(op), op.location)
+    @classmethod
+    def before(cls, op: Operation, rewriter: PatternRewriter) -> Self:
+        return cls(rewriter, InsertPoint.before(op), op.location)
 
-    def at(self, point: InsertPoint) -> IndexBuilder:
+    def at(self, point: InsertPoint) -> Self:
         """A builder for a point that can see what this one has built."""
         return replace(self, point=point, _built=dict(self._built))
 

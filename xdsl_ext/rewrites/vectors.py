@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from xdsl.dialects import arith, ub, vector
 from xdsl.dialects.builtin import (
@@ -13,11 +13,11 @@ from xdsl.dialects.builtin import (
     BoolAttr,
     TensorType,
     VectorType,
+    f32,
+    f64,
 )
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
-from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import InsertPoint
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.dialects.mixed import Mixed
@@ -63,6 +63,11 @@ def element_of(value: SSAValue) -> Attribute:
     return get_element_type_or_self(value.type)
 
 
+def may_reassociate(value: SSAValue) -> bool:
+    """Whether a sum of such floats may be reordered, or fused with the products that it adds."""
+    return element_of(value) in (f32, f64)
+
+
 def shaped(element: Attribute, shape: Shape) -> Attribute:
     """A vector type, or the element type itself if the shape has no dimension."""
     return VectorType(element, shape) if shape else element
@@ -80,10 +85,6 @@ def flags(values: Sequence[bool]) -> ArrayAttr[BoolAttr]:
 @dataclass(frozen=True)
 class VectorBuilder(IndexBuilder):
     """Wherever a method takes a shape, the empty shape asks for a scalar."""
-
-    @classmethod
-    def before(cls, op: Operation, rewriter: PatternRewriter) -> Self:
-        return cls(rewriter, InsertPoint.before(op), op.location)
 
     def build(self, op: Operation) -> SSAValue:
         return self.insert(op).results[0]
@@ -111,7 +112,7 @@ class VectorBuilder(IndexBuilder):
         return self.insert(copy).results
 
     def combine(self, kind: Kind, lhs: SSAValue, rhs: SSAValue) -> SSAValue:
-        combiner: Callable[..., Operation] | None = combiner_of(kind, lhs.type)
+        combiner = combiner_of(kind, lhs.type)
         assert combiner is not None
         return self.build(combiner(lhs, rhs))
 
@@ -124,10 +125,12 @@ class VectorBuilder(IndexBuilder):
         return self.build(op)
 
     def reduce(self, kind: Kind, row: SSAValue, acc: SSAValue) -> SSAValue:
+        is_free = kind is Kind.ADD and may_reassociate(acc)
+        fastmath = arith.FastMathFlagsAttr([arith.FastMathFlag.REASSOC] if is_free else [])
         op = vector.ReductionOp.build(
             operands=[row, acc],
             result_types=[acc.type],
-            properties={"kind": vector.CombiningKindAttr(kind)},
+            properties={"kind": vector.CombiningKindAttr(kind), "fastmath": fastmath},
         )
         return self.build(op)
 

@@ -1,9 +1,13 @@
 """Which transfers leave a loop and which stay, and that the values are kept either way."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 import xdsl_ext
+from tests.helpers import assert_keeps_values
 from tests.pytest.vectorization.schedules import (
     HOIST_SUBSETS,
     HOIST_TRANSFERS,
@@ -11,6 +15,7 @@ from tests.pytest.vectorization.schedules import (
     count,
     scheduled,
 )
+from tests.pytest.vectorization.test_structured import named
 from xdsl_ext import DiagnosticError
 
 IN = "{in_bounds = [true]}"
@@ -146,3 +151,24 @@ def test_a_buffer_whose_elements_overlap_stays_in_memory():
         "i32>, memref<6xi32>", f"i32>, {view}"
     )
     assert not is_hoisted(hoisted(payload))
+
+
+def test_the_example_in_the_manual():
+    page = (Path(__file__).parents[3] / "docs" / "vectorization.md").read_text()
+    source, _, shown = re.findall(r"```mlir\n(.*?)```", page, re.S)
+    after = assert_keeps_values(source, "transform-interpreter")
+    ops = r"\b(?:vector|scf)\.[a-z_]+ "
+    assert re.findall(ops, str(after.body.block.first_op)) == re.findall(ops, shown)
+
+
+def test_a_vector_leaves_with_the_slice_that_it_is_in():
+    steps = """
+    %product = transform.structured.match ops{["linalg.matmul"]} in %root : (H) -> H
+    %tile, %j, %k = transform.structured.tile_using_for %product tile_sizes [0, 2, 1] : (H) -> (H, H, H)
+    transform.structured.vectorize %tile : H
+    transform.loop.hoist_loop_invariant_subsets %k : H"""
+    payload = named("matmul", "2x3", "3x4", "2x4")
+    after = scheduled(payload, steps)
+    _, inner = (op for op in after.walk() if op.name == "scf.for")
+    assert [str(type) for type in inner.result_types] == ["vector<2x2xi32>"]
+    assert_same_values(payload, after)

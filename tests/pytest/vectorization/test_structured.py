@@ -86,7 +86,7 @@ def test_a_lowered_contraction_of_narrow_floats_rounds_as_the_original(lowering)
     assert_same_values(payload, after)
 
 
-@pytest.mark.parametrize(("narrow", "wide"), [("i8", "i32"), ("f16", "f32")])
+@pytest.mark.parametrize(("narrow", "wide"), [("i1", "i32"), ("i8", "i32"), ("f16", "f32")])
 def test_extensions_go_into_a_contraction_and_come_out_again(narrow, wide):
     payload = named("matmul", "2x3", "3x4", "2x4", element=narrow, result=wide)
     step = children("fold_type_extensions_into_contract")

@@ -1,7 +1,7 @@
 """The sets of patterns on vector ops, for the region of `apply_patterns`."""
 
 from enum import IntEnum
-from typing import cast
+from typing import Any, cast
 
 from xdsl.dialects.builtin import BoolAttr, IntegerAttr, i32
 from xdsl.irdl import IRDLOperation, ParsePropInAttrDict, prop_def
@@ -87,7 +87,7 @@ class StrategyOp(PatternsOp):
 
 @transform_op
 class LowerContractionOp(StrategyOp):
-    """Unrolls each `vector.contract`, and keeps the order of its sums.
+    """Unrolls each `vector.contract`. Only a sum of `f32` or `f64` may change its rounding.
 
     The strategy `outerproduct`, the default, gives an outer product for each step of the sum; `dot`
     and `llvmintr` a `vector.reduction` for each element; and `parallelarith` a multiply-add of the
@@ -124,7 +124,7 @@ ReductionLowering = IntEnum("ReductionLowering", "innerparallel innerreduction",
 
 @transform_op
 class LowerMultiReductionOp(StrategyOp):
-    """Unrolls each `vector.multi_reduction`, and keeps the order of its terms.
+    """Unrolls each `vector.multi_reduction`. Only a sum of `f32` or `f64` may be reordered.
 
     The strategy `innerparallel`, the default, combines vectors of the result's shape, and
     `innerreduction` gives a `vector.reduction` for each element. It consumes nothing, returns
@@ -149,7 +149,7 @@ class Strategies(CustomDirective):
     flag: AttributeVariable
 
     def _clauses(self) -> dict[str, Case | AttributeVariable]:
-        return {self.case.name: Case(self.case), self.flag.name: self.flag}
+        return {self.case.name: cast(Any, Case)(self.case), self.flag.name: self.flag}
 
     def parse(self, parser: Parser, state: ParsingState) -> None:
         left = self._clauses()

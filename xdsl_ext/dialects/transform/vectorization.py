@@ -114,8 +114,7 @@ class VectorizeChildrenOp(TransformOp):
     folds a `tensor.pad` into the reads of it, and `fold_type_extensions_into_contract` an extension
     of both factors into their contraction. `flatten_1d_depthwise_conv` has no effect.
 
-    Consumes `target`, and returns the same ops. Fails definitely if one is not isolated from above,
-    or holds the schedule.
+    Consumes `target`, and returns the same ops. Fails definitely if one is not isolated from above.
     """
 
     name = "transform.structured.vectorize_children_and_apply_patterns"

@@ -1,5 +1,7 @@
 """The `arith` op that each combining kind of a reduction stands for."""
 
+from collections.abc import Callable
+
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import AnyFloat
 from xdsl.dialects.vector import CombiningKindFlag as Kind
@@ -25,10 +27,12 @@ _ON_INTEGERS: dict[Kind, type[Operation]] = {
     Kind.MINSI: arith.MinSIOp,
     Kind.MINUI: arith.MinUIOp,
 }
-_KINDS = {op: kind for table in (_ON_FLOATS, _ON_INTEGERS) for kind, op in table.items()}
+_KINDS: dict[type, Kind] = {
+    op: kind for table in (_ON_FLOATS, _ON_INTEGERS) for kind, op in table.items()
+}
 
 
-def combiner_of(kind: Kind, type: Attribute) -> type[Operation] | None:
+def combiner_of(kind: Kind, type: Attribute) -> Callable[..., Operation] | None:
     """The op that combines two values of a scalar or vector type; None if the kind has none."""
     is_float = isinstance(get_element_type_or_self(type), AnyFloat)
     return (_ON_FLOATS if is_float else _ON_INTEGERS).get(kind)

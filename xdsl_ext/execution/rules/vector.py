@@ -159,7 +159,10 @@ def contract(op: products.ContractionOp, stager: Stager) -> Staged:
     reduced, dtype = len(loops) - len(kept), dtype_of(op.results[0].type)
 
     def aligned(operand: Array, used: list[int]) -> Array:
-        padded = operand.astype(dtype)[(..., *[None] * (len(loops) - len(used)))]
+        extended = operand.astype(dtype)
+        if operand.dtype.kind == "b" != dtype.kind:  # As a signed integer, true is -1.
+            extended = -extended
+        padded = extended[(..., *[None] * (len(loops) - len(used)))]
         return np.moveaxis(padded, range(len(used)), [loops.index(loop) for loop in used])
 
     def run(lhs: Array, rhs: Array, start: Any) -> Any:

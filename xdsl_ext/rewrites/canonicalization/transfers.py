@@ -14,6 +14,9 @@ from xdsl_ext.rewrites.canonicalization.patterns import canonical
 from xdsl_ext.rewrites.canonicalization.vector import VectorPatterns
 from xdsl_ext.rewrites.vectors import Lanes, VectorBuilder, flags
 
+MAX_WRITES = 64
+"""How far back a chain of writes is searched, so that a long one costs linear time."""
+
 TRANSFERS = VectorPatterns()
 canonical(vector.TransferReadOp, vector.TransferWriteOp)(TRANSFERS.match_and_rewrite)
 
@@ -25,7 +28,9 @@ def loops_of(transfer: Subset) -> tuple[int, ...]:
 
 def _writes_before(tensor: SSAValue) -> Iterator[Subset]:
     """The writes that led to this tensor, from the last."""
-    while (write := transfer_of(tensor.owner)) is not None:
+    for _ in range(MAX_WRITES):
+        if (write := transfer_of(tensor.owner)) is None:
+            return
         yield write
         tensor = write.array
 

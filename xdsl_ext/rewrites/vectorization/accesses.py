@@ -123,6 +123,8 @@ class Access:
 
     def _place(self, builder: VectorBuilder, array: SSAValue, position: Sequence[int]) -> Place:
         at = dict(zip(self.unrolled, position))
-        point = {variable: Index(at.get(variable.index, 0)) for variable in self.domain.variables}
+        point: dict[SSAValue, Index] = {
+            variable: Index(at.get(variable.index, 0)) for variable in self.domain.variables
+        }
         start = [builder.value(index.substitute(point)) for index in self.subscripts]
         return Place(array, start, range(len(start)))

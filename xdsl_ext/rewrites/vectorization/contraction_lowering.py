@@ -8,16 +8,17 @@ from dataclasses import dataclass, field
 from functools import partial
 from math import prod
 
-from xdsl.dialects.builtin import AnyFloat, IntegerType, f32, f64
+from xdsl.dialects.builtin import AnyFloat, IntegerType
 from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xdsl_ext.dialects.folding import width_of
 from xdsl_ext.dialects.vector import ContractionOp, OuterProductOp
 from xdsl_ext.dialects.vector.kinds import Kind, combiner_of
 from xdsl_ext.rewrites.canonicalization.vector import VectorPatterns
 from xdsl_ext.rewrites.vectorization.contraction import Contraction
 from xdsl_ext.rewrites.vectorization.lowering import MAX_ROWS, multiply_add
-from xdsl_ext.rewrites.vectors import Lanes, VectorBuilder, element_of, positions
+from xdsl_ext.rewrites.vectors import Lanes, VectorBuilder, element_of, may_reassociate, positions
 
 
 @dataclass
@@ -41,20 +42,15 @@ _Step = Callable[[VectorBuilder, Kind, Contraction], SSAValue]
 """Lowers what is left of a contraction once the other loops are unrolled."""
 
 
-def _may_fuse(value: SSAValue) -> bool:
-    """A contraction rounds each product. Only sums of these types may change their rounding."""
-    return element_of(value) in (f32, f64)
-
-
 def _elementwise(builder: VectorBuilder, kind: Kind, rest: Contraction) -> SSAValue:
     lhs, rhs = (builder.arrange(factor, rest.acc.extents) for factor in rest[:2])
-    return multiply_add(builder, kind, lhs, rhs, rest.acc.value, _may_fuse(lhs))
+    return multiply_add(builder, kind, lhs, rhs, rest.acc.value, may_reassociate(lhs))
 
 
 def _outer_product(builder: VectorBuilder, kind: Kind, rest: Contraction) -> SSAValue:
     first, second = rest[:2] if rest.lhs.loops == rest.acc.loops[:1] else (rest.rhs, rest.lhs)
     acc = rest.acc.value
-    if kind is Kind.ADD and (_may_fuse(acc) or not isinstance(element_of(acc), AnyFloat)):
+    if kind is Kind.ADD and (may_reassociate(acc) or not isinstance(element_of(acc), AnyFloat)):
         return builder.build(OuterProductOp(first.value, second.value, acc))
     return builder.combine(kind, acc, builder.build(OuterProductOp(first.value, second.value)))
 
@@ -89,11 +85,8 @@ Strategy = Callable[[Contraction], tuple[Sequence[int], _Step]]
 
 
 def _extends_to(narrow: Attribute, wide: Attribute) -> bool:
-    kinds = (AnyFloat, IntegerType)
-    return narrow == wide or any(
-        isinstance(narrow, kind) and isinstance(wide, kind) and narrow.bitwidth < wide.bitwidth
-        for kind in kinds
-    )
+    is_alike = any(isinstance(narrow, k) and isinstance(wide, k) for k in (AnyFloat, IntegerType))
+    return narrow == wide or (is_alike and width_of(narrow) < width_of(wide))
 
 
 def _lower_contraction(strategy: Strategy, op: ContractionOp, rewriter: PatternRewriter) -> None:

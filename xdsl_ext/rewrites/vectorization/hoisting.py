@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.dialects import arith, scf, vector
 from xdsl.dialects.builtin import TensorType, VectorType, i1
@@ -79,8 +80,9 @@ class Hoisting:
     """The ops of the body that compute where the parts are, and that leave with them."""
     needs_guard: bool
 
-    def apply(self, rewriter: PatternRewriter) -> None:
-        loop = self.loop
+    def apply(self, rewriter: PatternRewriter) -> Operation:
+        """Returns the loop, which is a new op if it carries other values."""
+        loop, body = self.loop, self.loop.body
         if self.needs_guard:
             _guard(loop, rewriter)
         for op in self.invariants:
@@ -94,7 +96,7 @@ class Hoisting:
             for read in () if group.writes else others:
                 rewriter.replace(read.op, (), [first.part])
         if not (updated := [group for group in self.groups if group.writes]):
-            return
+            return loop.op
         loop = _carry(loop, [group.reads[0].part for group in updated], rewriter)
         for slot, group in enumerate(updated, len(loop.carried) - len(updated)):
             _forward(group, loop, slot, rewriter)
@@ -104,6 +106,7 @@ class Hoisting:
                 rewriter.replace_all_uses_with(loop.op.results[slot], loop.inits[slot])
             erase_iter_args(loop.op, unchanged, rewriter)
         _skip_round_trips(updated, rewriter)
+        return cast(Operation, body.parent_op())
 
 
 def _move(op: Operation, point: InsertPoint, rewriter: PatternRewriter) -> None:

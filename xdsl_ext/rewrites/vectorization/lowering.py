@@ -73,7 +73,10 @@ def transpose_by_shuffle(op: TransposeOp, rewriter: PatternRewriter) -> None:
     mask = [sum(map(mul, position, strides)) for position in positions(new)]
     flat = builder.reshape(op.vector, [len(mask)])
     shuffle = vector.ShuffleOp(
-        flat, flat, DenseArrayBase.from_list(i64, mask), result_type=flat.type
+        flat,
+        flat,
+        DenseArrayBase.from_list(i64, mask),
+        result_type=VectorType(element_of(flat), [len(mask)]),
     )
     builder.replace(op, builder.reshape(builder.build(shuffle), new))
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import NoneAttr, ShapedType, TensorType, VectorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.effects import is_dead
@@ -159,15 +159,10 @@ def _plan_update(
     if reduced and combiner is new.owner and new.has_one_use() and (kind := kind_of(combiner)):
         assert combiner is not None
         (term,) = (operand for operand in combiner.operands if operand is not old)
-        product = term.owner
-        is_contraction = (
-            contractions
-            and (kind, kind_of(product)) == (Kind.ADD, Kind.MUL)
-            and product.parent is model.body
-            and term.has_one_use()
-        )
-        is_product = is_contraction and isinstance(product, Operation)
-        return _Reduction(combiner, kind, term, reduced, product if is_product else None)
+        product = term.op if isinstance(term, OpResult) and term.op.parent is model.body else None
+        is_sum_of_products = (kind, kind_of(product)) == (Kind.ADD, Kind.MUL) and term.has_one_use()
+        fused = product if contractions and is_sum_of_products else None
+        return _Reduction(combiner, kind, term, reduced, fused)
     if access.domain.repeating(reduced):
         reason = (
             f"output #{output} is not reduced by one sum, product, minimum, maximum or bitwise op "

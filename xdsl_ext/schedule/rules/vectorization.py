@@ -98,8 +98,9 @@ def vectorize_children(op: ops.VectorizeChildrenOp, target: Operation, state: St
 def hoist_subsets(op: ops.HoistSubsetsOp, target: Operation, state: State) -> None:
     if not lookup(target, LoopLike):
         raise Refusal(target, "transform applied to the wrong op kind: expected a loop")
-    if plan := plan_subset_hoisting(target):
-        plan.apply(state.rewriter)
+    # A slice that the loop has come to carry may have parts of its own.
+    while plan := plan_subset_hoisting(target):
+        target = plan.apply(state.rewriter)
 
 
 @rule_per_target(ops.HoistTransfersOp)

@@ -35,13 +35,13 @@ def lower_large_vectors(root: Operation, rewriter: PatternRewriter, max_lanes: i
     """
 
     def is_large(type: Attribute) -> bool:
-        is_fixed = isa(type, VectorType) and not type.get_num_scalable_dims()
-        return is_fixed and isa(type, VectorType) and type.element_count() > max_lanes
+        return lowered(type) is not type
 
     def lowered(type: Attribute) -> Attribute:
-        if is_large(type) and isa(type, VectorType):
-            return TensorType(type.element_type, type.shape)
-        return type
+        if not isa(type, VectorType) or type.get_num_scalable_dims():
+            return type
+        is_small = type.element_count() <= max_lanes
+        return type if is_small else TensorType(type.element_type, type.shape)
 
     def computes_too_much(op: Operation) -> bool:
         if any(map(is_large, (*op.operand_types, *op.result_types))):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from xdsl.dialects import memref, scf, tensor
@@ -26,7 +26,7 @@ Update = Callable[["NestBuilder", Point, SSAValue], SSAValue]
 @dataclass(frozen=True)
 class NestBuilder(VectorBuilder):
     def inside(self, block: Block) -> Self:
-        return replace(self, point=InsertPoint.at_end(block), _built=dict(self._built))
+        return self.at(InsertPoint.at_end(block))
 
     def load(self, array: SSAValue, point: Point) -> SSAValue:
         indices = list(map(self.value, point))
@@ -63,7 +63,9 @@ class NestBuilder(VectorBuilder):
         if not conditions:
             return then(self)
         count, blocks = 0 if is_buffer(other) else 1, (Block(), Block())
-        op = self.insert(scf.IfOp(conditions[0], [other.type][:count], *map(Region, blocks)))
+        op = self.insert(
+            scf.IfOp(conditions[0], [other.type][:count], Region(blocks[0]), Region(blocks[1]))
+        )
         values = self.inside(blocks[0]).choose(conditions[1:], then, other), other
         for block, value in zip(blocks, values):
             self.inside(block).insert(scf.YieldOp(*[value][:count]))

@@ -72,11 +72,10 @@ def _elements(
             single = once and value.has_one_use() and not isinstance(op, vector.BroadcastOp)
             source = _elements(op.operands[0], b, once=single, reads=reads, depth=depth + 1)
             return lambda inner, at: source(inner, move(at))
-        elif (
-            reads and is_near and not is_buffer(op.source)
-            if isinstance(op, vector.TransferReadOp)
-            else once and is_near and value.has_one_use() and lookup(op, Elementwise)
-        ):
+        elif isinstance(op, vector.TransferReadOp):
+            if reads and is_near and not is_buffer(op.source):
+                return _defined(value, b, depth + 1)
+        elif once and is_near and value.has_one_use() and lookup(op, Elementwise):
             return _defined(value, b, depth + 1)
     array = b.to_tensor(value)
     return lambda inner, at: inner.load(array, at)
@@ -170,8 +169,8 @@ def _mask(op: ops.ConstantMaskOp | vector.CreateMaskOp, source: _Source) -> Elem
 
 @_definition.register
 def _fma(op: vector.FMAOp, source: _Source) -> Element:
-    operands = list(map(source, op.operands))
-    return lambda b, at: b.build(math.FmaOp(*(each(b, at) for each in operands)))
+    lhs, rhs, acc = map(source, op.operands)
+    return lambda b, at: b.build(math.FmaOp(lhs(b, at), rhs(b, at), acc(b, at)))
 
 
 @_definition.register
