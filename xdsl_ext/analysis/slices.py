@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from xdsl_ext.analysis.indices import Index, at_most, read
+from xdsl_ext.analysis.indices import Index, at_most, read, wrapped
 from xdsl_ext.dialects.mixed import Slice, SliceOp
 
 ZERO, ONE = Index(0), Index(1)
@@ -29,7 +29,9 @@ class Span:
         return at_most(1, self.stride)
 
     def precedes(self, other: Span) -> bool:
-        return self.ascends and other.ascends and at_most(self.end, other.offset)
+        """Offsets that wrap alike keep their distance: an axis is far shorter than 2^64."""
+        gap = other.offset - self.end
+        return self.ascends and other.ascends and (at_most(0, gap) or at_most(0, wrapped(gap)))
 
     def contains(self, other: Span) -> bool:
         return self == other or (

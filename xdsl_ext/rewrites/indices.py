@@ -17,6 +17,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl_ext.analysis.indices.algebra import AFFINE_KINDS, Atom, Dim, Index, Node
 from xdsl_ext.analysis.indices.reading import range_of
 from xdsl_ext.dialects.affine import MaxOp
+from xdsl_ext.dialects.folding import wrap
 from xdsl_ext.dialects.mixed import Mixed
 
 OpT = TypeVar("OpT", bound=Operation)
@@ -49,9 +50,10 @@ class IndexBuilder:
 
     def mixed(self, index: Index) -> Mixed:
         """The index as an int if it is constant, and otherwise as a value."""
-        return self.value(index) if index.terms else index.constant
+        return self.value(index) if index.terms else wrap(index.constant)
 
     def value(self, index: Index) -> SSAValue:
+        index = index.low_bits()
         if isinstance(atom := index.atom, SSAValue):
             return atom
         for part, value in index.known:
@@ -62,7 +64,7 @@ class IndexBuilder:
 
     def map(self, results: Sequence[Index]) -> tuple[list[SSAValue], AffineMapAttr]:
         """The operands and the map that give these results."""
-        lowering = _Lowering(self)
+        lowering, results = _Lowering(self), [result.low_bits() for result in results]
         exprs = tuple(lowering.sum(result) for result in results)
         if lowering.symbols:  # Again, so that no symbol is also a dimension.
             lowering.dims.clear()
@@ -86,6 +88,12 @@ class IndexBuilder:
                 return self.insert(_ARITHMETIC[kind](self.value(left), self.value(right)))
             case _:
                 return self.insert(affine.ApplyOp(*self.map([index])))
+
+
+def needs_own_op(dividend: Index) -> bool:
+    """Whether it has a multiple that may wrap, which in one map MLIR would divide term by term."""
+    wraps = (atom for atom in dividend.terms if isinstance(atom, Node) and atom.kind == "wrap")
+    return any(abs(factor) != 1 for atom in wraps for factor in atom.operands[0].terms.values())
 
 
 def _symbol_last(node: Node) -> tuple[Index, Index]:
@@ -127,6 +135,7 @@ class _Lowering:
         if isinstance(atom, Node) and atom.kind in AFFINE_KINDS and _is_affine(atom):
             left, right = _symbol_last(atom)
             kind = AFFINE_KINDS[atom.kind]
+            left = left if needs_own_op(left) else left.low_bits()
             return AffineBinaryOpExpr(kind, self.sum(left, symbolic), self.sum(right, True))
         value = self.builder.value(Index.of(atom))
         if symbolic or value in self.symbols:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import xdsl_ext
@@ -307,6 +308,41 @@ def test_buffer_that_overlaps_itself_is_one_cell():
         CONSUMER.replace(f"%B[%i] : {ROW}", f"%Z[%i] : {type}"),
     )
     assert fuse(text)[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        (f"(%i * {2**62 + 1}) mod 7", f"(%i * {(2**62 + 1) % 7}) mod 7"),
+        (f"(%i + {2**63 - 3}) mod 7", f"(%i + {(2**63 - 3) % 7}) mod 7"),
+        ("(%i + symbol(%n)) mod 7", "(%i + symbol(%n) mod 7) mod 7"),
+    ],
+)
+def test_subscripts_that_wrap(written, read):
+    text = function(copy("A[%i]", f"B[{written}]", "0 to 7"), copy(f"B[{read}]", "C[%i]", "0 to 7"))
+    assert_same_at(text, 2**63 - 3)
+
+
+def test_a_shift_does_not_take_a_counter_past_the_limit():
+    def loop(source, target):
+        return (
+            copy(source, target, "%n to %last").replace("%i", "%k").replace("AT", "%k - symbol(%n)")
+        )
+
+    last = f"%last = arith.constant {2**63 - 1} : index  %end = arith.maxsi %last, %n : index"
+    for first, second in [("AT", "AT + 1"), ("AT + 1", "AT")]:
+        text = function(last, loop("A[AT]", f"B[{first}]"), loop(f"B[{second}]", "C[AT]"))
+        assert_same_at(text.replace("to %last", "to %end"), 2**63 - 7)
+
+
+def assert_same_at(text, n):
+    before, after, results = xdsl_ext.parse(text), xdsl_ext.parse(text), []
+    xdsl_ext.run_passes(after, "affine-loop-fusion{maximal}")
+    for module in (before, after):
+        rows = [np.arange(8, dtype=np.int32) + 10 * k for k in range(3)]
+        xdsl_ext.function(module, "f")(*rows, np.zeros((8, 8), np.int32), n)
+        results.append(np.array(rows).tolist())
+    assert results[0] == results[1]
 
 
 def test_hard_nest_is_left_with_a_remark():

@@ -2,6 +2,7 @@
 
 import operator
 import random
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -75,3 +76,48 @@ def test_what_is_built_has_the_value(seed):
     for n in range(6):
         function(np.zeros(n, np.int8), out[n])
     assert [out[point] for point in POINTS] == values
+
+
+EDGES = [0, 1, -1, 7, 12345, 2**32, 2**62, -(2**62), 2**63 - 1, 2**63 - 3, 1 - 2**63]
+ARITHMETIC = ["addi", "subi", "muli", "minsi", "maxsi"]
+MAPS = [
+    "x * {k} + y",
+    "(x * {k}) floordiv {n}",
+    "(x * {n}) mod {n}",
+    "(x + y) ceildiv {n}",
+    "x mod {n}",
+]
+
+
+def wrapping_function(rng):
+    """Random index arithmetic on two arguments, with constants that make it wrap."""
+    lines = [f"%v2 = arith.constant {rng.choice(EDGES)} : index"]
+    for n in range(3, 7):
+        x, y = f"%v{n - 1}", f"%v{rng.randrange(n)}"
+        if rng.random() < 0.5:
+            lines.append(f"%v{n} = arith.{rng.choice(ARITHMETIC)} {x}, {y} : index")
+        else:
+            expr = rng.choice(MAPS).format(k=rng.choice(EDGES), n=rng.choice([3, 4, 1009]))
+            lines.append(f"%v{n} = affine.apply affine_map<(x, y) -> ({expr})>({x}, {y})")
+    body = "\n".join(lines)
+    return f"func.func @f(%v0: index, %v1: index) -> (index, index) {{ {body} return %v5, %v6 : index, index }}"
+
+
+@pytest.mark.parametrize("seed", seeds(40))
+def test_what_is_read_wraps_as_a_run_does(seed):
+    rng = random.Random(seed)
+    text = wrapping_function(rng)
+    module = xdsl_ext.parse(text)
+    end = module.body.block.first_op.body.block.last_op
+    a, b = (read(value) for value in end.operands)
+    builder = IndexBuilder.before(end, PatternRewriter(end))
+    # Substituting nothing forgets which ops hold the parts, so they are built anew.
+    end.operands = [builder.value(replace(index.substitute({}), known=())) for index in (a, b)]
+    cleaned = xdsl_ext.parse(text)
+    xdsl_ext.run_passes(cleaned, "canonicalize")
+    want, *others = (xdsl_ext.function(m, "f") for m in (xdsl_ext.parse(text), module, cleaned))
+    is_ordered = at_most(a, b)
+    for arguments in rng.sample(list(product(EDGES, EDGES)), 20):
+        x, y = want(*arguments)
+        assert [got(*arguments) for got in others] == [(x, y)] * 2, (text, arguments)
+        assert x <= y or not is_ordered

@@ -1,5 +1,6 @@
 """The loop ops, on every small range and on loops that meet in memory."""
 
+import re
 from itertools import product
 
 import pytest
@@ -157,17 +158,94 @@ def test_unrolling_has_a_limit_for_the_whole_nest(factor):
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize("bounds", [(-126, -128, 1), (100, 127, 10), (-128, 110, 60), (-9, 9, 4)])
 def test_new_bounds_do_not_overflow(bounds, step):
-    dynamic = hashing_loop(SCF, "i8")
-    constants = "".join(
-        f"%{name}_ = arith.constant {value} : i8\n"
-        for name, value in zip(("lower", "upper", "step"), bounds)
-    )
-    static = hashing_loop("scf.for %i = %lower_ to %upper_ step %step_", "i8")
-    for program in (dynamic, static.replace("%seven =", constants + "%seven =")):
-        before, after = xdsl_ext.parse(program), xdsl_ext.parse(program)
-        assert attempt(after, STEPS[step])[0] or program is not dynamic
-        want, got = (xdsl_ext.function(module, "f")(*bounds) for module in (before, after))
-        assert got == want
+    assert_same_iterations(hashing_loop(SCF, "i8"), step, [bounds])
+    assert_same_iterations(with_constants(bounds, "i8"), step, [bounds], may_refuse=True)
+
+
+LEAST, GREATEST, E18 = -(2**63), 2**63 - 1, 10**18
+WIDE = [
+    (-6 * E18, 6 * E18, E18 + 7),
+    (0, 8 * E18, 3 * E18),
+    (LEAST, GREATEST, GREATEST),
+    (LEAST, LEAST + 7, 3),
+    (GREATEST - 7, GREATEST, 3),
+    (GREATEST - 1, GREATEST, 5),
+    (0, LEAST, 3),
+    (GREATEST, LEAST + 1, 2),
+]
+
+
+def with_constants(bounds, type, header=SCF):
+    """The loop with constant bounds."""
+    names = "lower", "upper", "step"
+    constants = "".join(f"%{n}_ = arith.constant {x} : {type}\n" for n, x in zip(names, bounds))
+    loop = hashing_loop(re.sub(r"%(lower|upper|step)", r"%\1_", header), type)
+    return loop.replace("%seven =", constants + "%seven =")
+
+
+def assert_same_iterations(program, step, cases, may_refuse=False):
+    before, after = xdsl_ext.parse(program), xdsl_ext.parse(program)
+    assert attempt(after, STEPS[step])[0] or may_refuse
+    want, got = (xdsl_ext.function(xdsl_ext.parse(str(m)), "f") for m in (before, after))
+    for bounds in cases:
+        assert got(*bounds) == want(*bounds), bounds
+
+
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("type", ["index", "i64"])
+def test_ranges_as_wide_as_an_index(type, step):
+    assert_same_iterations(hashing_loop(SCF, type), step, WIDE)
+    for bounds in WIDE:
+        fixed_step = with_constants(bounds, type).replace("%lower_ to %upper_", "%lower to %upper")
+        assert_same_iterations(fixed_step, step, [bounds])
+        assert_same_iterations(with_constants(bounds, type), step, [bounds], may_refuse=True)
+
+
+def test_affine_ranges_as_wide_as_an_index():
+    for bounds in WIDE:
+        loop = hashing_loop(f"affine.for %i = %lower to %upper step {bounds[2]}", "index")
+        assert_same_iterations(loop, "unroll", [bounds], may_refuse=3 * bounds[2] > GREATEST)
+
+
+@pytest.mark.parametrize(
+    ("type", "bounds"),
+    [
+        ("i8", (100, -56, 10)),
+        ("i8", (-56, 100, 10)),
+        ("i8", (0, -1, -100)),
+        ("index", (GREATEST - 9, LEAST + 9, 2)),
+    ],
+)
+def test_unsigned_loops_are_unrolled(type, bounds):
+    header = SCF.replace("for", "for unsigned")
+    for program in (hashing_loop(header, type), with_constants(bounds, type, header)):
+        assert_same_iterations(program, "unroll", [bounds])
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize(("column", "fuses"), [(4, True), (6, False)])
+@pytest.mark.parametrize(
+    "write",
+    [
+        "vector.store %v, %a[%i, %at] : M, V",
+        """%row = memref.subview %a[%i, 0] [1, 8] [1, 1] : M to R
+        vector.store %v, %row[%at] : R, V""",
+    ],
+)
+def test_a_vector_that_runs_past_its_row_meets_the_next(write, column, fuses, steps):
+    program = f"""
+    func.func @f(%a: M, %v: V) {{
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c3 = arith.constant 3 : index
+      %at = arith.constant {column} : index
+      scf.for %i = %c0 to %c3 step %c1 {{ {write} }} {{first}}
+      scf.for %i = %c0 to %c3 step %c1 {{ memref.store %i, %a[%i, %c0] : M }} {{second}}
+      return
+    }}"""
+    program = program.replace("R", "memref<8xindex, strided<[1], offset: ?>>")
+    program = program.replace("M", "memref<4x8xindex>").replace("V", "vector<4xindex>")
+    assert attempt(xdsl_ext.parse(program), steps) == (fuses, [])
 
 
 @pytest.mark.mlir

@@ -1,12 +1,18 @@
 """Index arithmetic that folds. Computing with an `Index` changes no IR, so a plan may do it.
 
-offset = read(tile.offset) * 2 + 1
-size = minimum(extent(source, 0) - offset, Index(8))
+    offset = read(tile.offset) * 2 + 1
+    size = minimum(extent(source, 0) - offset, Index(8))
+
+An `Index` is an exact integer. In the IR, sums and products wrap at 64 bits, in `arith` and in
+affine maps alike, and all else is exact on the wrapped operands. So what `read` cannot show to fit
+becomes a "wrap", of which nothing is known but its low bits. A rewrite that divides or compares an
+expression of its own must know that it fits, or else ask `may_wrap` or take it `wrapped`.
 """
 
 from xdsl_ext.analysis.indices.algebra import Index, as_linear, evaluate
-from xdsl_ext.analysis.indices.order import at_most, clamp, maximum, minimum
-from xdsl_ext.analysis.indices.reading import Range, extent, extents, range_of, read
+from xdsl_ext.analysis.indices.bounds import Range
+from xdsl_ext.analysis.indices.order import at_most, clamp, maximum, may_wrap, minimum, wrapped
+from xdsl_ext.analysis.indices.reading import extent, extents, range_of, read
 
 __all__ = [
     "Index",
@@ -18,7 +24,9 @@ __all__ = [
     "extent",
     "extents",
     "maximum",
+    "may_wrap",
     "minimum",
     "range_of",
     "read",
+    "wrapped",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Literal, NamedTuple, TypeAlias
 
 from xdsl.ir import SSAValue
@@ -17,7 +18,10 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
-Kind: TypeAlias = Literal["mul", "floordiv", "ceildiv", "mod", "min", "max"]
+from xdsl_ext.dialects.folding import wrap
+
+Kind: TypeAlias = Literal["mul", "floordiv", "ceildiv", "mod", "min", "max", "wrap"]
+"""A "wrap" has one operand, and is the signed number with the same low 64 bits."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +98,11 @@ class Index:
             elif not isinstance(atom, AffineDimExpr):
                 yield atom.shaped if isinstance(atom, Dim) else atom
 
+    def wraps(self) -> bool:
+        """Whether any part of the expression is a "wrap"."""
+        nodes = (atom for atom in self.terms if isinstance(atom, Node))
+        return any(node.kind == "wrap" or any(map(Index.wraps, node.operands)) for node in nodes)
+
     def substitute(self, values: Mapping[SSAValue, Index]) -> Index:
         total = Index(self.constant)
         for atom, factor in self.terms.items():
@@ -103,6 +112,17 @@ class Index:
                 term = values[atom] if isinstance(atom, SSAValue) and atom in values else None
             total += (term or Index.of(atom)) * factor
         return total
+
+    def low_bits(self) -> Index:
+        """The plainest expression with the same low 64 bits: no "wrap" in a sum or a product."""
+        total = Index(self.constant, {}, self.known)
+        for atom, factor in self.terms.items():
+            if isinstance(atom, Node) and atom.kind in ("wrap", "mul"):
+                total += reduce(operator.mul, map(Index.low_bits, atom.operands)) * factor
+            else:
+                total += Index(0, {atom: factor})
+        terms = {atom: by for atom, factor in total.terms.items() if (by := wrap(factor))}
+        return Index(wrap(total.constant), terms, self.known)
 
     def __add__(self, other: Index | int) -> Index:
         if isinstance(other, int):
@@ -166,14 +186,25 @@ def combine(kind: Kind, *operands: Index) -> Index:
     """The operation on these operands, folded as far as their constants allow."""
     if kind in _BINARY:
         return _BINARY[kind](*operands)
+    if kind == "wrap":
+        low_bits = operands[0].low_bits()
+        return low_bits if low_bits.static is not None else Index.of(Node(kind, (low_bits,)))
     if not any(operand.terms for operand in operands):
         return Index((min if kind == "min" else max)(operand.constant for operand in operands))
     distinct = tuple(dict.fromkeys(operands))
     return distinct[0] if len(distinct) == 1 else Index.of(Node(kind, distinct))
 
 
-def evaluate(expr: AffineExpr, dims: Sequence[Index], symbols: Sequence[Index] = ()) -> Index:
-    """An affine expression at the given dimensions and symbols."""
+def evaluate(
+    expr: AffineExpr,
+    dims: Sequence[Index],
+    symbols: Sequence[Index] = (),
+    wrapped: Callable[[Index], Index] = lambda index: index,
+) -> Index:
+    """An affine expression at the given dimensions and symbols, by default in exact integers.
+
+    `wrapped` gives the value that a division sees of each of its operands.
+    """
     if isinstance(expr, AffineConstantExpr):
         return Index(expr.value)
     if isinstance(expr, AffineDimExpr):
@@ -181,8 +212,9 @@ def evaluate(expr: AffineExpr, dims: Sequence[Index], symbols: Sequence[Index] =
     if isinstance(expr, AffineSymExpr):
         return symbols[expr.position]
     assert isinstance(expr, AffineBinaryOpExpr)
-    apply = _BINARY[expr.kind.name.lower()]
-    return apply(evaluate(expr.lhs, dims, symbols), evaluate(expr.rhs, dims, symbols))
+    kind = expr.kind.name.lower()
+    operands = (evaluate(side, dims, symbols, wrapped) for side in (expr.lhs, expr.rhs))
+    return _BINARY[kind](*(operands if kind in ("add", "mul") else map(wrapped, operands)))
 
 
 class Linear(NamedTuple):

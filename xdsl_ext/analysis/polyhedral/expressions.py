@@ -3,10 +3,20 @@
 import islpy as isl
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr
 
+from xdsl_ext.analysis.indices.bounds import INDEX
 from xdsl_ext.analysis.polyhedral.indexing import SYMBOL, position_of
-from xdsl_ext.analysis.polyhedral.sets import IN, PARAM, Unsupported, parameters, to_int
+from xdsl_ext.analysis.polyhedral.sets import (
+    CONTEXT,
+    IN,
+    PARAM,
+    SET,
+    Unsupported,
+    parameters,
+    to_int,
+)
 
 _DIV = isl.dim_type.div
+_TOO_WIDE = "a bound or a subscript would not fit in 64 bits"
 _LARGEST = 2**63 - 2
 """This leaves room to make an upper bound exclusive."""
 
@@ -39,9 +49,19 @@ def is_symbolic(function: isl.Aff) -> bool:
     )
 
 
+def check_fits(times: isl.Set) -> None:
+    """Raise `Unsupported` unless a loop can count through the last dimension, for any symbols."""
+    least, greatest = (isl.Val(str(end), CONTEXT) for end in INDEX)
+    for dim in range(times.dim(PARAM)):
+        times = times.lower_bound_val(PARAM, dim, least).upper_bound_val(PARAM, dim, greatest)
+    dim = times.dim(SET) - 1
+    if times.dim_min_val(dim).lt(least) or times.dim_max_val(dim).ge(greatest):
+        raise Unsupported(_TOO_WIDE)
+
+
 def _number(value: isl.Val) -> int:
     if abs(number := to_int(value)) > _LARGEST:
-        raise Unsupported("a bound or a subscript would not fit in 64 bits")
+        raise Unsupported(_TOO_WIDE)
     return number
 
 

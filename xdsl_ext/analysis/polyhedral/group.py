@@ -95,6 +95,7 @@ class Group:
         self.members: dict[Operation, Member] = {}
         """The last one first."""
         self.work = self.extra_work = 0
+        self.may_be_huge = False
         self._touched = TouchTable[isl.Map](anchor.nest.memory)
         self.add(anchor, self.span)
 
@@ -119,6 +120,7 @@ class Group:
         self.members[member.nest.op] = member
         self.span, self.work = span, self.work + work
         self.extra_work += extra_work
+        self.may_be_huge |= member.nest.may_be_huge
 
     def ties(self, nest: Nest, iterations: isl.Set) -> Ties:
         none = nowhere(iterations, self.span.points)

@@ -27,6 +27,10 @@ from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.analysis.affine_values import DEPTH, is_counter, is_symbol
 from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.analysis.indices import Index
+from xdsl_ext.analysis.indices.algebra import Atom
+from xdsl_ext.analysis.indices.bounds import Interval
+from xdsl_ext.analysis.indices.reading import Reader
 from xdsl_ext.analysis.polyhedral.sets import CONTEXT, NOMINAL, PARAM, SET, integer, universe
 
 SYMBOL, DIMENSION, LANE = "s", "d", "l"
@@ -71,6 +75,14 @@ def position_of(name: str | None) -> int:
     return int(name[1:])
 
 
+class _SmallSymbols(Reader):
+    """Takes each unknown to fit in 32 bits, to find what wraps because of its constants."""
+
+    def limits(self, atom: Atom) -> Interval:
+        own, small = super().limits(atom), Interval.signed(32)
+        return Interval(max(own.least, small.least), min(own.greatest, small.greatest))
+
+
 class Indexing:
     """Reads the indices in the ops of one block, the *top*. None stands for one not affine."""
 
@@ -81,6 +93,7 @@ class Indexing:
         self._names: dict[object, str] = {}
         self._functions: dict[SSAValue, isl.PwAff | None] = {}
         self._domains: dict[Block, Domain] = {}
+        self._exact, self._small = Reader(), _SmallSymbols()
 
     def name(self, value: SSAValue, depth: int = DEPTH) -> str:
         """The parameter for a value. Equal pure ops, like two `memref.dim`, get the same one."""
@@ -119,10 +132,27 @@ class Indexing:
         return self._functions[value]
 
     def results(
-        self, map: AffineMap, operands: Sequence[SSAValue], depth: int = DEPTH
+        self, map: AffineMap, operands: Sequence[SSAValue], depth: int = DEPTH, bound: bool = False
     ) -> list[isl.PwAff | None]:
+        """isl computes in exact integers, so a result that may wrap is not affine.
+
+        A sum of symbols, as in `%n - 1`, passes where it is not divided, or is in a loop's `bound`.
+        """
         inputs = [self.value(operand, depth) for operand in operands]
-        return [_evaluate(result, inputs, map.num_dims) for result in map.results]
+        functions = [_evaluate(result, inputs, map.num_dims) for result in map.results]
+        if not any(isinstance(result, AffineBinaryOpExpr) for result in map.results):
+            return functions
+        small = self._small.results_of(map, operands)
+        exact = small if bound else self._exact.results_of(map, operands)
+        return [
+            None if a.wraps() or b.low_bits().wraps() else function
+            for function, a, b in zip(functions, small, exact, strict=True)
+        ]
+
+    def may_be_huge(self, loop: affine.ForOp) -> bool:
+        """Whether the counter of a loop may come near the limits of an index."""
+        counter = Index.of(loop.body.block.args[0])
+        return not self._exact.fits(counter * 2)
 
     def is_inside(self, value: SSAValue) -> bool:
         """Whether `value` is defined in a region of an op of the top block."""
@@ -174,8 +204,8 @@ class Indexing:
 
     def _bounds(self, loop: affine.ForOp) -> tuple[list[isl.PwAff | None], list[isl.PwAff | None]]:
         return (
-            self.results(loop.lowerBoundMap.data, loop.lowerBoundOperands),
-            self.results(loop.upperBoundMap.data, loop.upperBoundOperands),
+            self.results(loop.lowerBoundMap.data, loop.lowerBoundOperands, bound=True),
+            self.results(loop.upperBoundMap.data, loop.upperBoundOperands, bound=True),
         )
 
     def _loop_conditions(self, loop: affine.ForOp) -> list[isl.Set | None]:

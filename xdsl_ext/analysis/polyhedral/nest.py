@@ -148,6 +148,11 @@ class Nest:
         )
 
     @cached_property
+    def may_be_huge(self) -> bool:
+        """Whether a counter may be so large that a shift or a scale of it wraps."""
+        return any(map(self.indexing.may_be_huge, self.loops))
+
+    @cached_property
     def work(self) -> int:
         """About how many ops an iteration runs."""
         return self._work(self.body)

@@ -12,6 +12,7 @@ from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.polyhedral import legality, scanning
 from xdsl_ext.analysis.polyhedral.candidates import anchors, candidates
 from xdsl_ext.analysis.polyhedral.cost import Cost, Objection, Tolerance, added_strides, cost
+from xdsl_ext.analysis.polyhedral.expressions import check_fits
 from xdsl_ext.analysis.polyhedral.group import Group, Member
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
 from xdsl_ext.analysis.polyhedral.nest import Nest
@@ -134,6 +135,8 @@ class Fusion:
         for price, member in questions(sorted(priced, key=lambda pair: pair[0])):
             try:
                 span = group.span_with(member)
+                if member.nest.may_be_huge or group.may_be_huge:
+                    check_fits(span.points)
                 for each in (member, group.anchor) if len(group.members) == 1 else (member,):
                     scanning.body(each.nest, each.time, span.points)
             except Unsupported as failure:

@@ -58,7 +58,7 @@ class Hoisted:
         """And safe to compute before the loop."""
         for atom in index.terms:
             if isinstance(atom, Node):
-                divides = atom.kind not in ("mul", "min", "max")
+                divides = atom.kind in ("floordiv", "ceildiv", "mod")
                 if divides and (atom.operands[1].static or 0) <= 0:
                     return False
                 if not all(map(self._is_invariant, atom.operands)):
@@ -115,6 +115,8 @@ def _evaluate(e: Emitter, index: Index) -> Value:
 
 
 def _atom(e: Emitter, atom: Atom) -> Value:
+    if isinstance(atom, Node) and atom.kind == "wrap":
+        return _evaluate(e, atom.operands[0])
     if isinstance(atom, Node):
         return reduce(OPERATIONS[atom.kind], (_evaluate(e, each) for each in atom.operands))
     if isinstance(atom, Dim):

@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineConstraintKind, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.analysis.indices import Index, at_most, evaluate, range_of, read
+from xdsl_ext.analysis.indices import Index, at_most, evaluate, may_wrap, range_of, read
 from xdsl_ext.analysis.indices.algebra import Atom, Node, combine
 from xdsl_ext.analysis.indices.reading import results_of
 from xdsl_ext.dialects.affine import DelinearizeIndexOp, LinearizeIndexOp, MaxOp, PrefetchOp
@@ -18,10 +18,12 @@ from xdsl_ext.rewrites.canonicalization.editing import made_static, update, with
 from xdsl_ext.rewrites.canonicalization.loops import take_branch
 from xdsl_ext.rewrites.canonicalization.patterns import canonical
 from xdsl_ext.rewrites.canonicalization.shaped import bypass_casts
-from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.indices import IndexBuilder, needs_own_op
 
 MAX_TERMS = 48
 """A map with more parts is not composed, since each composition can double its size."""
+
+_DIVISIONS = "floordiv", "mod"
 
 Access = affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp | PrefetchOp
 _ACCESSES = Access.__args__
@@ -35,7 +37,13 @@ def _is_small(map: AffineMap) -> bool:
 
 def _apply(map: AffineMap, operands: Sequence[Index]) -> list[Index]:
     dims, symbols = operands[: map.num_dims], operands[map.num_dims :]
-    return [evaluate(result, dims, symbols) for result in map.results]
+    return [_wrapped(evaluate(result, dims, symbols, _wrapped)) for result in map.results]
+
+
+def _wrapped(index: Index) -> Index:
+    """The value that a run gives for an expression."""
+    index = index.low_bits()
+    return combine("wrap", index) if may_wrap(_known(index)) else index
 
 
 def _leaf(value: SSAValue) -> Index:
@@ -72,13 +80,14 @@ def _simplified(index: Index) -> Index:
         term = Index.of(atom)
         if isinstance(atom, Node):
             operands = [*map(_simplified, atom.operands)]
-            term = _decided(atom.kind, *operands) or combine(atom.kind, *operands)
+            decided = _decided(atom.kind, *operands) if atom.kind in _DIVISIONS else None
+            term = decided or combine(atom.kind, *operands)
         total += term * factor
     return total
 
 
 def _decided(kind: str, dividend: Index, divisor: Index) -> Index | None:
-    if kind not in ("floordiv", "mod") or (by := divisor.static) is None or by <= 0:
+    if (by := divisor.static) is None or by <= 0:
         return None
 
     def divides(atom: Atom, factor: int) -> bool:
@@ -104,11 +113,13 @@ def _composed(map: AffineMap, operands: Sequence[SSAValue]) -> tuple[list[Index]
 
 
 def _fits_in_map(index: Index) -> bool:
-    """Whether each constant fits in 64 bits, and each divisor that is one is positive."""
+    """Whether each constant fits in 64 bits, and each division is defined and can stay whole."""
     if any(wrap(number) != number for number in (index.constant, *index.terms.values())):
         return False
     for node in (atom for atom in index.terms if isinstance(atom, Node)):
-        divisor = node.operands[1].static
+        divisor = None if node.kind == "wrap" else node.operands[1].static
+        if needs_own_op(node.operands[0]):
+            return False
         if not all(map(_fits_in_map, node.operands)) or (divisor is not None and divisor <= 0):
             return False
     return True

@@ -6,7 +6,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.analysis.indices import Index, Range, read
+from xdsl_ext.analysis.indices import Index, Range, maximum, may_wrap, minimum, read, wrapped
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.rewrites.indices import IndexBuilder
 
@@ -57,15 +57,21 @@ def set_range(builder: IndexBuilder, loop: Loop, range: Range) -> None:
     builder.rewriter.notify_op_modified(op)
 
 
-def count_in_index(builder: IndexBuilder, loop: Loop) -> None:
-    """Make an `scf.for` that counts in an integer type count in `index`."""
-    rewriter, range, type = builder.rewriter, get_range(builder, loop), loop.variables[0].type
-    for position, bound in enumerate((range.lower, range.upper, range.step)):
-        loop.op.operands[position] = builder.value(bound)
-    variable = rewriter.replace_value_with_new_type(loop.variables[0], IndexType())
-    if uses := set(variable.uses):
-        narrow = from_index(builder.at(InsertPoint.at_start(loop.body)), Index.of(variable), type)
-        rewriter.replace_uses_with_if(variable, narrow, uses.__contains__)
+def split_off_remainder(range: Range, width: Index) -> tuple[Index, Index]:
+    """Where a loop over the whole multiples of `width` ends, and one over the rest begins.
+
+    Both loops are empty if the range is, and no sum wraps however wide it is.
+    """
+    lower, upper = range.lower, range.upper
+    if may_wrap(length := upper - lower):
+        ends = [upper - (upper % width - lower % width) % width]
+    else:
+        ends = [upper - length % width, lower + length // width * width]
+    for end in ends:
+        if not may_wrap(end):
+            return end, maximum(lower, end)
+    end = wrapped(ends[0])  # It wraps only if the range is empty.
+    return minimum(upper, end), maximum(lower, end)
 
 
 def continue_after(loop: Loop, rewriter: PatternRewriter) -> Loop:

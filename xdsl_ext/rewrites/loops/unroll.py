@@ -4,20 +4,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects import affine, scf
-from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.analysis.indices import Index, Range, maximum
+from xdsl_ext.analysis.indices import Index, Range, at_most
+from xdsl_ext.analysis.indices.bounds import Interval
 from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.dialects.folding import width_of
+from xdsl_ext.rewrites.cleanup.counters import is_unsigned, normalize, trip_count
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.counted import (
     continue_after,
-    count_in_index,
     from_index,
     get_range,
     set_range,
+    split_off_remainder,
     to_index,
 )
 from xdsl_ext.rewrites.loops.inline import promote_if_one_iteration
@@ -36,29 +38,25 @@ class Unrolling:
         """Iterations that do not fill a group stay in a second loop. One trip needs no loop."""
         loop, factor = self.loop, self.factor
         if factor > 1:
+            if isinstance(loop.op, scf.ForOp) and not _has_room(loop, factor):
+                normalize(loop.op, rewriter)
             builder = IndexBuilder.before(loop.op, rewriter)
-            if self._may_overflow():
-                count_in_index(builder, loop)
             whole = get_range(builder, loop)
             trips, end = (whole.upper - whole.lower).ceildiv(whole.step), whole.upper
             rest = None
             if trips % factor != Index(0):
-                end = whole.lower + trips // factor * whole.step * factor
+                if trips.static is None:
+                    end, start = split_off_remainder(whole, whole.step * factor)
+                else:
+                    end = start = whole.lower + whole.step * (trips.static // factor * factor)
                 rest = continue_after(loop, rewriter)
-                set_range(builder, rest, Range(maximum(whole.lower, end), whole.upper, whole.step))
+                set_range(builder, rest, Range(start, whole.upper, whole.step))
             set_range(builder, loop, Range(whole.lower, end, whole.step * factor))
             self._repeat(builder.at(InsertPoint.before(loop.terminator)), whole.step)
             if rest is not None:
                 promote_if_one_iteration(rest, rewriter)
-        promote_if_one_iteration(loop, rewriter)
-
-    def _may_overflow(self) -> bool:
-        """Whether the new bounds or the new step may not fit the type that the loop counts in."""
-        (whole,), type = self.loop.ranges, self.loop.variables[0].type
-        if not isinstance(type, IntegerType) or type.bitwidth >= 64:
-            return False
-        step = whole.step.constant * self.factor
-        return whole.trips is None or step.bit_length() >= type.bitwidth
+        if Loop.of(loop.op):
+            promote_if_one_iteration(loop, rewriter)
 
     def _repeat(self, builder: IndexBuilder, step: Index) -> None:
         loop, rewriter = self.loop, builder.rewriter
@@ -72,6 +70,15 @@ class Unrolling:
             rewriter.insert([op.clone(values) for op in ops], builder.point)
             terminator.operands = [values.get(value, value) for value in yielded]
         rewriter.notify_op_modified(terminator)
+
+
+def _has_room(loop: Loop, factor: int) -> bool:
+    """Whether the loop is signed, and its new bounds and step fit the type that it counts in."""
+    if not loop.ranges:
+        return False
+    (whole,), width = loop.ranges, width_of(loop.variables[0].type)
+    fits = at_most(whole.step * factor, Index(Interval.signed(min(width, 64)).greatest))
+    return fits and (width == 64 or (width < 64 and whole.trips is not None))
 
 
 def plan_unrolling(ops: Sequence[Operation], factor: int) -> list[Unrolling]:
@@ -92,13 +99,16 @@ def plan_unrolling(ops: Sequence[Operation], factor: int) -> list[Unrolling]:
 def _plan(op: Operation, factor: int) -> Unrolling:
     if not isinstance(op, scf.ForOp | affine.ForOp):
         raise Refusal(op, "failed to unroll, incorrect type of payload")
-    if (loop := Loop.of(op)) is None:
-        raise Refusal(op, "failed to unroll a loop with unsigned bounds")
-    trips = loop.ranges[0].trips
+    loop = Loop(op)
+    trips = (
+        trip_count(op) if isinstance(op, scf.ForOp) and is_unsigned(op) else loop.ranges[0].trips
+    )
     too_few = trips is not None and trips < factor
     if isinstance(op, affine.ForOp):
         if too_few:
             raise Refusal(op, f"failed to unroll: the loop has only {trips} iterations")
         if len(op.lowerBoundMap.data.results) > 1 or len(op.upperBoundMap.data.results) > 1:
             raise Refusal(op, "failed to unroll: a bound of the loop is a minimum or a maximum")
+        if not _has_room(loop, factor):
+            raise Refusal(op, "failed to unroll: the new step would not fit in 64 bits")
     return Unrolling(loop, 1 if too_few else factor)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import SSAValue
 
-from xdsl_ext.analysis.indices import Index, Range, at_most
+from xdsl_ext.analysis.indices import Index, Range, at_most, may_wrap
 from xdsl_ext.analysis.indices.algebra import combine
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span
@@ -79,9 +79,10 @@ def _sweep(span: Span, variable: SSAValue, range: Range, outermost: Loop) -> _Sw
         offset, cap = sorted(choices, key=is_invariant)
         if not (is_invariant(cap) and at_most(span.offset + span.size, cap)):
             return None
+    offset = offset.low_bits()  # Where it starts may wrap, if how far it moves does not.
     base = offset.substitute({variable: ZERO})
     slope = offset.substitute({variable: ONE}) - base
     sweep = _Sweep(base + slope * range.lower, slope * range.step, base + slope * range.upper, cap)
     is_linear = offset == base + Index.of(variable) * slope
     is_steady = all(map(is_invariant, (sweep.first, sweep.pitch, sweep.end)))
-    return sweep if is_linear and is_steady else None
+    return sweep if is_linear and is_steady and not may_wrap(offset - base) else None
