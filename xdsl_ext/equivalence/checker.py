@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import DenseResourceAttr, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.calling.arrays import Array, read_only
-from xdsl_ext.calling.constants import is_elided, number_elided
+from xdsl_ext.calling.constants import number_elided
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.pipeline import Pipeline, parse_passes, run_passes
@@ -76,11 +76,12 @@ def check(
     constants, is_paired = _stand_ins(module, seed), True
     if constants:
         notes.append(f"seeded values stand in for {len(constants):,} elided constant(s)")
-        is_paired = pipeline is not None or constants.keys() == _elided(against)
+        is_paired = pipeline is not None or constants.keys() == set(Survey(against).elided)
+    guarded = {name: _guarded(name, external) for name, external in (externals or {}).items()}
     settings = Settings(
         Inputs(inputs, sizes, seed),
         Tolerance(rtol, atol),
-        Options(externals or {}, stand_ins=True, constants=constants),
+        Options(guarded, stand_ins=True, constants=constants),
         progress,
         only_round=round,
         is_pipeline=pipeline is not None,
@@ -110,13 +111,9 @@ def _is_same(module: ModuleOp, other: ModuleOp) -> bool:
     )
 
 
-def _elided(module: ModuleOp) -> set[Attribute]:
-    return {value for op in module.walk() for value in op.properties.values() if is_elided(value)}
-
-
 def _with_numbered_constants(module: ModuleOp) -> ModuleOp:
     """A copy in which the elided constants can be told apart, if it has any."""
-    if _elided(module):
+    if Survey(module).elided:
         module = module.clone()
         number_elided(module)
     return module
@@ -125,12 +122,22 @@ def _with_numbered_constants(module: ModuleOp) -> ModuleOp:
 def _stand_ins(root: ModuleOp, seed: int) -> dict[Attribute, Array]:
     """Values for the elided constants. The engine reports one that cannot be drawn."""
     rng, values = np.random.default_rng(seed), dict[Attribute, Array]()
-    distribution = BALANCED._replace(integers=INDICES[0])
-    for survey in (Survey(op) for op in root.walk() if isinstance(op, ModuleOp)):
-        for constant in survey.elided:
-            assert isinstance(constant, DenseResourceAttr)
-            type, fan_in = constant.type, survey.fan_in.get(constant, 1)
-            with suppress(Fault):
-                drawn = distribution.draw(Request(type, type.get_shape(), rng, fan_in))
-                values[constant] = read_only(drawn)
+    survey, distribution = Survey(root), BALANCED._replace(integers=INDICES[0])
+    for constant in survey.elided:
+        type, fan_in = constant.type, survey.fan_in.get(constant, 1)
+        with suppress(Fault):
+            drawn = distribution.draw(Request(type, type.get_shape(), rng, fan_in))
+            values[constant] = read_only(drawn)
     return values
+
+
+def _guarded(name: str, external: Callable[..., Any]) -> Callable[..., Any]:
+    """An external function that raises on the inputs of a round makes the call fail."""
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return external(*arguments)
+        except Exception as failure:
+            raise Fault(f"calls @{name}, which raises {failure!r}") from failure
+
+    return call

@@ -13,6 +13,7 @@ from xdsl.dialects.builtin import (
     AnyFloat,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     FloatAttr,
     IndexType,
     IntegerAttr,
@@ -52,8 +53,7 @@ class Survey:
     """Of the functions and globals of a module. A schedule beside them is no part of it."""
 
     def __init__(self, module: ModuleOp):
-        outermost = (op for op in module.ops if not isinstance(op, ModuleOp))
-        self.ops = [o for op in outermost if op.dialect_name() != "transform" for o in op.walk()]
+        self.ops = list(_payload(module))
 
     @cached_property
     def numbers(self) -> list[int | float]:
@@ -68,9 +68,10 @@ class Survey:
         return [number for number in found.values() if number == number]
 
     @cached_property
-    def elided(self) -> list[Attribute]:
+    def elided(self) -> list[DenseResourceAttr]:
         values = (value for op in self.ops for value in op.properties.values())
-        return list(dict.fromkeys(filter(is_elided, values)))
+        resources = (value for value in values if isinstance(value, DenseResourceAttr))
+        return list(dict.fromkeys(filter(is_elided, resources)))
 
     @cached_property
     def fan_in(self) -> dict[SSAValue | Attribute, int]:
@@ -200,6 +201,14 @@ class Survey:
             if isinstance(symbol, SymbolRefAttr)
         }
         return {n: op.properties["type"] for n, op in self.mutable_globals.items() if n in names}
+
+
+def _payload(module: ModuleOp) -> Iterator[Operation]:
+    for op in module.ops:
+        if isinstance(op, ModuleOp):
+            yield from _payload(op)
+        elif op.dialect_name() != "transform":
+            yield from op.walk()
 
 
 def _name(symbol: Operation) -> str:

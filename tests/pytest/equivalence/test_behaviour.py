@@ -51,6 +51,7 @@ def test_guessed_results_can_show_a_difference_but_no_agreement():
     assert_differs(against(text, "@next(%x)", "@next(%y)"))
     assert_cannot_tell(against(text, "%z", "%w"), "needs an external function for @next")
     assert against(text, "%z", "%w", externals={"next": lambda x: x})
+    assert against(text, "%z", "%w", externals={"next": lambda x: 1 / int(x > 0)})
 
 
 PRINTS = """

@@ -196,6 +196,7 @@ def test_the_wrong_pass_is_named_with_its_diff(monkeypatch):
     monkeypatch.setitem(installed().all_passes, "triple", lambda: Triple)
     report = check(parse(SCALE), "cse,triple,canonicalize")
     assert (report.step.pass_name, report.step.op) == ("triple", None)
+    assert not report.notes
     assert "-    %c = arith.constant 2.000000e+00 : f32\n+    %c = arith.constant 3." in str(report)
 
 
