@@ -8,6 +8,7 @@ from dataclasses import replace
 from xdsl_ext.cli.arguments import load, new_parser
 from xdsl_ext.cli.progress import status_line
 from xdsl_ext.cli.scheduling import add_schedule, with_schedule
+from xdsl_ext.engines import ENGINES
 from xdsl_ext.equivalence.checker import check
 from xdsl_ext.equivalence.report import Verdict
 
@@ -28,6 +29,9 @@ def main(argv: Sequence[str]) -> int:
     )
     parser.add_argument("--atol", type=_tolerance, help="absolute tolerance, for inputs near 1")
     parser.add_argument("--round", metavar="N", type=int, help="try only this round of inputs")
+    parser.add_argument(
+        "--engine", choices=ENGINES, help="default: numpy, or native if that would be slow"
+    )
     add_schedule(parser)
     args = parser.parse_args(argv)
     if (args.against is None) == (args.passes is None and args.schedule is None):
@@ -45,6 +49,7 @@ def main(argv: Sequence[str]) -> int:
             atol=args.atol,
             progress=show,
             round=args.round,
+            engine=args.engine,
         )
     print(replace(report, command=["xdsl-ext", "check", *argv]))
     return report.verdict.value

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
 from xdsl.ir import Attribute
 
 from xdsl_ext.analysis.verification import verify
@@ -15,6 +15,7 @@ from xdsl_ext.calling.constants import number_elided
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.pipeline import Pipeline, parse_passes, run_passes
+from xdsl_ext.engines import ENGINES, Engine
 from xdsl_ext.equivalence.comparison import Tolerance
 from xdsl_ext.equivalence.distributions import BALANCED, INDICES, Request
 from xdsl_ext.equivalence.functions import functions, select
@@ -40,6 +41,7 @@ def check(
     externals: Mapping[str, Callable[..., Any]] | None = None,
     progress: Callable[[str], None] = lambda activity: None,
     round: int | None = None,
+    engine: Engine | None = None,
 ) -> Report:
     """
     Compare `module` with what `pipeline` makes of a copy of it, or with the module `against`.
@@ -47,10 +49,13 @@ def check(
     Every public function is run, or else `entry`. `inputs` gives its first arguments: each an
     array, a number, a shape as a tuple, or None for a seeded value. `sizes` replaces the default
     values of the dynamic dimensions that are left. `progress` is told often what is running.
-    `round` selects one round of inputs, as a report numbers them.
+    `round` selects one round of inputs, as a report numbers them. Without an `engine`, the native
+    one takes over if the NumPy engine would be slow.
     """
     if (pipeline is None) == (against is None):
         raise TypeError("check() takes either a pipeline or a module to compare against")
+    if engine not in (None, *ENGINES):
+        raise DiagnosticError(error(UNKNOWN_LOC, f"unknown engine {engine!r}"))
     passes = parse_passes(pipeline or "")
     verify(module)
     module = _with_numbered_constants(module)
@@ -83,6 +88,7 @@ def check(
         Tolerance(rtol, atol),
         Options(guarded, stand_ins=True, constants=constants),
         progress,
+        engine,
         only_round=round,
         is_pipeline=pipeline is not None,
         is_unchanged=is_unchanged,

@@ -1,20 +1,53 @@
 """What the rounds have shown of each output, and whether that is enough to say that it agrees."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 
+from xdsl_ext.equivalence.baseline import Outcome
 from xdsl_ext.equivalence.comparison import is_float, widened
 from xdsl_ext.equivalence.report import OutputFinding, Verdict
-from xdsl_ext.equivalence.trial import Outcome
 
 _LIMITS = {-1.0, 0.0, 1.0}
 """What `exp`, `tanh` and a softmax round to far from the origin."""
 
 
 class Evidence:
-    """For one output that has not differed."""
+    """From the rounds in which nothing differed."""
 
+    def __init__(self) -> None:
+        self.rounds = 0
+        self._outputs = defaultdict[str, _Output](_Output)
+
+    def add(self, outcomes: Mapping[str, Outcome]) -> None:
+        self.rounds += 1
+        for label, outcome in outcomes.items():
+            self._outputs[label].add(outcome)
+
+    @property
+    def compared(self) -> int:
+        return sum(output.compared for output in self._outputs.values())
+
+    @property
+    def is_ample(self) -> bool:
+        """Whether each output agrees, whatever the program is like."""
+        findings = self.findings(True, True, lambda _: True).values()
+        return all(finding.verdict is Verdict.AGREE for finding in findings)
+
+    def findings(
+        self, inputs_vary: bool, can_saturate: bool, follows_inputs: Callable[[str], bool]
+    ) -> dict[str, OutputFinding]:
+        """`follows_inputs` says whether an output is computed from the float arguments."""
+        inputs_vary &= self.rounds > 1
+        return {
+            label: output.finding(inputs_vary, can_saturate, partial(follows_inputs, label))
+            for label, output in self._outputs.items()
+        }
+
+
+class _Output:
     def __init__(self) -> None:
         self.compared = 0
         self._is_written = self._is_float = False
@@ -47,8 +80,6 @@ class Evidence:
     def finding(
         self, inputs_vary: bool, can_saturate: bool, follows_inputs: Callable[[], bool]
     ) -> OutputFinding:
-        """`follows_inputs` says whether the output is computed from the float arguments."""
-
         def unknown(reason: str) -> OutputFinding:
             return OutputFinding(Verdict.UNKNOWN, f"cannot tell: {reason}")
 

@@ -72,7 +72,9 @@ class Sampler:
         self._function, self._sizes = function, inputs.sizes
         self._fan_in, self._numbers = fan_in, numbers
         self._given = {a: g for a, g in zip(function.args, inputs.given) if g is not None}
-        known = {argument: _sizes_given(argument, g) for argument, g in self._given.items()}
+        known: dict[SSAValue, Sequence[int]] = {
+            argument: _sizes_given(argument, given) for argument, given in self._given.items()
+        }
         self.constraints = Constraints(function, known)
         self.drawn = [a for a in function.args if isinstance(self._given.get(a, ()), tuple)]
         """The arguments whose values are not given."""

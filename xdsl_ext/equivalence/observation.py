@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from io import StringIO
 from typing import Any, TypeAlias
 
@@ -19,7 +20,8 @@ from xdsl_ext.calling.layouts import overlap, overlaps_itself
 from xdsl_ext.engines import Executable
 from xdsl_ext.equivalence.comparison import is_float
 from xdsl_ext.equivalence.distributions import POSITIVE, Request
-from xdsl_ext.equivalence.functions import Entry
+from xdsl_ext.equivalence.functions import Entry, functions
+from xdsl_ext.equivalence.rounding import Perturbation
 from xdsl_ext.equivalence.survey import Survey
 from xdsl_ext.execution import Function, Options
 from xdsl_ext.execution.machine import ELEMENTS_PER_OP
@@ -91,12 +93,12 @@ class Observation:
     """The prints and external calls, in order."""
     in_parallel: set[str] = field(default_factory=set[str])
     """The events that happened inside a parallel loop, and so in no fixed order."""
-    guessed: set[FuncOp] = field(default_factory=set[FuncOp])
-    """The declarations that were called with no Python function to give their results."""
 
 
 class Version:
     """One version of a function, staged once to be run many times."""
+
+    engine = "NumPy"
 
     def __init__(self, entry: Entry, options: Options, original: "Version | None" = None):
         """An external function that the `original` lacks may be its way to compute something."""
@@ -115,24 +117,23 @@ class Version:
             if op.sym_name.data in self._observed and all(map(_is_static, op.function_type.outputs))
         }
         self.options = options
+        self.guessed: FuncOp | None = None
+        """A declaration that was called with no Python function to give its results."""
         self._options = replace(
             options,
             externals={**stand_ins, **options.externals},
             detect_races=self.survey.has_parallel_loop,
             trace=self._trace,
         )
-        self._functions: dict[int, tuple[Function, Outputs]] = {}
-        self._running: Function | None = None
+        self._functions: dict[int, tuple[Executable, Outputs]] = {}
+        self._running: Executable | None = None
         self._observation = Observation()
         self._passed = defaultdict[str, list[Array]](list)
 
     def run(self, case: Case, fill: int) -> Observation:
         """`fill` is the byte in uninitialised memory. Raises `ExecutionError` if the call fails."""
         if fill not in self._functions:
-            options = replace(self._options, fill=fill, output=_Discarded())
-            function = Function(
-                self.entry.module, self.entry.op.sym_name.data, options, clone=False
-            )
+            function = self._load(replace(self._options, fill=fill, output=_Discarded()))
             first = {name: held.copy() for name, held in function.mutable_globals().items()}
             self._functions[fill] = function, first
         self._running, first = self._functions[fill]
@@ -140,14 +141,31 @@ class Version:
         self._passed.clear()
         seen.initial = {f"argument {n}": np.asarray(a) for n, a in enumerate(case.arguments)}
         for name, held in self._running.mutable_globals().items():
-            seeded = case.globals.get(name)
-            fits = seeded is not None and (seeded.shape, seeded.dtype) == (held.shape, held.dtype)
-            held[...] = seen.initial[f"global @{name}"] = (
-                case.globals[name] if fits else first[name]
-            )
+            seeded = case.globals.get(name, first[name])
+            fits = (seeded.shape, seeded.dtype) == (held.shape, held.dtype)
+            held[...] = seen.initial[f"global @{name}"] = seeded if fits else first[name]
         seen.outputs = outputs_of(self._running, case.arguments)
         seen.outputs |= {label: np.concatenate(parts) for label, parts in self._passed.items()}
         return seen
+
+    def _load(self, options: Options) -> Executable:
+        return Function(self.entry.module, self.entry.op.sym_name.data, options, clone=False)
+
+    def rounds_floats(self) -> bool:
+        return bool(self._perturbed[1])
+
+    def run_perturbed(self, case: Case, fill: int, seed: int) -> Observation:
+        """With errors larger than those of rounding, which differ from seed to seed."""
+        version, perturbation = self._perturbed
+        perturbation.reseed(seed)
+        return version.run(case, fill)
+
+    @cached_property
+    def _perturbed(self) -> tuple["Version", Perturbation]:
+        module = self.entry.module.clone()
+        entry = functions(module)[self.entry.op.sym_name.data]
+        perturbation = Perturbation(Survey(module).ops)
+        return Version(entry, self.options), perturbation
 
     def _trace(self, op: Operation, values: Sequence[Any]) -> None:
         """Numbers count as printed whichever op prints them, and whatever stands between them."""
@@ -171,7 +189,7 @@ class Version:
             for n, array in enumerate(arrays):
                 self._passed[f"argument {n} of the calls to @{name}"].append(array.ravel())
         self._observation.events += events
-        if self._running and self._running.is_in_parallel_loop:
+        if isinstance(self._running, Function) and self._running.is_in_parallel_loop:
             self._observation.in_parallel.update(events)
 
     def _stand_in(self, declaration: FuncOp) -> Callable[..., tuple[Any, ...]]:
@@ -181,7 +199,7 @@ class Version:
 
         def call(*_: Any) -> tuple[Any, ...]:
             if not (only_listens or name in _PRINTS or name == _CLOCK):
-                self._observation.guessed.add(declaration)
+                self.guessed = self.guessed or declaration
             rng = np.random.default_rng(len(self._observation.events))
             shapes = [t.get_shape() if isinstance(t, ShapedType) else () for t in type.outputs]
             return tuple(POSITIVE.draw(Request(t, s, rng)) for t, s in zip(type.outputs, shapes))

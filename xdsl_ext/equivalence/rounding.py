@@ -23,6 +23,7 @@ from xdsl_ext.calling.dtypes import MEMREFS, dtype_of, is_number
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
 from xdsl_ext.dialects.vector.products import ContractionOp, MultiReductionOp, OuterProductOp
+from xdsl_ext.equivalence.comparison import is_float
 from xdsl_ext.execution.scalars.custom import CustomOp
 
 _SPREAD = 4
@@ -30,8 +31,8 @@ _SPREAD = 4
 _BIAS = 1 / 16
 """The share of a sum's additions that may all round the same way, as they do on equal terms."""
 
-_PARALLEL_TERMS = 256
-"""The length that a reduction of `affine.parallel` is taken to have."""
+_ASSUMED_TERMS = 1024
+"""The length that a sum is taken to have if it is not known."""
 
 _EXACT = "absf ceil clampf copysign floor round roundeven trunc"
 _EXACT_MATH = {f"math.{name}" for name in _EXACT.split()}
@@ -66,6 +67,18 @@ class _Noise:
         error += shared * self._epsilon
         error += 1
         return (error * self._float(x)).astype(self._dtype) if self._is_narrow else error * x
+
+
+def perturbed(argument: Any, rng: np.random.Generator) -> Any:
+    """A float input with the errors of a long sum, for a program that cannot be instrumented."""
+    array = np.asarray(argument)
+    if not is_float(array) or array.itemsize < 2:
+        return argument
+    noise = _Noise(array.dtype)
+    noise.reseed(*rng.integers(-(2**63), 2**63, 2), rng.uniform(-1, 1))
+    with np.errstate(all="ignore"):
+        result = noise(array, _ASSUMED_TERMS)
+    return np.asarray(result) if isinstance(argument, np.ndarray) else result
 
 
 class Perturbation:
@@ -111,7 +124,7 @@ class Perturbation:
         elif op.name == "affine.parallel":
             end = op.regions[0].block.last_op
             assert end is not None
-            self._operands(end, range(len(end.operands)), _PARALLEL_TERMS)
+            self._operands(end, range(len(end.operands)), _ASSUMED_TERMS)
         elif isinstance(op, arith.MulfOp | arith.DivfOp) or (
             op.dialect_name() == "math" and op.name not in _EXACT_MATH
         ):

@@ -62,8 +62,12 @@ class Round:
         return values
 
     @property
+    def changes_scalars(self) -> bool:
+        return self.distribution is None or bool(self.scalars)
+
+    @property
     def is_extreme(self) -> bool:
-        return self.distribution is None or self.distribution.is_extreme or bool(self.scalars)
+        return self.changes_scalars or bool(self.distribution and self.distribution.is_extreme)
 
 
 class Rounds:

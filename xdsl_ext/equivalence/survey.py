@@ -6,7 +6,7 @@ from math import prod
 from typing import cast
 
 import numpy as np
-from xdsl.dialects import arith, func, memref
+from xdsl.dialects import arith, func, memref, scf
 from xdsl.dialects.builtin import (
     AffineMapAttr,
     AffineSetAttr,
@@ -24,6 +24,7 @@ from xdsl.dialects.builtin import (
     VectorType,
     i64,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstantExpr, AffineExpr
 from xdsl.traits import SymbolTable
@@ -34,6 +35,7 @@ from xdsl_ext.calling.errors import Fault
 from xdsl_ext.calling.signature import NOALIAS
 from xdsl_ext.calling.uses import may_be_written
 from xdsl_ext.dialects.affine.indexing import DelinearizeIndexOp
+from xdsl_ext.dialects.interfaces import ShapeQuery, lookup
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.execution.loops.model import PARALLEL_LOOPS
 
@@ -120,6 +122,20 @@ class Survey:
         return any(op.name in PARALLEL_LOOPS for op in self.ops)
 
     @cached_property
+    def has_computed_indices(self) -> bool:
+        """Whether an address or a loop's length may follow what the program loads or carries."""
+        return any(
+            (op.regions or any(isinstance(t, ShapedType) for t in op.operand_types))
+            and IndexType() in op.result_types
+            and not lookup(op, ShapeQuery)
+            for op in self.ops
+        ) or any(
+            isinstance(op, scf.WhileOp)
+            or (isinstance(op, arith.IndexCastOp) and isinstance(op.input, OpResult))
+            for op in self.ops
+        )
+
+    @cached_property
     def can_saturate(self) -> bool:
         """Whether it has a smooth function that rounds to 0, 1 or -1 far from the origin."""
         return any(op.name in _SATURATING for op in self.ops)
@@ -155,7 +171,7 @@ class Survey:
     @cached_property
     def assumes_finite_floats(self) -> bool:
         """Whether a NaN or an infinity may give poison, which a rewrite is free to change."""
-        finite = {arith.FastMathFlag.NO_NANS, arith.FastMathFlag.NO_INFS}
+        finite = {FastMathFlag.NO_NANS, FastMathFlag.NO_INFS}
         return any(
             isinstance(op, arith.FPToSIOp | arith.FPToUIOp)
             or any(
@@ -223,7 +239,9 @@ def _numbers(attribute: Attribute, is_value: bool) -> Iterator[int | float]:
         case FloatAttr():
             yield attribute.value.data
         case DenseArrayBase() if attribute.elt_type == i64:
-            yield from (n for n in attribute.get_values() if abs(n) < 2**62)
+            yield from (
+                n for n in np.frombuffer(attribute.data.data, np.int64).tolist() if n > -(2**62)
+            )
         case DenseIntOrFPElementsAttr():
             try:
                 elements = literal(attribute).flat[:_SAMPLED_ELEMENTS]

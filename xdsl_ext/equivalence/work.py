@@ -4,6 +4,9 @@ import math
 from collections.abc import Generator
 from contextlib import contextmanager
 
+NUMPY_LIMIT = 5e6
+"""A single run that takes more work than this is for the native engine."""
+
 
 class OutOfWork(Exception):
     """Stops a run that has reached its limit."""

@@ -37,6 +37,8 @@ class Options:
     """The byte that uninitialised memory holds. For an i1, only its lowest bit counts."""
     detect_races: bool = False
     """Raise `RaceError` if an iteration of a parallel loop writes what another one accesses."""
+    abridge_loops: bool = False
+    """Run only a few iterations of each loop, to find races sooner. The results mean nothing."""
     trace: Callable[[Operation, Sequence[Any]], None] | None = None
     """Told of each print and each call of a declaration: that op, and the values that it gets."""
     spend: Callable[[float], None] | None = None

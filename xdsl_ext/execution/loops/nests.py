@@ -48,7 +48,7 @@ def _nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Staged:
     """A nest can run in exponentially many ways, so each is staged when first needed."""
     if loop is None:
         return iteration(stager).run
-    points = loop.stage_range(stager)
+    points, is_abridged = loop.stage_range(stager), stager.machine.options.abridge_loops
     one_by_one = cache(lambda: _one_by_one(loop, iteration, stager))
     faster = cache(
         lambda: (
@@ -58,11 +58,18 @@ def _nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Staged:
     )
 
     def run(frame: Frame) -> None:
-        todo = points(frame)
+        todo = _abridged(loop, points(frame)) if is_abridged else points(frame)
         runner = faster() if _is_long(todo) and _is_small(todo) else None
         (runner or one_by_one())(frame, todo)
 
     return run
+
+
+def _abridged(loop: Loop, points: range) -> range:
+    """Neighbours among parallel iterations, and both ends of what each of them covers."""
+    if loop.is_parallel or not points:
+        return points[:3]
+    return points[:: max(1, (points[-1] - points[0]) // points.step)]
 
 
 def _is_long(points: range) -> bool:
