@@ -152,15 +152,16 @@ class Judge:
     ) -> tuple[Version, Trial]:
         """Chooses the engine of the other version. The NumPy engine sees as much as it can."""
         engine, is_compared = self._settings.engine, self._settings.only_round in (None, 1)
+        is_abridged = False
         try:
             with self._meter.limited(self._limit):
                 trial = Trial(opening, other)
-            if engine != "native":
+            if engine != "native" and not self._is_slow:
                 return other, trial
             if is_compared:
                 self._judge_round(0, first, opening, other, trial.compare())
         except OutOfWork:
-            self._is_slow = True
+            self._is_slow = is_abridged = True
             if is_compared and (race := self._early_race(opening.case, other.entry)):
                 self._shows_difference = lambda entry: bool(self._early_race(opening.case, entry))
                 found = Comparison(failure=f"parallel iterations now race:\n{race}")
@@ -172,8 +173,12 @@ class Judge:
             if engine == "native":
                 raise
             return other, Trial(opening, other)
-        if self._is_slow and other.survey.has_parallel_loop:
-            self._notes.append("races were looked for only among a few iterations of each loop")
+        if is_abridged and other.survey.has_parallel_loop:
+            self._notes.append(
+                "races were not looked for; `--engine numpy` does that"
+                if other.survey.has_computed_indices
+                else "races were looked for only among a few iterations of each loop"
+            )
         return native, trial
 
     def _early_race(self, case: Case, entry: Entry) -> RaceError | None:
@@ -220,7 +225,10 @@ class Judge:
             version = type(other)(entry, self._options, self._original)
             return Trial(baseline, version).compare().difference
 
-        if other.engine != self._original.engine and (gap := on_that_engine(self._original.entry)):
+        is_mixed = isinstance(other, NativeVersion) and not isinstance(
+            self._original, NativeVersion
+        )
+        if is_mixed and (gap := on_that_engine(self._original.entry)):
             if number:
                 return False  # the engines may differ where MLIR gives poison
             raise _Decided(self._unknown(f"the engines disagree on the original: {gap}"))
