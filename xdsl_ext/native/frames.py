@@ -31,6 +31,10 @@ def padded_rank(type: Attribute) -> int:
     return type.get_num_dims() if isinstance(type, MemRefType) else MAX_UNRANKED
 
 
+def _is_row_major(type: Attribute) -> bool:
+    return isinstance(type, MemRefType) and isinstance(type.layout, NoneAttr)
+
+
 def _shape(type: Attribute) -> tuple[int, ...]:
     return type.get_shape() if isinstance(type, VectorType) else ()
 
@@ -74,8 +78,7 @@ def packer(type: Attribute) -> Callable[[Any], bytes]:
         header = base, offset, low - base, high - base, array.flags.writeable, 0, 0, array.ndim
         return pack(*header, *array.shape, *ones, *(s // itemsize for s in array.strides), *ones)
 
-    is_plain = isinstance(type, MemRefType) and isinstance(type.layout, NoneAttr)
-    return row_major if is_plain else strided
+    return row_major if _is_row_major(type) else strided
 
 
 class Memory:
@@ -104,15 +107,18 @@ def unpacker(type: Attribute) -> Callable[[Any, int, Owners], Any]:
         index = ... if isinstance(type, VectorType) else ()
         return lambda frame, at, _: np.ndarray(shape, dtype, frame, at).copy()[index]
     unpack, padded = struct.Struct(f"{_size(type) // WORD}q").unpack_from, padded_rank(type)
-    itemsize = dtype.itemsize
+    itemsize, is_row_major = dtype.itemsize, _is_row_major(type)
 
     def view(frame: Any, at: int, owners: Owners) -> Array:
-        base, offset, low, high, writable, handed, _, rank, *layout = unpack(frame, at)
-        owner, shape = owners(base + low, handed), layout[:rank]
+        words = unpack(frame, at)
+        base, offset, low, high, writable, handed, _, rank = words[:_HEADER_WORDS]
+        owner, shape = owners(base + low, handed), words[_HEADER_WORDS : _HEADER_WORDS + rank]
         if 0 in shape:
             return np.empty(shape, dtype)
-        memory = np.asarray(Memory(base + low, high - low, writable, owner))
-        strides = [s * itemsize if n > 1 else itemsize for n, s in zip(shape, layout[padded:])]
+        memory, strides = np.asarray(Memory(base + low, high - low, writable, owner)), None
+        if not is_row_major:
+            steps = zip(shape, words[_HEADER_WORDS + padded :])
+            strides = [stride * itemsize if size > 1 else itemsize for size, stride in steps]
         return np.ndarray(shape, dtype, memory, offset * itemsize - low, strides)
 
     return view

@@ -2,7 +2,9 @@
 
 import ctypes
 import struct
+from array import array
 from collections.abc import Callable, Mapping, Sequence
+from operator import call
 from typing import Any
 
 import numpy as np
@@ -38,9 +40,9 @@ class _Code:
         interface = PythonInterface()
         emit_program(program := Program(lowered, interface, is_threaded, has_distinct_arguments))
         self.checks, self.requests = program.checks, interface.requests
-        imports = {symbol: address_of(array) for symbol, array in interface.imports.items()}
+        imports = {symbol: address_of(data) for symbol, data in interface.imports.items()}
         self._library = jit.Library(program.llvm, [ENTRY], imports | jit.runtime())
-        self.run = ctypes.CFUNCTYPE(ctypes.c_uint8, ctypes.c_char_p)(self._library[ENTRY])
+        self.run = ctypes.CFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p)(self._library[ENTRY])
 
 
 class _Handed:
@@ -80,9 +82,9 @@ class NativeFunction:
         starts = [Call.WORDS * WORD + at for at in offsets([*type.inputs, *type.outputs])]
         self._unpackers = [*zip(map(unpacker, type.outputs), starts[len(type.inputs) :])]
         self._room = bytes(starts[-1] - starts[len(type.inputs)])
-        self._frame = ctypes.c_char * starts[-1]
         self._buffers = [n for n, each in enumerate(type.inputs) if isinstance(each, MEMREFS)]
         self._variables = list(lowered.variables.values())
+        self._may_overlap = bool(self._signature.written or self._variables)
         self._host = jit.runtime()[python_host.name]
         self._release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(jit.runtime()[release.name])
 
@@ -93,7 +95,8 @@ class NativeFunction:
     def results(self, *arguments: Any) -> tuple[Any, ...]:
         """Call the function, for a tuple however many results it has."""
         values, copies = self._signature.bind(arguments)
-        code, borrowed = self._code_for(values), list[Array]()
+        code = self._code_for(values) if self._may_overlap else self._versions[True]
+        borrowed: list[Array] = []
 
         def serve(request: int, frame: int) -> None:
             if request != POLL:
@@ -102,13 +105,13 @@ class NativeFunction:
                 self._poll()
 
         try:
-            parts = [pack(value) for pack, value in zip(self._packers, values)]
+            parts = [*map(call, self._packers, values)]
         except Fault as fault:
             raise self._lowered.error(self._lowered.entries[0], fault) from None
         header = _HEADER.pack(self._threads, self._host, id(serve))
-        frame = self._frame.from_buffer_copy(b"".join([header, *parts, self._room]))
+        frame = array("B", b"".join([header, *parts, self._room]))
         try:
-            if not code.run(frame) & 1:
+            if not code.run(frame.buffer_info()[0]) & 1:
                 self._raise(code, frame)
         finally:
             if copies:
@@ -128,8 +131,6 @@ class NativeFunction:
 
     def _code_for(self, values: Sequence[Any]) -> _Code:
         written = [values[n] for n in self._signature.written] + self._variables
-        if not written:
-            return self._versions[True]
         arrays = [values[n] for n in self._buffers] + self._variables
         # Each array that is written overlaps itself, and so counts once.
         overlaps = sum(np.may_share_memory(a, b) for a in written for b in arrays if a.size)

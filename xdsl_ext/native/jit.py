@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import binding as llvm
 from llvmlite import ir
+from llvmlite.binding.newpassmanagers import NewPassManager
 
 from xdsl_ext.native.runtime import memory, python, threads
 from xdsl_ext.native.runtime.state import ROUTINES
@@ -34,7 +35,11 @@ def optimised(module: Any, machine: Any, level: int = 3) -> Generator[Any]:
         options = llvm.create_pipeline_tuning_options(level)
         options.loop_vectorization = options.slp_vectorization = True
         builder = llvm.create_pass_builder(machine, options)
-        builder.getModulePassManager().run(parsed, builder)
+        passes = builder.getModulePassManager()
+        passes.run(parsed, builder)
+        # llvmlite's `close` finds an empty `_dispose` first, and would leak 60 kB each time.
+        NewPassManager._dispose(passes)  # pyright: ignore[reportPrivateUsage]
+        passes.detach()
         yield parsed
 
 
