@@ -1,7 +1,7 @@
 """Where the elements of an array lie in memory, and whether two of them lie in one place."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.exceptions import TooHardError
@@ -43,7 +43,7 @@ def base_buffer(view: Array) -> Array:
 
 def allocation(view: Array) -> Array:
     """The array that owns the memory of this one."""
-    link: object = (buffer := base_buffer(view)).base
+    link = cast(object, (buffer := base_buffer(view)).base)
     return allocation(link.base) if isinstance(link, _Rebased) else buffer
 
 
