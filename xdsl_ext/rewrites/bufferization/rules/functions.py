@@ -161,8 +161,10 @@ class _Invocation(Rule[Any]):
 
     def operands(self, emitter: Emitter) -> list[SSAValue]:
         first = len(self.op.operands) - len(self.arguments)
-        buffers = {first + n: emitter.memrefs[view] for n, view in self.passed.items()}
-        return [buffers[n] if n in buffers else value for n, value in enumerate(self.op.operands)]
+        operands = list(self.op.operands)
+        for number, view in self.passed.items():
+            operands[first + number] = emitter.memrefs[view]
+        return operands
 
     def allocated(self) -> list[SSAValue]:
         results = enumerate(self.op.results)
