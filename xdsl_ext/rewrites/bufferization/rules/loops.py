@@ -204,7 +204,7 @@ class Forall(Rule[ForallOp]):
             private = [whole.sliced(write.box) for write in own]
             parts = (whole.sliced(None if r.update else r.box) for r in liveness.reads[argument])
             is_local = all(any(mine.contains(part) for mine in private) for part in parts)
-            is_blind = len(own) == 1 and not liveness.is_read(argument)
+            is_blind = len(own) == 1 and not (is_local and liveness.is_read(argument))
             covered = swept(own[0].covered, op.induction_variables) if is_blind else None
             write = Write(op, init, result, covered=covered)
             liveness.write(write, reads_dest=covered is None)
