@@ -30,6 +30,9 @@ from xdsl_ext.dialects.interfaces import DestinationStyle, attach
 from xdsl_ext.dialects.result_shapes import sized_by
 from xdsl_ext.dialects.traits import Frees, Reads, Writes
 
+WRITABLE = "bufferization.writable"
+"""Marks a tensor argument whose buffer its function may write."""
+
 
 @irdl_op_definition
 class DeallocTensorOp(IRDLOperation):

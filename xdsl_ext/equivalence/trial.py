@@ -13,6 +13,7 @@ from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.constants import number_elided
 from xdsl_ext.calling.dtypes import MEMREFS, TENSORS
 from xdsl_ext.calling.signature import Signature
+from xdsl_ext.dialects.bufferization import WRITABLE
 from xdsl_ext.equivalence.baseline import Baseline, Outcome, spell_difference
 from xdsl_ext.equivalence.comparison import Tolerance, equal
 from xdsl_ext.equivalence.functions import Entry, functions
@@ -23,7 +24,6 @@ from xdsl_ext.execution import ExecutionError, Options, RaceError, UnsupportedEr
 
 _EVENTS = "prints and calls"
 """The label of their order, which is compared as if it were an output."""
-_WRITABLE = "bufferization.writable"
 
 
 class Rejected(Exception):
@@ -120,7 +120,7 @@ class Trial:
         before, after = self._seen.initial[label], self._seen.outputs[label]
         if (wrong := ~equal(before, after)).any():
             found = spell_difference(label, before, after, wrong)
-            return Outcome(f"{found}, but it was a tensor and is not marked `{_WRITABLE}`")
+            return Outcome(f"{found}, but it was a tensor and is not marked `{WRITABLE}`")
         return None
 
     def _uninitialised(self, label: str, before: Array, after: Array) -> Array:
@@ -134,7 +134,7 @@ class Trial:
 
 def _is_writable(entry: Entry, position: int) -> bool:
     marks = entry.op.arg_attrs.data[position].data if entry.op.arg_attrs else {}
-    mark = marks.get(_WRITABLE)
+    mark = marks.get(WRITABLE)
     return mark is not None and not (isinstance(mark, IntegerAttr) and not mark.value.data)
 
 

@@ -25,6 +25,7 @@ from xdsl_ext.calling.errors import ExecutionError, Fault, UnsupportedError, loc
 from xdsl_ext.calling.layouts import with_layout
 from xdsl_ext.calling.signature import entry_function
 from xdsl_ext.diagnostics import location_of
+from xdsl_ext.dialects.bufferization import WRITABLE
 from xdsl_ext.rewrites.bufferization import Options, bufferize
 from xdsl_ext.rewrites.linalg_to_loops import lower_linalg_to_loops
 from xdsl_ext.rewrites.refusal import Refusal
@@ -32,8 +33,6 @@ from xdsl_ext.rewrites.vectorization.large import lower_large_vectors
 
 REGISTER_LANES = 2048
 """A vector of more lanes is kept in memory and computed by loops, not unrolled into registers."""
-
-WRITABLE = "bufferization.writable"
 
 
 class Symbols:

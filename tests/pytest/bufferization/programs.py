@@ -118,6 +118,11 @@ class Generator:
         return self.pick(self.tensors) if self.chance(0.7) else self.rng.choice(self.tensors)
 
     def number(self, value):
+        """An index: a constant, the size of a tensor, or one that only a run tells."""
+        sizes = [(t, t.shape.index(value)) for t in self.tensors if value in t.shape]
+        if sizes and self.chance(self.hides):
+            tensor, axis = self.pick(sizes)
+            return self.let(f"tensor.dim {tensor}, %c{axis} : {tensor.kind}")
         return f"%n{value}" if self.chance(self.hides) else f"%c{value}"
 
     def index(self, limit):

@@ -58,6 +58,17 @@ def test_an_external_function_may_write_what_it_gets():
     assert (given.tolist(), result.tolist(), seen) == ([1, 2], [2, 4], [[1, 2], [2, 4]])
 
 
+def test_a_tensor_may_be_the_array_of_a_memref():
+    module = bufferized("""
+    func.func @entry(%a: tensor<2xi32>, %m: memref<2xi32>, %i: index, %k: i32) -> tensor<2xi32> {
+      memref.store %k, %m[%i] : memref<2xi32>
+      return %a : tensor<2xi32>
+    }""")
+    array = np.int32([1, 2])
+    (result,) = run_watching_memory(module, [array, array, 0, 7])
+    assert (result.tolist(), array.tolist()) == ([1, 2], [7, 2])
+
+
 def test_a_long_chain_of_calls_without_function_boundaries():
     step = (
         "%t{0} = arith.addi %x, %r{1} : !t %r{0} = func.call @first(%r{1}, %t{0}) : (!t, !t) -> !t"

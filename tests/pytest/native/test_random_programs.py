@@ -8,6 +8,7 @@ import pytest
 from tests import graphs
 from tests.helpers import seeds, signatures
 from tests.pytest.affine import random_nests
+from tests.pytest.bufferization.programs import Generator
 from tests.pytest.cleanup import programs as cleanup
 from tests.pytest.native.engines import assert_agree, outcome
 from tests.pytest.tiling.test_random_schedules import transform_randomly
@@ -61,7 +62,20 @@ def vectorized(seed):
     return seeded(scheduled(payload, steps))
 
 
-GENERATORS = [tiled, affine_nests, elementwise, scalars_and_views, vectors, vectorized]
+def reused_tensors(seed):
+    program = Generator(seed, reference=True)
+    return parse(program.text), "entry", program.arguments
+
+
+GENERATORS = [
+    reused_tensors,
+    tiled,
+    affine_nests,
+    elementwise,
+    scalars_and_views,
+    vectors,
+    vectorized,
+]
 
 
 @pytest.mark.parametrize("seed", seeds(42))

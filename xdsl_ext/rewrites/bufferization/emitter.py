@@ -53,10 +53,11 @@ class Emitter(MemRefBuilder):
             for unreachable in set(region.blocks).difference(blocks):
                 region.detach_block(unreachable).drop_all_references()
         self._rule.rewrite(self)
-        for old, new in self._replacements:
+        for old, new in reversed(self._replacements):  # A new value may be an earlier old one.
             new.name_hint = new.name_hint or old.name_hint
             old.replace_all_uses_with(new)
             self.ownership.lend(new, old)
+            self.ownership.lend(old, new)
         for op in reversed(self._old_ops):
             Rewriter.erase_op(op)
         for argument in self._old_arguments:

@@ -114,7 +114,7 @@ class Planner(Assignment):
         """
         shapes = [*self.shapes(like), *([sizes.subset.shape] if isinstance(sizes, View) else [])]
         inputs = [self.views[value] for value, _ in self.liveness.in_step[self.op]]
-        candidates = list(filter(None, [self.destination(target)]))
+        candidates = list(filter(None, [self._destination(target)]))
         if isinstance(sizes, View) and is_named:
             # A part of another tensor is no place for a temporary: more may be bound for it.
             is_spare = sizes.is_allocation or any(map(sizes.is_same, inputs))
@@ -133,7 +133,7 @@ class Planner(Assignment):
         """Whether the current op may overwrite all of a view."""
         return self._is_open(view, view.subset) and not self._conflicts(view, view.subset, ignored)
 
-    def destination(self, target: Target | None, depth: int = DEPTH) -> View | None:
+    def _destination(self, target: Target | None, depth: int = DEPTH) -> View | None:
         """Where a later write will copy its source to, if that can be named before the op."""
         if not isinstance(target, Write) or (whole := self._prepared(target, depth)) is None:
             return None
@@ -184,6 +184,8 @@ class Planner(Assignment):
         for value in conflicts:
             if not isinstance(value, SSAValue) or home(value) is not self.block:
                 return False
+            if value is write.source:
+                continue
             view = self.views[value]
             if view.buffer is not own.buffer or not own.subset.contains(view.subset):
                 return False
@@ -200,7 +202,7 @@ class Planner(Assignment):
 
     def _relocate(self, write: Write, own: View, target: Target | None, depth: int = DEPTH) -> View:
         """A copy of the destination of a write, if possible where its result is bound for."""
-        view = self.destination(target, depth)
+        view = self._destination(target, depth)
         if view and view.buffer is own.buffer and not view.subset.is_disjoint(own.subset):
             view = None
         if view and self.fits(write.dest, view) and self.is_free(view):

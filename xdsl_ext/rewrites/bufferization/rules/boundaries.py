@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 from xdsl.dialects import bufferization, func, memref
 from xdsl.dialects.builtin import UnitAttr, UnregisteredOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import IsTerminator
 
 from xdsl_ext.analysis.effects import FREE, declared_effects
 from xdsl_ext.diagnostics import name_of
-from xdsl_ext.dialects.interfaces import LoopLike, is_buffer, lookup, view_source
+from xdsl_ext.dialects.interfaces import LoopLike, is_buffer, lookup
 from xdsl_ext.rewrites.bufferization.buffers import Buffer, Steps
 from xdsl_ext.rewrites.bufferization.emitter import Emitter
 from xdsl_ext.rewrites.bufferization.layouts import (
@@ -24,7 +24,13 @@ from xdsl_ext.rewrites.bufferization.layouts import (
     is_strided,
     is_tensor,
 )
-from xdsl_ext.rewrites.bufferization.liveness import Hint, Liveness, ancestor_in, tensor_operands
+from xdsl_ext.rewrites.bufferization.liveness import (
+    Hint,
+    Liveness,
+    ancestor_in,
+    home,
+    tensor_operands,
+)
 from xdsl_ext.rewrites.bufferization.planner import Planner, Runs
 from xdsl_ext.rewrites.bufferization.rule import Rule, rule
 from xdsl_ext.rewrites.bufferization.rules.branches import BORROWED, Exit, exits
@@ -34,7 +40,7 @@ if TYPE_CHECKING:
     from xdsl_ext.rewrites.bufferization.program import Program
 
 ALIASES = 64
-"""How many tensors are followed from a `to_tensor`, so that planning takes linear time."""
+"""How many tensors are followed from one that is read from a memref, so that planning takes linear time."""
 
 
 def to_buffer(emitter: Emitter, tensor: SSAValue, read_only: bool = True) -> SSAValue:
@@ -127,6 +133,28 @@ def fallback(op: Operation, program: Program) -> Rule[Any]:
     return Opaque(op, program)
 
 
+def lives_across_a_write(tensor: SSAValue, liveness: Liveness) -> bool:
+    """Whether a memref of the program may change before the last use of a tensor or its views."""
+    block = home(tensor)
+    assert block is not None
+    first = last = liveness.start[tensor.op] if isinstance(tensor, OpResult) else 0
+    tensors, pending = {tensor}, [tensor]
+    while pending:
+        for use in pending.pop().uses:
+            user = ancestor_in(block.parent, use.operation)
+            is_left = user is block.last_op and not isinstance(user, func.ReturnOp)
+            if user.parent is not block or is_left or len(tensors) > ALIASES:
+                return True
+            last = max(last, liveness.start[user])
+            for result in user.results:
+                write = liveness.writes.get(result)
+                if is_tensor(result) and result not in tensors and (not write or write.source):
+                    tensors.add(result)
+                    pending.append(result)
+    writers = liveness.memory_writers(block)
+    return bisect_right(writers, first) < bisect_right(writers, last)
+
+
 @rule(bufferization.ToTensorOp)
 class ToTensor(Rule[bufferization.ToTensorOp]):
     """A tensor is a value: it is read from the memref only if no memory changes while it lives."""
@@ -134,30 +162,10 @@ class ToTensor(Rule[bufferization.ToTensorOp]):
     def plan(self, planner: Planner) -> None:
         tensor, type = self.op.tensor, cast(BufferType, self.op.memref.type)
         view = planner.root(tensor, Buffer(), type)
-        if is_strided(type) and not self._sees_a_write(planner.liveness):
+        if is_strided(type) and not lives_across_a_write(tensor, planner.liveness):
             planner.bind(tensor, planner.cast(view, tensor))
         else:
             planner.bind(tensor, planner.clone(tensor, view, planner.liveness.target(tensor)))
-
-    def _sees_a_write(self, liveness: Liveness) -> bool:
-        op, block = self.op, self.op.parent
-        assert block is not None
-        tensors, last = set[SSAValue]([op.tensor]), liveness.start[op]
-        pending = list(tensors)
-        while pending:
-            for use in pending.pop().uses:
-                user = ancestor_in(block.parent, use.operation)
-                is_left = user is block.last_op and not isinstance(user, func.ReturnOp)
-                if user.parent is not block or is_left or len(tensors) > ALIASES:
-                    return True
-                last = max(last, liveness.start[user])
-                for result in user.results:
-                    write = liveness.writes.get(result)
-                    if is_tensor(result) and result not in tensors and (not write or write.source):
-                        tensors.add(result)
-                        pending.append(result)
-        writers = liveness.memory_writers(block)
-        return bisect_right(writers, liveness.start[op]) < bisect_right(writers, last)
 
     def rewrite(self, emitter: Emitter) -> None:
         emitter.replace(self.op)
@@ -180,10 +188,10 @@ class ToBuffer(Rule[bufferization.ToBufferOp]):
     def plan(self, planner: Planner) -> None:
         op, region = self.op, self.op.parent_region()
         view, type = planner.views[op.tensor], cast(BufferType, op.memref.type)
-        self.escapes = _escapes(op.memref)
+        self.aliases = _aliases(op.memref)
         if not can_cast(dense_type(op.tensor.type), type):
             raise Refusal(op, f"cannot bufferize '{op.name}' to the layout of '{type}'")
-        if op.read_only and view.buffer.is_constant and is_dense(view.type) and not self.escapes:
+        if op.read_only and view.buffer.is_constant and is_dense(view.type) and self.aliases:
             self.view = view
         elif region is not None and len(region.blocks) == 1:
             (self.view,) = planner.hand_over([(op.tensor, view)], planner.used_later([view]))
@@ -192,18 +200,27 @@ class ToBuffer(Rule[bufferization.ToBufferOp]):
             self.view.buffer.is_handed_over = True
 
     def rewrite(self, emitter: Emitter) -> None:
-        buffer = emitter.abandon(self.view) if self.escapes else emitter.memrefs[self.view]
+        buffer = emitter.memrefs[self.view] if self.aliases else emitter.abandon(self.view)
+        for alias in self.aliases or ():
+            emitter.ownership.lend(buffer, alias)
         emitter.replace(self.op, emitter.cast(buffer, self.op.memref.type))
 
 
-def _escapes(buffer: SSAValue) -> bool:
-    """Whether a memref is freed, or is handed on in any other way than as a view."""
-    for user in (use.operation for use in buffer.uses):
-        if any(view_source(r) is not buffer or _escapes(r) for r in user.results if is_buffer(r)):
-            return True
-        is_stored = isinstance(user, memref.StoreOp) and user.value is buffer
-        is_freed = any(effect.kind is FREE for effect in declared_effects(user) or ())
-        is_exposed = isinstance(user, memref.ExtractAlignedPointerAsIndexOp)
-        if user.next_op is None or is_stored or is_freed or is_exposed:
-            return True
-    return False
+def _aliases(buffer: OpResult) -> list[SSAValue] | None:
+    """The memrefs that may be this one. None if it leaves its region, or the program frees it."""
+    aliases: list[SSAValue] = [buffer]
+    seen = set(aliases)
+    for alias in aliases:
+        for user in (use.operation for use in alias.uses):
+            is_stored = isinstance(user, memref.StoreOp) and user.value is alias
+            is_freed = any(effect.kind is FREE for effect in declared_effects(user) or ())
+            is_exposed = isinstance(user, memref.ExtractAlignedPointerAsIndexOp)
+            is_left = user.next_op is None and user.parent_region() is buffer.op.parent_region()
+            if is_stored or is_freed or is_exposed or is_left:
+                return None
+            receiver = user if user.next_op else user.parent_op() or user
+            blocks = (block for region in receiver.regions for block in region.blocks)
+            values = *receiver.results, *(value for block in blocks for value in block.args)
+            aliases += (value for value in values if is_buffer(value) and value not in seen)
+            seen.update(values)
+    return aliases

@@ -18,6 +18,7 @@ from xdsl_ext.rewrites.bufferization.layouts import is_tensor
 from xdsl_ext.rewrites.bufferization.liveness import Hint, Liveness, Target
 from xdsl_ext.rewrites.bufferization.planner import Planner, Runs
 from xdsl_ext.rewrites.bufferization.rule import Rule, rule
+from xdsl_ext.rewrites.bufferization.subsets import Subset, sizes_of
 
 if TYPE_CHECKING:
     from xdsl_ext.rewrites.bufferization.program import Program
@@ -125,8 +126,8 @@ class Jump(Rule[Operation]):
 class Choice(Rule[Any]):
     """An op that runs one of its regions once, and gives what that yields.
 
-    A result needs no memref if it is in one view on all paths. Otherwise it is any of several
-    buffers from outside, and read-only, or an allocation that each path hands over.
+    A result needs no memref if all paths leave it in one view from outside. Otherwise it is lent,
+    if its buffers are all from outside, or else it is an allocation that each path hands over.
     """
 
     def analyse(self, liveness: Liveness) -> None:
@@ -138,48 +139,38 @@ class Choice(Rule[Any]):
             liveness.region(region)
 
     def plan(self, planner: Planner) -> None:
-        results = {n: result for n, result in enumerate(self.op.results) if is_tensor(result)}
-        for result in results.values():  # So that the view is defined outside, for all paths.
-            planner.destination(planner.liveness.target(result))
         for region in self.op.regions:
             planner.region(region, Runs.ONCE)
-        self.borrowed: list[int] = []
+        self.lent: list[int] = []
         self.owned: list[int] = []
-        places: dict[int, View] = {}
-        for position, result in results.items():
-            views = [exit.view(position) for exit in self.exits]
-            memory = frozenset[Buffer]().union(*(view.buffer.memory for view in views))
-            may_borrow = self._may_borrow(planner, views, memory)
-            must_join = not may_borrow or planner.liveness.target(result) is not None
-            if view := self._common_place(planner, position, views, must_join):
-                places[position] = view
-            elif may_borrow:
-                self.borrowed.append(position)
-                for exit in self.exits:
-                    exit.lent[position] = exit.view(position)
-            else:
-                self.owned.append(position)
+        results = {n: result for n, result in enumerate(self.op.results) if is_tensor(result)}
+        places = {n: self._place(planner, n, result) for n, result in results.items()}
         for exit in self.exits:
+            exit.lent = {position: exit.view(position) for position in self.lent}
             exit.hand_over(planner, self.owned)
-        for position, result in results.items():
-            if position in places:
-                planner.bind(result, places[position])
-            elif position in self.borrowed:
-                views = [exit.view(position) for exit in self.exits]
-                memory = frozenset[Buffer]().union(*(view.buffer.memory for view in views))
-                type = layouts.common_type([view.type for view in views])
-                planner.root(result, Buffer(borrows=memory), type)
+        for position, view in places.items():
+            if view is None:
+                planner.receive(results[position])
             else:
-                planner.receive(result)
+                planner.bind(results[position], view)
 
-    def _is_outside(self, buffer: Buffer) -> bool:
-        return buffer.owner is None or not self.op.is_ancestor(buffer.owner)
-
-    def _may_borrow(
-        self, planner: Planner, views: Sequence[View], memory: frozenset[Buffer]
-    ) -> bool:
+    def _place(self, planner: Planner, position: int, result: SSAValue) -> View | None:
+        """The view of a result, unless it is handed over."""
+        views = [exit.view(position) for exit in self.exits]
+        memory = frozenset[Buffer]().union(*(view.buffer.memory for view in views))
+        are_inside = (buffer.owner and self.op.is_ancestor(buffer.owner) for buffer in memory)
         spaces = {view.type.memory_space for view in views}
-        return len(spaces) == 1 and len(memory) <= BORROWED and all(map(self._is_outside, memory))
+        may_lend = len(spaces) == 1 and len(memory) <= BORROWED and not any(are_inside)
+        may_copy = not may_lend or planner.liveness.target(result) is not None
+        if view := self._common_place(planner, position, views, may_copy):
+            return view
+        (self.lent if may_lend else self.owned).append(position)
+        if not may_lend:
+            return None
+        type = layouts.common_type([view.type for view in views])
+        if all(map(views[0].is_same, views)):
+            return View(views[0].buffer, views[0].subset, type, planner.block)
+        return View(Buffer(borrows=memory), Subset(sizes_of(result)), type, planner.block)
 
     def _common_place(
         self, planner: Planner, position: int, views: Sequence[View], may_copy: bool
@@ -210,7 +201,7 @@ class Choice(Rule[Any]):
             emitter.region(region)
         types: dict[SSAValue, Attribute] = {}
         lent: list[tuple[SSAValue, SSAValue]] = []
-        for position in self.borrowed:
+        for position in self.lent:
             result = op.results[position]
             types[result] = layouts.common_type([e.buffers[position].type for e in self.exits])
             for exit in self.exits:
@@ -221,6 +212,6 @@ class Choice(Rule[Any]):
         owned = (op.results[position] for position in self.owned)
         results = emitter.rebuild_with_allocations(op, op.operands, owned, types)
         for result in types:
-            emitter.define(result, results[result])
+            emitter.memrefs[self.views[result]] = results[result]
         for buffer, result in lent:
             emitter.ownership.lend(buffer, results[result])

@@ -11,8 +11,9 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, Strin
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.dialects.bufferization import WRITABLE
 from xdsl_ext.dialects.func import CallIndirectOp
-from xdsl_ext.dialects.interfaces import RunsOneRegion, lookup
+from xdsl_ext.dialects.interfaces import RunsOneRegion, is_buffer, lookup
 from xdsl_ext.rewrites.bufferization import layouts
 from xdsl_ext.rewrites.bufferization.buffers import Buffer
 from xdsl_ext.rewrites.bufferization.emitter import Emitter
@@ -20,7 +21,12 @@ from xdsl_ext.rewrites.bufferization.layouts import converted, is_tensor
 from xdsl_ext.rewrites.bufferization.liveness import Hint, Liveness, Write
 from xdsl_ext.rewrites.bufferization.planner import Planner, Runs
 from xdsl_ext.rewrites.bufferization.rule import Rule, rule
-from xdsl_ext.rewrites.bufferization.rules.boundaries import Opaque, to_buffer, to_tensor
+from xdsl_ext.rewrites.bufferization.rules.boundaries import (
+    Opaque,
+    lives_across_a_write,
+    to_buffer,
+    to_tensor,
+)
 from xdsl_ext.rewrites.bufferization.rules.branches import Choice, Exit, exits
 
 if TYPE_CHECKING:
@@ -57,7 +63,7 @@ def _writable(function: func.FuncOp) -> set[int]:
     if function.is_declaration:
         spared = StringAttr("read"), StringAttr("none")
         return {n for n, mark in marks if mark.get(_PREFIX + "access") not in spared}
-    return {n for n, mark in marks if mark.get(_PREFIX + "writable")}
+    return {n for n, mark in marks if mark.get(WRITABLE)}
 
 
 def _summary(planner: Planner, entry: Block, ends: Sequence[Exit], may_return: bool) -> Signature:
@@ -68,7 +74,8 @@ def _summary(planner: Planner, entry: Block, ends: Sequence[Exit], may_return: b
         position: number
         for position in (ends[0].tensors if ends and may_return else ())
         for number, view in views.items()
-        if all(exit.view(position).is_same(view) for exit in ends)
+        if ends[0].tensors[position].type == arguments[number].type
+        and all(exit.view(position).is_same(view) for exit in ends)
     }
     for exit in ends:
         exit.hand_over(planner, (n for n in exit.tensors if n not in returned))
@@ -93,14 +100,28 @@ class Function(Rule[func.FuncOp]):
         writable, marks = _writable(op), _marks(op)
         for number, argument in enumerate(op.args):
             if is_tensor(argument):
-                mark = marks[number].get(_PREFIX + "writable")
+                mark = marks[number].get(WRITABLE)
                 may_write = number in writable or (self.is_internal and mark is None)
                 planner.root(argument, Buffer(op.body) if may_write else Buffer(is_constant=True))
+        if not self.is_internal and any(map(is_buffer, op.args)):
+            self._protect_arguments(planner, writable)
         planner.region(op.body, Runs.APART)
         self.signature = _summary(planner, op.body.blocks[0], self.exits, self.is_internal)
         program.signatures[op] = self.signature
         for exit in self.exits:
             exit.lent = {position: exit.view(position) for position in self.signature.returned}
+
+    def _protect_arguments(self, planner: Planner, writable: set[int]) -> None:
+        """Copy each tensor that a write to a memref could change: the two may be one array."""
+        first = self.op.body.blocks[0].first_op
+        assert first is not None
+        for number, argument in enumerate(self.op.args):
+            if is_tensor(argument) and number not in writable:
+                view = planner.views[argument]
+                view.buffer.is_constant = False
+                if lives_across_a_write(argument, planner.liveness):
+                    with planner.at(first, self.steps):
+                        planner.bind(argument, planner.clone(argument, view))
 
     def rewrite(self, emitter: Emitter) -> None:
         op, converts = self.op, self.program.options.function_boundaries
@@ -117,6 +138,7 @@ class Function(Rule[func.FuncOp]):
                 elif is_tensor(argument):
                     is_written = number in self.signature.written
                     emitter.define(argument, to_buffer(emitter, argument, not is_written))
+            emitter.steps(self.steps)
         emitter.region(op.body)
         for exit in () if converts else self.exits:
             with emitter.at(InsertPoint.before(exit.op), exit.op):
@@ -153,9 +175,7 @@ class _Invocation(Rule[Any]):
                 self.passed[number] = view
         for position, result in enumerate(self.op.results):
             if position in signature.returned:
-                planner.bind(
-                    result, planner.cast(self.passed[signature.returned[position]], result)
-                )
+                planner.bind(result, self.passed[signature.returned[position]])
             elif is_tensor(result):
                 planner.receive(result)
 
