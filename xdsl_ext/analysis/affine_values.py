@@ -1,26 +1,19 @@
 """The loop nests of the affine dialect, and the values that its ops may take as symbols."""
 
-from xdsl.dialects import affine
-from xdsl.ir import Block, BlockArgument, Operation, SSAValue
-from xdsl.traits import IsolatedFromAbove
+from typing import cast
+
+from xdsl.dialects import affine, memref, tensor
+from xdsl.dialects.builtin import IndexType
+from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
+from xdsl.traits import AlwaysSpeculatable, ConditionallySpeculatable, IsolatedFromAbove
+
+from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.dialects.interfaces import lookup
+from xdsl_ext.dialects.scf import ScopeOp
+from xdsl_ext.dialects.traits import APPLIES_MAP
 
 DEPTH = 32
 """Through how many ops the definition of an index is followed."""
-
-# These make a symbol of symbols. A division, which can trap, and a cast from an integer do not.
-_KEEP_SYMBOLS = {
-    "affine.apply",
-    "affine.max",
-    "affine.min",
-    "arith.addi",
-    "arith.constant",
-    "arith.maxsi",
-    "arith.minsi",
-    "arith.muli",
-    "arith.subi",
-    "memref.dim",
-    "tensor.dim",
-}
 
 
 def band(op: Operation) -> list[affine.ForOp | affine.IfOp]:
@@ -59,20 +52,57 @@ def is_counter(value: SSAValue) -> bool:
 
 
 def is_symbol(value: SSAValue) -> bool:
-    """Whether MLIR is sure to take an index as a symbol: fixed for a run of its function."""
+    """Whether MLIR is sure to take an index as a symbol, even once each scope is inlined."""
     pending = {value}
     for _ in range(DEPTH):
-        owners = [value.owner for value in pending if not _is_top_level(value)]
-        if not owners:
+        if not (inner := [x for x in map(_outside_scopes, pending) if not _is_top_level(x)]):
             return True
-        pending = set[SSAValue]()
-        for owner in owners:
-            if not isinstance(owner, Operation) or owner.name not in _KEEP_SYMBOLS:
-                return False
-            pending.update(owner.operands)
+        if not all(_keeps_symbols(value.owner) for value in inner):
+            return False
+        pending = {x for value in inner for x in cast(Operation, value.owner).operands}
     return False
+
+
+def is_symbol_by_position(value: OpResult) -> bool:
+    """Whether an affine op needs `value` as a symbol, and it would be none under a loop."""
+    if _keeps_symbols(value.op) or not _is_top_level(value):
+        return False
+    reached = [value]
+    for each in reached:
+        for user in (use.operation for use in each.uses if each.type == IndexType()):
+            if _keeps_symbols(user):
+                reached += (result for result in user.results if result not in reached)
+            elif user.dialect_name() == "affine":
+                return True
+    return False
+
+
+def _keeps_symbols(op: Operation | Block) -> bool:
+    """Whether it makes a symbol of symbols. A division and a cast from an integer do not."""
+    speculation = lookup(op, ConditionallySpeculatable)
+    if not isinstance(op, Operation) or op.regions or not is_pure(op):
+        return False
+    is_total = isinstance(speculation, AlwaysSpeculatable) or speculation is APPLIES_MAP
+    on_indices = all(type == IndexType() for type in op.operand_types)
+    return (is_total and on_indices) or isinstance(op, memref.DimOp | tensor.DimOp)
+
+
+def moves_with_affine_loop(value: SSAValue) -> bool:
+    """Whether an index is a dimension that not even an `affine.apply` takes as a symbol."""
+    owner = _outside_scopes(value).owner
+    if isinstance(owner, Operation):
+        return owner.dialect_name() == "affine" and any(map(moves_with_affine_loop, owner.operands))
+    return isinstance(owner.parent_op(), affine.ForOp | affine.ParallelOp)
+
+
+def _outside_scopes(value: SSAValue) -> SSAValue:
+    while isinstance(value, BlockArgument) and isinstance(op := value.block.parent_op(), ScopeOp):
+        value = op.inputs[value.index]
+    return value
 
 
 def _is_top_level(value: SSAValue) -> bool:
     around = value.owner.parent_op()
+    while isinstance(around, ScopeOp):
+        around = around.parent_op()
     return around is None or around.has_trait(IsolatedFromAbove, value_if_unregistered=False)

@@ -1,20 +1,47 @@
 """Whether each use can see its definition, which xDSL's verifier does not check."""
 
 from collections import deque
+from contextlib import suppress
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 
 from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.diagnostics import InvalidOp, error, op_error
+from xdsl_ext.dialects import NAMES
 
 # In the single block of these ops, a use may come before its definition.
-GRAPH_REGIONS = {"builtin.module", "builtin.unregistered", "hw.module", "fsm.machine", "test.op"}
+_GRAPH_REGIONS = {"builtin.module", "builtin.unregistered", "hw.module", "fsm.machine", "test.op"}
 
 
 def check_dominance(root: Operation) -> None:
     """Raise `InvalidOp` at the first use inside `root` that its definition does not dominate."""
     _check_regions(root, {}, root)
+
+
+def behind_cycles(root: Operation) -> set[Operation]:
+    """The ops that depend on a cycle of values, round which an analysis would go for ever.
+
+    Only a graph region can hold one. None of ours follows it through another dialect's op.
+    """
+    ops = [op for op in root.walk() if _in_graph(op) and op.dialect_name() in NAMES]
+    if not any(op.results for op in ops):
+        return set()
+    order = TopologicalSorter[object]()
+    for op in ops:
+        order.add(op, *(value.owner for user in op.walk() for value in user.operands))
+    with suppress(CycleError):
+        order.prepare()
+    blocked = set(ops)
+    while ready := order.get_ready():
+        order.done(*ready)
+        blocked.difference_update(ready)
+    return {inner for op in blocked for inner in op.walk()}
+
+
+def _in_graph(op: Operation) -> bool:
+    return (parent := op.parent_op()) is not None and parent.name in _GRAPH_REGIONS
 
 
 class _Cursor:
@@ -38,7 +65,7 @@ class _Cursor:
     @cached_property
     def _is_graph(self) -> bool:
         op = self.region.parent
-        return op is not None and op.name in GRAPH_REGIONS and len(self.region.blocks) == 1
+        return op is not None and op.name in _GRAPH_REGIONS and len(self.region.blocks) == 1
 
     @cached_property
     def _bits(self) -> dict[Block, int]:

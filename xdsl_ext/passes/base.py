@@ -9,8 +9,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec
 
-from xdsl_ext.analysis.dominance import check_dominance
+from xdsl_ext.analysis.dominance import behind_cycles, check_dominance
 from xdsl_ext.compat.snapshot import restoring
+from xdsl_ext.diagnostics import DiagnosticError, op_error
 
 # The ways in which MLIR lets a flag be set, where xDSL knows only `=true` and `=false`.
 _FLAGS: dict[tuple[object, ...], bool] = {
@@ -35,6 +36,9 @@ class Pass(ModulePass):
         return super().from_spec(ArgSpec(spec.name, options))
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if blocked := behind_cycles(op):
+            first = next(inner for inner in op.walk() if inner in blocked)
+            raise DiagnosticError(op_error(first, "depends on a cycle of values"))
         with restoring(op):
             self.run(ctx, op)
             check_dominance(op)

@@ -14,6 +14,7 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr, A
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.affine_values import moves_with_affine_loop
 from xdsl_ext.analysis.indices.algebra import AFFINE_KINDS, Atom, Dim, Index, Node
 from xdsl_ext.analysis.indices.reading import range_of
 from xdsl_ext.dialects.affine import MaxOp
@@ -104,14 +105,7 @@ def _symbol_last(node: Node) -> tuple[Index, Index]:
 
 
 def _is_affine(node: Node) -> bool:
-    return not any(map(_is_dimension, _symbol_last(node)[1].values()))
-
-
-def _is_dimension(value: SSAValue) -> bool:
-    """Whether a value moves with an affine loop, so that MLIR does not take it as a symbol."""
-    if isinstance(owner := value.owner, Operation):
-        return owner.dialect_name() == "affine" and any(map(_is_dimension, owner.operands))
-    return isinstance(owner.parent_op(), affine.ForOp | affine.ParallelOp)
+    return not any(map(moves_with_affine_loop, _symbol_last(node)[1].values()))
 
 
 @dataclass

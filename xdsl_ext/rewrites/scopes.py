@@ -4,18 +4,22 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cmp_to_key
 
-from xdsl.dialects import scf
+from xdsl.dialects import affine, scf
 from xdsl.ir import Block, Operation, Region, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import IsolatedFromAbove, IsTerminator
+from xdsl.utils.exceptions import VerifyException
 
+from xdsl_ext.analysis.affine_values import is_symbol_by_position, moves_with_affine_loop
 from xdsl_ext.analysis.effects import Effect, effects
 from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.motion import belongs_to_parent, has_fixed_body, is_movable, is_speculatable
 from xdsl_ext.analysis.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.diagnostics import name_of
+from xdsl_ext.dialects.invariants import affine as affine_invariants
 from xdsl_ext.dialects.scf import ScopeOp
+from xdsl_ext.rewrites.cleanup.lower_affine import lower_ops
 from xdsl_ext.rewrites.refusal import Refusal
 
 
@@ -103,8 +107,14 @@ class Scoping:
 
 
 def inline_scope(scope: ScopeOp, rewriter: PatternRewriter) -> None:
-    """Put the ops of a scope in its place."""
-    body = scope.body.block
+    """Put the ops of a scope in its place.
+
+    All that a scope takes or defines is an affine symbol in it, but under a loop or a branch may
+    not be one without it. An affine op that needs such a symbol is lowered.
+    """
+    body, outermost = scope.body.block, scope
+    while (parent := outermost.parent_op()) and not parent.has_trait(IsolatedFromAbove):
+        outermost = parent
     for argument, value in zip(body.args, scope.inputs, strict=True):
         rewriter.replace_all_uses_with(argument, value)
     terminator = body.last_op
@@ -112,6 +122,20 @@ def inline_scope(scope: ScopeOp, rewriter: PatternRewriter) -> None:
     rewriter.inline_block(body, InsertPoint.before(scope))
     rewriter.replace(scope, (), terminator.operands)
     rewriter.erase(terminator)
+    # In program order, since an index that is lowered is no longer affine for its users.
+    for op in list(outermost.walk()) if outermost is not scope else ():
+        if op.parent is not None and _lacks_symbol(op):
+            lower_ops(list(op.walk()), rewriter)
+
+
+def _lacks_symbol(op: Operation) -> bool:
+    if isinstance(op, affine.ApplyOp):
+        return any(map(moves_with_affine_loop, op.operands[op.map.data.num_dims :]))
+    try:
+        affine_invariants.check(op)
+    except VerifyException:
+        return True
+    return False
 
 
 def end_of_interval(ops: Sequence[Operation]) -> Site | None:
@@ -185,6 +209,8 @@ def _check_change_of_block(op: Operation, anchor: Operation) -> None:
         reason = "cannot be moved into or out of an op that is isolated from above"
     elif not is_movable(op):
         reason = "cannot be moved to another block, since it has effects or is a symbol"
+    elif sinks and any(map(is_symbol_by_position, op.results)):
+        reason = "cannot be moved to another block, where it would not be an affine symbol"
     elif not (sinks or is_speculatable(op)):
         reason = (
             "cannot be moved to another block, where it might run on operands that make it fail"

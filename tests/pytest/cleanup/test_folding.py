@@ -125,7 +125,7 @@ def test_affine_maps_wrap(number):
     assert folded(lines, {f"%r{n}": "index" for n in range(4)}) == {"arith.constant"}
 
 
-@pytest.mark.parametrize("pipeline", ["canonicalize", "linalg-fuse-elementwise-ops", "cse,dce"])
+@pytest.mark.parametrize("pipeline", ["canonicalize", "cse,dce"])
 @pytest.mark.parametrize(
     "cycle",
     [

@@ -110,3 +110,14 @@ def test_any_value_name_survives_cloning(name):
     for old in ("%x", "%a"):
         module = xdsl_ext.parse(TEXT.replace(old, f"%{name}"))
         assert module.clone().is_structurally_equivalent(module)
+
+
+@pytest.mark.parametrize(
+    "pipeline", ["linalg-fuse-elementwise-ops", "affine-loop-fusion", "transform-interpreter"]
+)
+@pytest.mark.parametrize("kind", ["tensor", "memref"])
+def test_a_cycle_of_values_is_refused(kind, pipeline):
+    cast = f"{kind}.cast {{}} : {kind}<2xi32> to {kind}<2xi32>"
+    module = xdsl_ext.parse(f"%a = {cast.format('%b')}\n%b = {cast.format('%a')}")
+    with pytest.raises(xdsl_ext.DiagnosticError, match="depends on a cycle of values"):
+        xdsl_ext.run_passes(module, pipeline)

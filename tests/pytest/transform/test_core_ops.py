@@ -151,6 +151,10 @@ CASES = {
         transform.match.param.cmpi le %one, %one : !i64
         transform.match.param.cmpi gt %one, %less : !i64
         transform.match.param.cmpi ge %less, %one : !i64 // error: expected parameter to be greater than or equal to 1, got -1""",
+    "compare unsigned": """
+        %big = transform.param.constant 200 : ui8 -> !transform.param<ui8>
+        %small = transform.param.constant 100 : ui8 -> !transform.param<ui8>
+        transform.match.param.cmpi gt %big, %small : !transform.param<ui8> // error: greater than 100, got -56""",
     "compare lengths": """
         %one = transform.param.constant 1 -> !i64
         %two = transform.merge_handles %one, %one : !i64

@@ -371,3 +371,59 @@ def test_an_observer_hears_of_each_change_that_stays():
     with observing(lambda op: heard.append(op.name.removeprefix("transform."))):
         xdsl_ext.run_passes(xdsl_ext.parse(schedule(body, FOLDABLE)), "transform-interpreter")
     assert heard == ["apply_dce", "as_scope", "alternatives"]
+
+
+ROW = "memref<12xi32>"
+TRIANGLE = f"""
+affine.for %i = 0 to affine_map<(d) -> (d)>(%o) {{
+  %v = affine.load %a[%i] : {ROW}
+  %w = arith.addi %v, %v : i32
+  affine.store %w, %a[%i] : {ROW}
+}} {{nest}}"""
+
+
+def under_loop(body):
+    return f"func.func @f(%a: {ROW}) {{ affine.for %o = 0 to 12 {{ {body} }} return }}"
+
+
+def in_scope(body):
+    body = body.replace("%a", "%m").replace("%o", "%n")
+    return f"scf.scope %a, %o : ({ROW}, index) -> () {{ ^bb0(%m: {ROW}, %n: index): {body} }}"
+
+
+def test_fusion_in_a_scope_takes_no_counter_for_a_symbol():
+    text = under_loop(in_scope(TRIANGLE * 2))
+    after = assert_keeps_values(text, "affine-loop-fusion,inline-scopes")
+    assert str(after).count("affine.for") == 2
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        TRIANGLE.replace("affine_map<(d) -> (d)>(%o)", "%o"),
+        "%k = affine.apply affine_map<()[s] -> (s floordiv 2)>()[%o]" + TRIANGLE.replace("(%o)", "(%k)"),
+        "%k = arith.minsi %o, %o : index" + TRIANGLE.replace("(%o)", "(%k)"),
+    ],
+)
+def test_an_op_that_loses_its_symbol_to_inlining_is_lowered(body):
+    assert "scf.for" in str(assert_keeps_values(under_loop(in_scope(body)), "inline-scopes"))
+
+
+def test_a_pass_on_a_scope_may_take_a_counter_for_a_symbol():
+    text = schedule("%what = TAGGED nest\n" + scoping(FUSE), under_loop(TRIANGLE * 2))
+    assert_keeps_values(text, "transform-interpreter")
+
+
+@pytest.mark.parametrize("operand", ["%n", "%same"])
+def test_a_symbol_is_not_moved_to_where_it_would_be_none(operand):
+    payload = f"""func.func @f(%a: {ROW}, %k: i32) {{
+      %n = arith.index_cast %k {{cast}} : i32 to index
+      affine.for %o = 0 to 12 {{
+        %same = arith.addi %n, %n {{at}} : index
+        %v = affine.load %a[symbol({operand})] : {ROW}
+      }}
+      return
+    }}"""
+    body = "%what = TAGGED cast\n%where = TAGGED at\n" + scoping("", "before %where")
+    with pytest.raises(DiagnosticError, match="would not be an affine symbol"):
+        xdsl_ext.run_passes(xdsl_ext.parse(schedule(body, payload)), "transform-interpreter")

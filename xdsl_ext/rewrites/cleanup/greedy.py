@@ -1,9 +1,7 @@
 """Applying patterns until nothing changes, with folding and the removal of dead code."""
 
 from collections.abc import Hashable, Iterator, Sequence, Set
-from contextlib import suppress
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, UnknownLoc
@@ -18,10 +16,9 @@ from xdsl.rewriter import InsertPoint
 from xdsl.traits import ConstantLike, IsolatedFromAbove, IsTerminator
 from xdsl.utils.hints import isa
 
-from xdsl_ext.analysis.dominance import GRAPH_REGIONS
+from xdsl_ext.analysis.dominance import behind_cycles
 from xdsl_ext.analysis.effects import is_dead, is_pure
 from xdsl_ext.analysis.motion import has_fixed_body
-from xdsl_ext.dialects import NAMES
 from xdsl_ext.dialects.folding import fold
 from xdsl_ext.dialects.interfaces import lookup
 from xdsl_ext.rewrites.cleanup.cse import fingerprint
@@ -109,37 +106,13 @@ def apply_greedily(
 ) -> None:
     """Rewrite the ops inside `root`, at most `max_rewrites` times in each round."""
     erase_unreachable_code(root, rewriter)
-    skipped = _behind_cycles(root)
+    skipped = behind_cycles(root)
     for region in root.regions:
         driver = _Driver(patterns, rewriter, max_rounds, max_rewrites, skipped)
         walker = PatternRewriteWalker(
             driver, walk_reverse=bottom_up, listener=rewriter, post_walk_func=driver.end_round
         )
         rewriter.has_done_action |= walker.rewrite_region(region)
-
-
-def _behind_cycles(root: Operation) -> set[Operation]:
-    """The ops that depend on a cycle of values, round which a pattern would go for ever.
-
-    Only a graph region can hold one. No pattern of ours follows it through another dialect's op.
-    """
-    ops = [op for op in root.walk() if _in_graph(op) and op.dialect_name() in NAMES]
-    if not any(op.results for op in ops):
-        return set()
-    order = TopologicalSorter[object]()
-    for op in ops:
-        order.add(op, *(value.owner for user in op.walk() for value in user.operands))
-    with suppress(CycleError):
-        order.prepare()
-    blocked = set(ops)
-    while ready := order.get_ready():
-        order.done(*ready)
-        blocked.difference_update(ready)
-    return {inner for op in blocked for inner in op.walk()}
-
-
-def _in_graph(op: Operation) -> bool:
-    return (parent := op.parent_op()) is not None and parent.name in GRAPH_REGIONS
 
 
 def _gather_constants(region: Region, rewriter: PatternRewriter) -> bool:

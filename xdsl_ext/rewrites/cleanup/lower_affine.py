@@ -36,7 +36,12 @@ OpT = TypeVar("OpT", bound=Operation)
 
 def lower_affine(root: Operation, rewriter: PatternRewriter | None = None) -> None:
     """Replace every affine op inside `root`, or raise a `Refusal` and change nothing."""
-    ops = [op for op in root.walk() if type(op) in _RULES and op is not root]
+    lower_ops((op for op in root.walk() if op is not root), rewriter)
+
+
+def lower_ops(candidates: Iterable[Operation], rewriter: PatternRewriter | None = None) -> None:
+    """The same for the affine ops among these, which come with all the ops inside them."""
+    ops = [op for op in candidates if type(op) in _RULES]
     for op in ops:
         _check(op)
     rewriter = rewriter or PatternRewriter(InsertPoint.at_end(Block()))

@@ -7,6 +7,7 @@ from xdsl.irdl import IRDLOperation
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.diagnostics import error
+from xdsl_ext.dialects.folding import width_of, wrap
 from xdsl_ext.dialects.transform.params import (
     AnnotateOp,
     GetTypeOp,
@@ -58,7 +59,8 @@ def match_param_cmpi(op: MatchParamCmpIOp, state: State) -> Results:
         if param.get_type() != reference.get_type():
             message = f"mismatching integer attribute types in parameter #{number}"
             raise DefiniteFailure(error(op, message))
-        if not holds(got := param.value.data, wanted := reference.value.data):
+        got, wanted = (wrap(x.value.data, width_of(x.get_type())) for x in (param, reference))
+        if not holds(got, wanted):
             found = error(op, f"expected parameter to be {phrase} {wanted}, got {got}")
             note = f"value # {number} associated with the parameter defined here"
             raise SilenceableFailure(found.note(op.param, note))
