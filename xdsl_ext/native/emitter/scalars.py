@@ -16,6 +16,7 @@ from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.calling.constants import literal
 from xdsl_ext.dialects import index
+from xdsl_ext.dialects.llvm import EQUIVALENTS
 from xdsl_ext.native.builder import F32, F64, I1, Builder, Value
 from xdsl_ext.native.emitter import arithmetic, elementary
 from xdsl_ext.native.emitter.arithmetic import from_library, round_to, widen
@@ -189,11 +190,9 @@ _MEANINGS: dict[str, Meaning] = {
     **{f"arith.{name}": meaning for name, meaning in _ARITH.items()},
     **{f"math.{name}": meaning for name, meaning in _MATH.items()},
     **{f"index.{name}": meaning for name, meaning in _INDEX.items()},
-    **{
-        f"llvm.intr.{name}": _intrinsic(name) for name in ("maxnum", "minnum", "maximum", "minimum")
-    },
     "vector.fma": _fma,
 }
+_MEANINGS |= {name: _MEANINGS[equivalent] for name, equivalent in EQUIVALENTS.items()}
 
 
 def _formula(op: Operation, e: Emitter) -> Callable[..., list[Value]]:
