@@ -24,7 +24,7 @@ from xdsl_ext.equivalence.functions import Entry, functions
 from xdsl_ext.equivalence.rounding import Perturbation
 from xdsl_ext.equivalence.survey import Survey
 from xdsl_ext.execution import Function, Options
-from xdsl_ext.execution.machine import ELEMENTS_PER_OP
+from xdsl_ext.execution.core.machine import ELEMENTS_PER_OP
 
 Outputs: TypeAlias = dict[str, Array]
 """By label: `result 0`, `argument 1` or `global @name`."""

@@ -24,7 +24,7 @@ from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
 from xdsl_ext.dialects.vector.products import ContractionOp, MultiReductionOp, OuterProductOp
 from xdsl_ext.equivalence.comparison import is_float
-from xdsl_ext.execution.scalars.custom import CustomOp
+from xdsl_ext.execution.core.scalars.table import CustomOp
 
 _SPREAD = 4
 """The largest error of one op on `f32` or `f64`, in units of epsilon. Narrower floats get 1."""

@@ -37,7 +37,7 @@ from xdsl_ext.calling.uses import may_be_written
 from xdsl_ext.dialects.affine.indexing import DelinearizeIndexOp
 from xdsl_ext.dialects.interfaces import ShapeQuery, lookup
 from xdsl_ext.dialects.linalg.model import Structured
-from xdsl_ext.execution.loops.model import PARALLEL_LOOPS
+from xdsl_ext.execution.core.loops import PARALLEL_LOOPS
 
 _SAMPLED_ELEMENTS = 8
 """How many elements of a dense constant count among the program's numbers."""

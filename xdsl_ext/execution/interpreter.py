@@ -4,9 +4,10 @@ import sys
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import (
     Interpreter,
@@ -23,16 +24,18 @@ from xdsl.interpreter import (
 from xdsl.ir import Attribute, Operation
 from xdsl.traits import IsTerminator
 
-from xdsl_ext.calling.arrays import read_only
+from xdsl_ext.calling.arrays import Array, read_only
+from xdsl_ext.calling.constants import is_mutable_global, number_elided
 from xdsl_ext.calling.dtypes import MEMREFS
 from xdsl_ext.calling.errors import FAILURES, located
-from xdsl_ext.calling.signature import Signature, write_back
-from xdsl_ext.execution.buffers import as_allocation, check_alive
-from xdsl_ext.execution.calls import MAX_CALL_DEPTH, call
-from xdsl_ext.execution.machine import Machine, Options
-from xdsl_ext.execution.rules import RULES
-from xdsl_ext.execution.scalars.table import MEANINGS
-from xdsl_ext.execution.staging import Jump, Stager
+from xdsl_ext.calling.signature import Signature, entry_function, write_back
+from xdsl_ext.execution.core.arrays import as_allocation, check_alive
+from xdsl_ext.execution.core.machine import Machine, Options
+from xdsl_ext.execution.core.rules import RULES
+from xdsl_ext.execution.core.rules.symbols import MAX_CALL_DEPTH, call, contents
+from xdsl_ext.execution.core.scalars.table import MEANINGS
+from xdsl_ext.execution.core.staging import Jump, Stager
+from xdsl_ext.execution.fast import FastStager
 
 _PYTHON_FRAMES_PER_CALL = 50
 
@@ -51,7 +54,7 @@ def register(interpreter: Interpreter, options: Options) -> Machine:
     kinds = {type(op) for op in ops if op.name in RULES or op.name in MEANINGS}
     namespace = {f"method_{n}": _method(kind) for n, kind in enumerate(kinds)}
     functions = register_impls(type("NumPyFunctions", (_Functions,), namespace))
-    machine = Machine(interpreter, options)
+    machine = Machine(interpreter, options, FastStager if options.fast_paths else Stager)
     interpreter.register_implementations(functions(machine), override=True)
     return machine
 
@@ -60,7 +63,7 @@ class _Functions(InterpreterFunctions):
     def __init__(self, machine: Machine):
         self._machine = machine
         self._signature = cache(lambda op: Signature(op, views=True))
-        self._staged = cache(lambda op: Stager.of(op, machine).alone(op))
+        self._staged = cache(lambda op: machine.stager.of(op, machine).alone(op))
 
     @impl_callable(FuncOp)
     def call_function(self, _: Interpreter, op: FuncOp, args: PythonValues) -> PythonValues:
@@ -116,3 +119,41 @@ def _running(op: Operation) -> Generator[None]:
         raise located(op, failure) from failure
     finally:
         sys.setrecursionlimit(limit)
+
+
+class Function:
+    """Runs the module as it was when this was made. Globals last from one call to the next.
+
+    Without `clone` it runs the module itself, which must then stay as it is.
+    """
+
+    def __init__(self, module: ModuleOp, name: str, options: Options, *, clone: bool = True):
+        if clone:
+            module = module.clone()
+            number_elided(module)
+        self._interpreter = Interpreter(module, file=options.output)
+        self._op = op = entry_function(self._interpreter.module, name)
+        self._machine = register(self._interpreter, options)
+        self.argument_types: tuple[Attribute, ...] = op.function_type.inputs.data
+        self.result_types: tuple[Attribute, ...] = op.function_type.outputs.data
+
+    def results(self, *arguments: Any) -> tuple[Any, ...]:
+        """Call the function, for a tuple however many results it has."""
+        return self._interpreter.call_op(self._op, arguments)
+
+    def __call__(self, *arguments: Any) -> Any:
+        results = self.results(*arguments)
+        return None if not results else results[0] if len(results) == 1 else results
+
+    @property
+    def is_in_parallel_loop(self) -> bool:
+        """Whether the running op is inside one. That is known only if races are detected."""
+        return self._machine.races is not None and self._machine.races.is_watching
+
+    def mutable_globals(self) -> dict[str, Array]:
+        """What each holds now, by name."""
+        return {
+            cast(StringAttr, op.properties["sym_name"]).data: contents(self._machine, op)
+            for op in self._interpreter.module.ops
+            if is_mutable_global(op)
+        }

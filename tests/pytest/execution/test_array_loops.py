@@ -9,8 +9,8 @@ import pytest
 from tests.helpers import seeds
 from xdsl_ext import parse
 from xdsl_ext.execution import ExecutionError, Function, Options
-from xdsl_ext.execution.loops import nests
-from xdsl_ext.execution.loops.streams import StreamStager
+from xdsl_ext.execution.fast.loops import nests
+from xdsl_ext.execution.fast.loops.streams import StreamStager
 
 SIZE = 24
 GRID = f"memref<{SIZE}x{SIZE}xf32>"
@@ -40,9 +40,9 @@ def program(body):
 
 def assert_as_in_order(text, share=lambda *arrays: arrays):
     module, outcomes = parse(text), []
-    for array_loops in (False, True):
+    for fast_paths in (False, True):
         rng = np.random.default_rng(0)
-        f = Function(module, "f", Options(array_loops=array_loops))
+        f = Function(module, "f", Options(fast_paths=fast_paths))
         arrays = [rng.random(type.get_shape(), np.float32) for type in f.argument_types]
         results = f.results(*share(*arrays))
         outcomes.append([array.tobytes() for array in (*arrays, *results)])

@@ -5,7 +5,7 @@ import pytest
 
 from xdsl_ext import function, parse
 from xdsl_ext.execution import ExecutionError, Function, Options, RaceError, UnsupportedError
-from xdsl_ext.execution.rules import RULES
+from xdsl_ext.execution.core.rules import RULES
 
 M, T = "memref<4xi32>", "tensor<4xi32>"
 DECLARATIONS = f"""
@@ -24,10 +24,11 @@ def run(body, **options):
 
 
 def assert_fails(kind, body, message, **options):
-    with pytest.raises(ExecutionError) as caught:
-        run(body, **options)
-    assert type(caught.value) is kind
-    assert message in caught.value.diagnostic.message
+    for fast_paths in (False, True):
+        with pytest.raises(ExecutionError) as caught:
+            run(body, fast_paths=fast_paths, **options)
+        assert type(caught.value) is kind
+        assert message in caught.value.diagnostic.message
     assert caught.value.diagnostic.location.line.data == 2 + body.count("\n")
     return caught.value.diagnostic
 

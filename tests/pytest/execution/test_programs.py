@@ -12,7 +12,7 @@ from xdsl.interpreter import Interpreter
 from tests import oracle
 from xdsl_ext import function, parse
 from xdsl_ext.calling.dtypes import dtype_of
-from xdsl_ext.execution import Options
+from xdsl_ext.execution import Function, Options
 from xdsl_ext.execution.interpreter import register
 
 FILES = sorted((Path(__file__).parent / "programs").glob("*.mlir"))
@@ -35,6 +35,12 @@ def test_engines(path, name, engine):
     assert [result.tolist() for result in results] == expectations(path)[name]
     types = Interpreter(module_of(path)).get_op_for_symbol(name).function_type.outputs
     assert [result.dtype for result in results] == [dtype_of(type) for type in types]
+
+
+@pytest.mark.parametrize(("path", "name"), CASES)
+def test_the_core_alone(path, name):
+    results = Function(module_of(path), name, Options(fast_paths=False)).results()
+    assert [result.tolist() for result in results] == expectations(path)[name]
 
 
 @pytest.mark.parametrize(("path", "name"), CASES)

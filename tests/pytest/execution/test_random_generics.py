@@ -1,6 +1,5 @@
-"""Random `linalg.generic` ops against an evaluation of one element at a time."""
+"""Random `linalg.generic` ops give on the fast paths what they give on the core alone."""
 
-import itertools
 import random
 from dataclasses import dataclass
 
@@ -9,8 +8,8 @@ import pytest
 
 import xdsl_ext
 from tests.helpers import seeds
-from xdsl_ext.execution.scalars import scalar_function
-from xdsl_ext.execution.structured import blocked, contraction
+from xdsl_ext.execution import Function, Options
+from xdsl_ext.execution.fast.structured import blocked, contraction
 
 DTYPES = {"i8": np.int8, "i32": np.int32, "i64": np.int64, "f32": np.float32, "f64": np.float64}
 INTEGER_OPS = ["addi", "muli", "subi", "xori", "maxsi", "minui", "andi"]
@@ -180,36 +179,6 @@ class Generator:
         return [*arrays, dtype(5)]
 
 
-def evaluate(block, values, point):
-    """The operands of the block's terminator."""
-    for op in block.ops:
-        operands = [values[operand] for operand in op.operands]
-        match op.name:
-            case "linalg.yield" | "scf.yield":
-                return operands
-            case "linalg.index":
-                result = np.int64(point[op.dim.value.data])
-            case "tensor.extract":
-                result = operands[0][operands[1]]
-            case "scf.if":
-                (result,) = evaluate(op.regions[0 if operands[0] else 1].block, values, point)
-            case _:
-                result = scalar_function(op)(*operands)
-        values[op.results[0]] = result
-
-
-def naively(module, extents, arguments):
-    """Update the output arguments in place, one iteration after another."""
-    block = module.ops.first.body.block
-    op = block.last_op.prev_op
-    values = dict(zip(block.args, arguments))
-    for point in itertools.product(*map(range, extents)):
-        places = [(array, tuple(map.data.eval(point, []))) for array, map in zip(arguments, op.indexing_maps)]  # fmt: skip
-        values.update(zip(op.body.block.args, (array[at] for array, at in places)))
-        for (array, at), new in zip(places[len(op.inputs) :], evaluate(op.body.block, values, point)):  # fmt: skip
-            array[at] = new
-
-
 @pytest.mark.parametrize("block", [None, 8, 40])
 def test_random_generics(block, monkeypatch):
     if block:
@@ -226,13 +195,14 @@ def test_random_generics(block, monkeypatch):
         generator = Generator(f"{seed} {block}")
         text = generator.text()
         module = xdsl_ext.parse(text)
-        expected, actual = generator.arguments(seed), generator.arguments(seed)
-        with np.errstate(all="ignore"):
-            naively(module, generator.extents, expected)
-        results = xdsl_ext.function(module, "f")(*actual)
-        if generator.kind == "tensor":
-            np.testing.assert_equal(actual, generator.arguments(seed), f"seed {seed}: {text}")
-            first = len(generator.inputs)
-            actual[first:-2] = results if isinstance(results, tuple) else [results]
-        for want, got in zip(expected, actual, strict=True):
+        outcomes = []
+        for fast_paths in (False, True):
+            arguments = generator.arguments(seed)
+            results = Function(module, "f", Options(fast_paths=fast_paths)).results(*arguments)
+            outcomes.append([*arguments, *results])
+            if generator.kind == "tensor":
+                np.testing.assert_equal(
+                    arguments, generator.arguments(seed), f"seed {seed}: {text}"
+                )
+        for want, got in zip(*outcomes, strict=True):
             np.testing.assert_array_equal(got, want, f"seed {seed}: {text}", strict=True)

@@ -17,8 +17,7 @@ import xdsl_ext
 from tests import oracle
 from tests.helpers import seeds
 from xdsl_ext.calling.errors import ExecutionError
-from xdsl_ext.execution.scalars import scalar_function
-from xdsl_ext.execution.scalars.table import MEANINGS
+from xdsl_ext.execution.core.scalars.table import MEANINGS, scalar_function
 
 FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 INTEGERS = ["i1", "i5", "i8", "i16", "i32", "i37", "i64", "index"]

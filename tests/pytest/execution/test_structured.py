@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import xdsl_ext
 from xdsl_ext.calling.errors import ExecutionError
-from xdsl_ext.execution.structured import contraction, shortcuts
+from xdsl_ext.execution.fast.structured import contraction, shortcuts
 
 NAMES = {"bool": "i1", "bfloat16": "bf16", "float8_e5m2": "f8E5M2"}
 rng = np.random.default_rng(0)
