@@ -13,7 +13,7 @@ from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import TENSORS
 from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.calling.values import as_value
-from xdsl_ext.compat.ops.vector import PunctuationAttr
+from xdsl_ext.dialects.vector import PunctuationAttr
 
 _PUNCTUATION = {"no_punctuation": "", "newline": "\n", "comma": ", ", "open": "( ", "close": " )"}
 _ELEMENTS = ("I8", "I16", "I32", "I64", "Ind", "F16", "BF16", "F32", "F64")

@@ -4,15 +4,25 @@ A subclass would not do: xDSL's interpreter and back ends look an op up by its e
 its passes go on building the original.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, cast
 
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
 from xdsl.irdl import IRDLOperation, OpDef, get_accessors_from_op_def
 from xdsl.irdl.operations import _OpDefField  # pyright: ignore[reportPrivateUsage]
 
 _Class = TypeVar("_Class", bound=type)
 _Op = TypeVar("_Op", bound=Operation)
+
+
+def extend(
+    stock: Dialect, ops: Iterable[type[Operation]] = (), attrs: Iterable[type[Attribute]] = ()
+) -> Dialect:
+    """A copy of `stock` with these definitions added. Each replaces one of the same name."""
+    all_ops = {op.name: op for op in (*stock.operations, *ops)}
+    all_attrs = {(a.name, issubclass(a, TypeAttribute)): a for a in (*stock.attributes, *attrs)}
+    interfaces = stock._interfaces  # pyright: ignore[reportPrivateUsage]
+    return Dialect(stock.name, list(all_ops.values()), list(all_attrs.values()), interfaces)
 
 
 def amend(*op_types: type[IRDLOperation]) -> Callable[[_Class], _Class]:

@@ -4,31 +4,84 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from xdsl.dialects import bufferization
-from xdsl.dialects.builtin import (
-    i1,
-)
+from xdsl.dialects.builtin import i1
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     AnyInt,
     AttrSizedOperandSegments,
     IntVarConstraint,
     IRDLOperation,
+    ParsePropInAttrDict,
     RangeOf,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
+    opt_result_def,
+    result_def,
     traits_def,
     var_operand_def,
     var_result_def,
 )
 from xdsl.traits import NoMemoryEffect
 
-import xdsl_ext.compat.ops.bufferization  # noqa: F401  # pyright: ignore[reportUnusedImport]
-from xdsl_ext.compat.dialect import extend
-from xdsl_ext.compat.ops.memref import ANY_MEMREF
-from xdsl_ext.compat.ops.tensor import ANY_TENSOR
+from xdsl_ext.compat.amend import amend, extend
 from xdsl_ext.dialects.interfaces import DestinationStyle, attach
 from xdsl_ext.dialects.result_shapes import sized_by
+from xdsl_ext.dialects.shapes import ANY_MEMREF, ANY_TENSOR, verify_same_contents
 from xdsl_ext.dialects.traits import Frees, Reads, Writes
+
+
+@amend(bufferization.AllocTensorOp)
+class AllocTensor:
+    memory_space = opt_prop_def()
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+
+attach(bufferization.AllocTensorOp, NoMemoryEffect(), sized_by("dynamic_sizes"))
+
+
+@amend(bufferization.CloneOp)
+class Clone:
+    input = operand_def(ANY_MEMREF)
+    output = result_def(ANY_MEMREF)
+
+    verify_ = verify_same_contents
+
+
+@amend(bufferization.ToTensorOp)
+class ToTensor:
+    memref = operand_def(ANY_MEMREF)
+    tensor = result_def(ANY_TENSOR)
+
+    verify_ = verify_same_contents
+
+
+attach(bufferization.ToTensorOp, Reads("memref"))
+
+
+@amend(bufferization.ToBufferOp)
+class ToBuffer:
+    tensor = operand_def(ANY_TENSOR)
+    memref = result_def(ANY_MEMREF)
+
+    assembly_format = """
+        $tensor (`read_only` $read_only^)? attr-dict `:` type($tensor) `to` type($memref)
+    """
+
+    verify_ = verify_same_contents
+
+
+@amend(bufferization.MaterializeInDestinationOp)
+class MaterializeInDestination:
+    source = operand_def(ANY_TENSOR)
+    dest = operand_def(ANY_TENSOR | ANY_MEMREF)
+    result = opt_result_def(ANY_TENSOR)
+
+    verify_ = verify_same_contents
+
+
+attach(bufferization.MaterializeInDestinationOp, Writes("dest"), DestinationStyle("dest"))
 
 WRITABLE = "bufferization.writable"
 """Marks a tensor argument whose buffer its function may write."""
@@ -85,9 +138,5 @@ class DeallocOp(IRDLOperation):
             operands=[memrefs, conditions, retained], result_types=[[i1] * len(retained)]
         )
 
-
-attach(bufferization.AllocTensorOp, NoMemoryEffect(), sized_by("dynamic_sizes"))
-attach(bufferization.MaterializeInDestinationOp, Writes("dest"), DestinationStyle("dest"))
-attach(bufferization.ToTensorOp, Reads("memref"))
 
 DIALECT = extend(bufferization.Bufferization, [DeallocOp, DeallocTensorOp])

@@ -6,8 +6,8 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from xdsl_ext.compat.dialect import extend
-from xdsl_ext.compat.directives import BracketedEnum
+from xdsl_ext.compat.amend import extend
+from xdsl_ext.dialects.syntax import BracketedEnum
 
 _DIMENSIONS = ("x", "y", "z", *(f"linear_dim_{i}" for i in range(10)))
 _SPACES = ("global", "workgroup", "private")

@@ -16,8 +16,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 from xdsl.traits import AlwaysSpeculatable, NoMemoryEffect, Pure
 
-from xdsl_ext.compat.ops.arith import CAST, verify_index_cast
-from xdsl_ext.compat.syntax import parse_case
+from xdsl_ext.dialects.arith import CAST, verify_index_cast
+from xdsl_ext.dialects.syntax import parse_case
 from xdsl_ext.dialects.traits import DIVIDES
 
 

@@ -24,6 +24,7 @@ from xdsl.traits import OpTrait
 from xdsl_ext.dialects import NAMES
 
 _Interface = TypeVar("_Interface", bound=OpTrait)
+_Check = TypeVar("_Check", bound=Callable[[Any], None])
 
 _MODELS: dict[type[Operation], list[OpTrait]] = {}
 
@@ -56,6 +57,33 @@ def _implementations(op_type: type, interface: type[OpTrait]) -> Sequence[OpTrai
         if models := [model for model in _MODELS.get(base, ()) if isinstance(model, interface)]:
             return models
     return op_type.get_traits_of_type(interface)
+
+
+@dataclass(frozen=True)
+class Invariant(OpTrait):
+    """What MLIR's verifier requires of an op that xDSL defines and checks less strictly.
+
+    Rewrites and engines rely on it. It is no part of the op's own verifier, so that `xdsl-opt`
+    goes on accepting what it does without this package.
+    """
+
+    check: Callable[[Any], None]
+
+
+def invariant(*op_types: type[Operation]) -> Callable[[_Check], _Check]:
+    """Attach `check(op)`, which raises `VerifyException`, to these classes as their invariant."""
+
+    def register(check: _Check) -> _Check:
+        attach(op_types, Invariant(check))
+        return check
+
+    return register
+
+
+def check_invariants(op: Operation) -> None:
+    """Raise `VerifyException` if `op`, which has passed its own verifier, is invalid in MLIR."""
+    for model in lookup_all(op, Invariant):
+        model.check(op)
 
 
 def values_of(op: Operation, field: str) -> Sequence[SSAValue]:

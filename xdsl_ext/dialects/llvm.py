@@ -17,7 +17,7 @@ from xdsl.irdl import (
 )
 from xdsl.traits import Pure
 
-from xdsl_ext.compat.dialect import extend
+from xdsl_ext.compat.amend import extend
 
 _FLOAT = AnyFloatConstr | VectorType.constr(AnyFloatConstr)
 _INTEGER = SignlessIntegerConstraint | VectorType.constr(SignlessIntegerConstraint)

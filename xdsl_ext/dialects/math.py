@@ -19,10 +19,11 @@ from xdsl.irdl import (
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat.dialect import extend
-from xdsl_ext.compat.directives import TestedType, with_element_type
-from xdsl_ext.compat.ops.arith import FASTMATH
+from xdsl_ext.compat.amend import extend
+from xdsl_ext.dialects.arith import FASTMATH
 from xdsl_ext.dialects.interfaces import Elementwise, attach
+from xdsl_ext.dialects.shapes import with_element_type
+from xdsl_ext.dialects.syntax import TestedType
 from xdsl_ext.dialects.traits import DIVIDES
 
 

@@ -11,12 +11,43 @@ from xdsl.irdl import (
     result_def,
     traits_def,
 )
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, NoMemoryEffect, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
-import xdsl_ext.compat.ops.ml_program  # noqa: F401  # pyright: ignore[reportUnusedImport]
-from xdsl_ext.compat.dialect import extend
+from xdsl_ext.compat.amend import amend, extend
 from xdsl_ext.dialects.interfaces import attach
+
+_parse_global = ml_program.GlobalOp.parse
+
+_print_global = ml_program.GlobalOp.print
+
+
+@amend(ml_program.GlobalOp)
+class Global(ml_program.GlobalOp):
+    @classmethod
+    def parse(cls, parser: Parser) -> ml_program.GlobalOp:  # pyright: ignore[reportIncompatibleMethodOverride]
+        op = _parse_global(parser)
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+    def print(self, printer: Printer) -> None:
+        _print_global(self, printer)
+        printer.print_op_attributes(self.attributes)
+
+
+@amend(ml_program.GlobalLoadConstantOp)
+class GlobalLoadConstant(ml_program.GlobalLoadConstantOp):
+    assembly_format = "$global_attr `:` type($result) attr-dict"
+
+    def __post_init__(self) -> None:
+        if "global" in self.properties:  # MLIR's generic form
+            self.properties["global_attr"] = self.properties.pop("global")
+        IRDLOperation.__post_init__(self)
+
+
+attach(ml_program.GlobalLoadConstantOp, NoMemoryEffect())
 
 
 def _global(op: Operation, symbol: SymbolRefAttr, value: SSAValue) -> ml_program.GlobalOp:
@@ -65,7 +96,5 @@ class GlobalStoreOp(IRDLOperation):
         if not _global(self, self.symbol, self.value).is_mutable:
             raise VerifyException(f"cannot store to an immutable global {self.symbol}")
 
-
-attach(ml_program.GlobalLoadConstantOp, NoMemoryEffect())
 
 DIALECT = extend(ml_program.MLProgram, [GlobalLoadOp, GlobalStoreOp])

@@ -17,7 +17,7 @@ from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.motion import belongs_to_parent, has_fixed_body, is_movable, is_speculatable
 from xdsl_ext.analysis.position import follows, is_visible, outside_uses, precedes
 from xdsl_ext.diagnostics import name_of
-from xdsl_ext.dialects.invariants import affine as affine_invariants
+from xdsl_ext.dialects.interfaces import check_invariants
 from xdsl_ext.dialects.scf import ScopeOp
 from xdsl_ext.rewrites.cleanup.lower_affine import lower_ops
 from xdsl_ext.rewrites.refusal import Refusal
@@ -132,7 +132,7 @@ def _lacks_symbol(op: Operation) -> bool:
     if isinstance(op, affine.ApplyOp):
         return any(map(moves_with_affine_loop, op.operands[op.map.data.num_dims :]))
     try:
-        affine_invariants.check(op)
+        check_invariants(op)
     except VerifyException:
         return True
     return False

@@ -1,4 +1,4 @@
-"""The affine ops that compute indices."""
+"""The affine ops that compute indices, and which values a map may be applied to."""
 
 import operator
 from collections.abc import Callable, Sequence
@@ -14,12 +14,14 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.interfaces import HasFolderInterface
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
     AffineBinaryOpKind,
     AffineDimExpr,
     AffineExpr,
+    AffineMap,
+    AffineSet,
     AffineSymExpr,
 )
 from xdsl.irdl import (
@@ -34,14 +36,69 @@ from xdsl.irdl import (
     var_operand_def,
     var_result_def,
 )
-from xdsl.traits import NoMemoryEffect, Pure
+from xdsl.traits import NoMemoryEffect, Pure, is_side_effect_free
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from xdsl_ext.compat.affine_syntax import AppliedMap, input_count
+from xdsl_ext.compat.amend import amend
+from xdsl_ext.dialects.affine.syntax import AppliedMap, input_count
 from xdsl_ext.dialects.folding import Folded, Folder, integer_of, wrap
+from xdsl_ext.dialects.interfaces import attach, invariant
 from xdsl_ext.dialects.mixed import InParentheses, Markers, Mixed, join, split, verify_list
 from xdsl_ext.dialects.traits import APPLIES_MAP
+
+_INDEXING = ("affine.apply", "affine.delinearize_index", "affine.linearize_index")
+
+_PURE_WITHOUT_TRAIT = ("affine.min", "arith.extsi", "arith.remui")
+
+
+def verify_inputs(applied: AffineMap | AffineSet, inputs: Sequence[SSAValue]) -> None:
+    if len(inputs) != input_count(applied):
+        raise VerifyException("expects as many subscripts as affine map inputs")
+    if not all(map(_is_dimension, inputs[: applied.num_dims])):
+        raise VerifyException("operand cannot be used as a dimension id")
+    if not all(map(_is_symbol, inputs[applied.num_dims :])):
+        raise VerifyException("operand cannot be used as a symbol")
+
+
+def _is_dimension(value: SSAValue) -> bool:
+    """Whether `value` is an affine function of the indices of affine loops and of symbols."""
+    pending, seen = [value], {value}
+    while pending:
+        owner = (value := pending.pop()).owner
+        if isinstance(owner, Block):
+            if isinstance(owner.parent_op(), affine.ForOp | affine.ParallelOp):
+                continue
+        elif owner.name in _INDEXING:
+            pending += {*owner.operands} - seen
+            seen.update(owner.operands)
+            continue
+        if not _is_symbol(value):
+            return False
+    return True
+
+
+def _is_symbol(value: SSAValue) -> bool:
+    """Whether `value` is defined outside all control flow, or computed purely from such values."""
+    pending, seen = [value], {value}
+    while pending:
+        owner = pending.pop().owner
+        if _starts_scope(owner.parent_op()):
+            continue
+        if isinstance(owner, Block) or owner.regions:
+            return False
+        if owner.name not in ("memref.dim", "tensor.dim"):
+            if not (owner.name in _PURE_WITHOUT_TRAIT or is_side_effect_free(owner)):
+                return False
+            pending += {*owner.operands} - seen
+            seen.update(owner.operands)
+    return True
+
+
+def _starts_scope(op: Operation | None) -> bool:
+    """Any op but a known loop or branch may, as a function does, start a new set of symbols."""
+    return op is None or op.name == "scf.scope" or op.dialect_name() not in ("affine", "scf")
+
 
 _OPERATIONS: dict[AffineBinaryOpKind, Callable[[int, int], int]] = {
     AffineBinaryOpKind.Add: operator.add,
@@ -84,6 +141,27 @@ def map_folder(pick: Callable[[Sequence[int]], int]) -> Folder:
         return IntegerAttr(pick(results), IndexType()) if len(results) == len(map.results) else None
 
     return Folder(fold)
+
+
+@amend(affine.ApplyOp)
+class Apply:
+    assembly_format = "custom<AppliedMap>($map, $mapOperands) attr-dict"
+    custom_directives = (AppliedMap,)
+
+
+@amend(affine.MinOp)
+class Min:
+    assembly_format = "custom<AppliedMap>($map, $arguments) attr-dict"
+    custom_directives = (AppliedMap,)
+
+
+@invariant(affine.MinOp)
+def verify_min(op: affine.MinOp) -> None:
+    if not op.map.data.results:
+        raise VerifyException("affine map expect at least one result")
+
+
+attach((affine.ApplyOp, affine.MinOp), NoMemoryEffect(), APPLIES_MAP, map_folder(min))
 
 
 @irdl_op_definition

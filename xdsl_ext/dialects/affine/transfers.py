@@ -1,10 +1,11 @@
-"""The affine ops that move data in the background."""
+"""The affine ops that move data: loads and stores, and transfers in the background."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import AffineMapAttr, IndexType, MemRefType
+from xdsl.dialects import affine
+from xdsl.dialects.builtin import AffineMapAttr, IndexType, MemRefType, VectorType
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -19,15 +20,84 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
-from xdsl_ext.compat.affine_syntax import (
+from xdsl_ext.compat.amend import amend
+from xdsl_ext.dialects.affine.indexing import verify_inputs
+from xdsl_ext.dialects.affine.syntax import (
     Subscripts,
     input_count,
     parse_subscripts,
     print_subscripts,
     resolve_indices,
 )
+from xdsl_ext.dialects.interfaces import attach, invariant
 from xdsl_ext.dialects.prefetch import Hints, PrefetchOperation
+from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.traits import Reads, Writes
+
+
+def _parse_access(cls: type[IRDLOperation], parser: Parser) -> IRDLOperation:
+    """`%stored, %memref[...] {...} : memref<...>, vector<...>`, less what `cls` does not have."""
+    stored = None
+    if cls in (affine.StoreOp, affine.VectorStoreOp):
+        stored = parser.parse_unresolved_operand()
+        parser.parse_punctuation(",")
+    memref = parser.parse_unresolved_operand()
+    map, inputs = parse_subscripts(parser)
+    attributes = parser.parse_optional_attr_dict()
+    parser.parse_punctuation(":")
+    if not isa(memref_type := parser.parse_type(), MemRefType):
+        parser.raise_error("Expected memref type")
+    moved = memref_type.element_type
+    if cls in (affine.VectorLoadOp, affine.VectorStoreOp):
+        parser.parse_punctuation(",")
+        moved = parser.parse_type()
+    if cls is affine.VectorLoadOp and not isa(moved, VectorType):
+        parser.raise_error(f"Expected {cls.name} to return a vector, but found: {moved}")
+    values = [] if stored is None else [parser.resolve_operand(stored, moved)]
+    return cls.create(
+        operands=[
+            *values,
+            parser.resolve_operand(memref, memref_type),
+            *resolve_indices(parser, inputs),
+        ],
+        result_types=[] if values else [moved],
+        properties={"map": map},
+        attributes=attributes,
+    )
+
+
+def _print_access(
+    op: affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp,
+    printer: Printer,
+) -> None:
+    moved = (op.results or op.operands)[0]
+    printer.print_string(" ")
+    printer.print_list([op.memref] if op.results else [moved, op.memref], printer.print_ssa_value)
+    print_subscripts(printer, op.map.data, op.indices)
+    printer.print_op_attributes(op.attributes)
+    printer.print_string(" : ")
+    is_vector = isinstance(op, affine.VectorLoadOp | affine.VectorStoreOp)
+    types = [op.memref.type, moved.type] if is_vector else [op.memref.type]
+    printer.print_list(types, printer.print_attribute)
+
+
+@amend(affine.LoadOp, affine.StoreOp, affine.VectorLoadOp, affine.VectorStoreOp)
+class Access:
+    parse = classmethod(_parse_access)
+    print = _print_access
+
+
+@invariant(affine.LoadOp, affine.StoreOp, affine.VectorLoadOp, affine.VectorStoreOp)
+def verify_access(
+    op: affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp,
+) -> None:
+    if len(op.map.data.results) != len(shape_of(op.memref)):
+        raise VerifyException("affine map num results must equal memref rank")
+    verify_inputs(op.map.data, op.indices)
+
+
+attach((affine.LoadOp, affine.VectorLoadOp), Reads("memref"))
+attach((affine.StoreOp, affine.VectorStoreOp), Writes("memref"))
 
 
 @dataclass(frozen=True)

@@ -35,16 +35,16 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat.syntax import (
+from xdsl_ext.diagnostics import InvalidOp, op_error
+from xdsl_ext.dialects.interfaces import Bounds, DestinationStyle, FixedBody, LoopLike
+from xdsl_ext.dialects.mixed import Mixed, join, parse_list, print_list, split, verify_list
+from xdsl_ext.dialects.syntax import (
     parse_body,
     parse_carried,
     parse_induction_variables,
     print_body,
     print_carried,
 )
-from xdsl_ext.diagnostics import InvalidOp, op_error
-from xdsl_ext.dialects.interfaces import Bounds, DestinationStyle, FixedBody, LoopLike
-from xdsl_ext.dialects.mixed import Mixed, join, parse_list, print_list, split, verify_list
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 
 

@@ -20,9 +20,9 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat.directives import Body
 from xdsl_ext.diagnostics import InvalidOp, op_error
 from xdsl_ext.dialects.interfaces import RunsOneRegion
+from xdsl_ext.dialects.syntax import Body
 
 
 class _Isolated(IsolatedFromAbove):

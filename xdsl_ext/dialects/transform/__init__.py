@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 from xdsl.dialects.transform import Transform
 from xdsl.ir import Dialect
 
-from xdsl_ext.compat.dialect import extend
+from xdsl_ext.compat.amend import extend
 from xdsl_ext.dialects.transform.base import (
     ATTRIBUTES,
     OPS,

@@ -18,8 +18,8 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat.syntax import parse_body
 from xdsl_ext.diagnostics import InvalidOp, op_error
+from xdsl_ext.dialects.syntax import parse_body
 from xdsl_ext.dialects.transform.base import TransformOp, is_consumed, transform_op
 from xdsl_ext.dialects.transform.types import AnyHandle, Kind, kind_of
 

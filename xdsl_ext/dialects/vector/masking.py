@@ -40,9 +40,9 @@ from xdsl.traits import (
 )
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat.syntax import parse_arrow_types, print_arrow_types, print_body
 from xdsl_ext.dialects.interfaces import FixedBody
 from xdsl_ext.dialects.shapes import shape_of, verify_body, verify_indices
+from xdsl_ext.dialects.syntax import parse_arrow_types, print_arrow_types, print_body
 from xdsl_ext.dialects.traits import Reads
 
 

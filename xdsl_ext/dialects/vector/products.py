@@ -37,8 +37,8 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.compat.directives import BracketedEnum
 from xdsl_ext.dialects.shapes import shape_of, verify_indices
+from xdsl_ext.dialects.syntax import BracketedEnum
 
 _ADD = CombiningKindAttr(CombiningKindFlag.ADD)
 

@@ -13,7 +13,7 @@ from xdsl.dialects import affine, memref, scf, vector
 from xdsl.dialects.builtin import AnyFloat
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from xdsl_ext.compat.atomic_kind import AtomicKind
+from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.dialects.func import CallIndirectOp
 from xdsl_ext.dialects.memref import GenericAtomicRMWOp
 from xdsl_ext.native.builder import F64, I64, PTR, WORD, Field, Record, Value, bits_in

@@ -13,7 +13,7 @@ from xdsl.ir.affine import AffineMap
 
 from xdsl_ext.analysis.indices import at_most, extent, read
 from xdsl_ext.calling.errors import Unsupported
-from xdsl_ext.compat.atomic_kind import AtomicKind
+from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.vector import GatherOp
 from xdsl_ext.native.analysis.accesses import LOADS, STORES, TRANSFERS, Access

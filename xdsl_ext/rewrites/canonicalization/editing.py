@@ -12,11 +12,10 @@ from xdsl.rewriter import InsertPoint
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.diagnostics import DiagnosticError
-from xdsl_ext.dialects.casts import compatible, refines
 from xdsl_ext.dialects.folding import integer_of
-from xdsl_ext.dialects.interfaces import values_of
-from xdsl_ext.dialects.invariants import check_invariants
+from xdsl_ext.dialects.interfaces import check_invariants, values_of
 from xdsl_ext.dialects.mixed import Mixed
+from xdsl_ext.dialects.shapes import compatible, refines
 
 OpT = TypeVar("OpT", bound=Operation)
 

@@ -8,10 +8,10 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.dialects.casts import merged_shape, refines, with_shape
 from xdsl_ext.dialects.linalg import NAMED_OPS, BroadcastOp, GenericOp, SoftmaxOp, TransposeOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.dialects.linalg.structured import StructuredOp
+from xdsl_ext.dialects.shapes import merged_shape, refines, with_shape
 from xdsl_ext.rewrites.canonicalization.editing import (
     cast,
     retype,

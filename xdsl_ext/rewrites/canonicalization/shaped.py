@@ -10,11 +10,10 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl_ext.analysis.indices import extent
 from xdsl_ext.analysis.indices.algebra import Dim
 from xdsl_ext.analysis.indices.reading import same_shape
-from xdsl_ext.dialects.casts import Ranked, compatible, refines, with_shape
 from xdsl_ext.dialects.folding import integer_of
 from xdsl_ext.dialects.interfaces import SequentialLoop, lookup, values_of
 from xdsl_ext.dialects.mixed import as_shape
-from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.dialects.shapes import Ranked, compatible, refines, shape_of, with_shape
 from xdsl_ext.dialects.tensor import GenerateOp
 from xdsl_ext.rewrites.canonicalization.editing import (
     made_static,

@@ -11,11 +11,10 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.analysis.indices import Index, extent, read
-from xdsl_ext.dialects.casts import Ranked, compatible, is_strided, refines, with_shape
 from xdsl_ext.dialects.folding import integer_of
 from xdsl_ext.dialects.mixed import Mixed, Slice, as_shape, verify_bounds
 from xdsl_ext.dialects.result_shapes import kept_axes
-from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.dialects.shapes import Ranked, compatible, is_strided, refines, shape_of, with_shape
 from xdsl_ext.rewrites.canonicalization.editing import (
     made_static,
     replace,

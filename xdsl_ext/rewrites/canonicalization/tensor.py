@@ -10,10 +10,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xdsl_ext.analysis.effects import is_pure
-from xdsl_ext.dialects.casts import merged_shape, refines, with_shape
 from xdsl_ext.dialects.mixed import Slice, as_shape, dropped_dims, join, split
 from xdsl_ext.dialects.result_shapes import kept_axes
-from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.dialects.shapes import merged_shape, refines, shape_of, with_shape
 from xdsl_ext.dialects.tensor import GenerateOp, ParallelInsertSliceOp
 from xdsl_ext.rewrites.canonicalization.editing import (
     cast,

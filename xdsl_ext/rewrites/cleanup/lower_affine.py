@@ -21,10 +21,11 @@ from xdsl.ir.affine import (
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.compat.affine_syntax import input_count
 from xdsl_ext.dialects import affine as ours
-from xdsl_ext.dialects.affine import AtomicKind, bound_groups
+from xdsl_ext.dialects.affine import bound_groups
 from xdsl_ext.dialects.affine.indexing import radices
+from xdsl_ext.dialects.affine.syntax import input_count
+from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.dialects.folding import constant_like, width_of, wrap
 from xdsl_ext.dialects.memref import PrefetchOp
 from xdsl_ext.dialects.mixed import Mixed

@@ -7,7 +7,7 @@ from typing import Any
 from xdsl.dialects import memref, tensor
 from xdsl.ir import Operation
 
-from xdsl_ext.compat.atomic_kind import AtomicKind
+from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.execution.core.accesses import LOADS, STORES, Access
 from xdsl_ext.execution.core.machine import Frame
 from xdsl_ext.execution.core.races import Kind

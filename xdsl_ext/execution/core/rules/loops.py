@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Operation
 
 from xdsl_ext.calling.arrays import read_only
-from xdsl_ext.compat.atomic_kind import AtomicKind
+from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.dialects.scf.forall import ForallOp, InParallelOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.execution.core.arrays import overwrite

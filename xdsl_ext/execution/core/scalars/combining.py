@@ -8,7 +8,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Attribute, Block, Operation
 
 from xdsl_ext.calling.dtypes import dtype_of
-from xdsl_ext.compat.atomic_kind import AtomicKind
+from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.execution.core.scalars.encoding import storing, width_of
 from xdsl_ext.execution.core.scalars.table import scalar_function
 

@@ -1,33 +1,37 @@
-"""What xDSL's `scf` ops lack: parts of their syntax, two flags, and room for another parent."""
+"""`scf.for`, `scf.while` and `scf.parallel`."""
 
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import IndexType, UnitAttr, i1
+from xdsl.dialects.builtin import IndexType, UnitAttr
 from xdsl.dialects.utils import parse_assignment
-from xdsl.ir import Operation, Region
 from xdsl.irdl import opt_prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import HasParent, SingleBlockImplicitTerminator, ensure_terminator
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.amend import amend
-from xdsl_ext.compat.syntax import (
+from xdsl_ext.dialects.interfaces import (
+    Bounds,
+    Branch,
+    LoopLike,
+    RegionBranch,
+    SequentialLoop,
+    attach,
+    invariant,
+)
+from xdsl_ext.dialects.shapes import verify_body
+from xdsl_ext.dialects.syntax import (
     parse_arrow_types,
     parse_body,
     parse_carried,
+    parse_flag,
     parse_indices,
     parse_induction_variables,
-    print_arrow_types,
 )
 
 _print_for = scf.ForOp.print
-_parse_index_switch = scf.IndexSwitchOp.parse
-
-
-def _parse_flag(parser: Parser, keyword: str, name: str) -> dict[str, UnitAttr]:
-    return {name: UnitAttr()} if parser.parse_optional_keyword(keyword) else {}
 
 
 @amend(scf.ForOp)
@@ -36,7 +40,7 @@ class For(scf.ForOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        unsigned = _parse_flag(parser, "unsigned", "unsignedCmp")
+        unsigned = parse_flag(parser, "unsigned", "unsignedCmp")
         index = parser.parse_argument(expect_type=False)
         bounds = []
         for introduction in ("=", "to", "step"):
@@ -58,16 +62,18 @@ class For(scf.ForOp):
         _print_for(self, printer)
 
 
-@amend(scf.IfOp)
-class If(scf.IfOp):
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        condition = parser.parse_operand(i1)
-        types = parse_arrow_types(parser)
-        then = parse_body(parser, scf.YieldOp)
-        has_else = parser.parse_optional_keyword("else")
-        otherwise = parse_body(parser, scf.YieldOp) if has_else else Region()
-        return cls(condition, types, then, otherwise, parser.parse_optional_attr_dict())
+@invariant(scf.ForOp)
+def verify_for(op: scf.ForOp) -> None:
+    if op.result_types != op.iter_args.types:
+        raise VerifyException("expects its results to have the types of its iter_args")
+
+
+class _ForLoop(SequentialLoop):
+    def bounds(self, op: scf.ForOp) -> Sequence[Bounds] | None:
+        return None if "unsignedCmp" in op.properties else [Bounds(op.lb, op.ub, op.step)]
+
+
+attach(scf.ForOp, _ForLoop())
 
 
 @amend(scf.WhileOp)
@@ -92,35 +98,27 @@ class While(scf.WhileOp):
         return op
 
 
-@amend(scf.ExecuteRegionOp)
-class ExecuteRegion(scf.ExecuteRegionOp):
-    """xDSL drops its attributes, and its terminators if it has no results."""
-
-    no_inline = opt_prop_def(UnitAttr)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        return cls.create(
-            result_types=parse_arrow_types(parser),
-            properties=_parse_flag(parser, "no_inline", "no_inline"),
-            regions=[parser.parse_region()],
-            attributes=parser.parse_optional_attr_dict(),
-        )
-
-    def print(self, printer: Printer) -> None:
-        print_arrow_types(printer, self.result_types)
-        printer.print_string(" no_inline " if self.no_inline else " ")
-        printer.print_region(self.region, print_entry_block_args=False)
-        printer.print_op_attributes(self.attributes)
+@invariant(scf.WhileOp)
+def verify_while(op: scf.WhileOp) -> None:
+    condition = op.before_region.block.last_op
+    if not isinstance(condition, scf.ConditionOp):
+        raise VerifyException("expects the 'before' region to terminate with 'scf.condition'")
+    passed = [condition.condition.type, *op.result_types]
+    verify_body(op.before_region, op.operand_types, passed)
+    verify_body(op.after_region, op.result_types, op.operand_types)
 
 
-@amend(scf.IndexSwitchOp)
-class IndexSwitch(scf.IndexSwitchOp):
-    @classmethod
-    def parse(cls, parser: Parser) -> scf.IndexSwitchOp:  # pyright: ignore[reportIncompatibleMethodOverride]
-        op = _parse_index_switch(parser)
-        ensure_terminator(op, SingleBlockImplicitTerminator(scf.YieldOp))
-        return op
+class _WhileLoop(LoopLike, RegionBranch):
+    def branches(self, op: scf.WhileOp) -> Iterator[Branch]:
+        before, after = op.before_region.block, op.after_region.block
+        assert before.last_op is not None and after.last_op is not None
+        for source in (op, after.last_op):
+            yield Branch(source, range(len(source.operands)), before.args)
+        for targets in (after.args, op.results):
+            yield Branch(before.last_op, range(1, 1 + len(targets)), targets)
+
+
+attach(scf.WhileOp, _WhileLoop())
 
 
 @amend(scf.ParallelOp)
@@ -141,19 +139,19 @@ class Parallel(scf.ParallelOp):
         return op
 
 
-class _HasOneOfParents(HasParent):
-    """`HasParent`, in MLIR's words."""
+@invariant(scf.ParallelOp)
+def verify_parallel(op: scf.ParallelOp) -> None:
+    if not op.step:
+        raise VerifyException(
+            "needs at least one tuple element for lowerBound, upperBound and step"
+        )
 
-    def verify(self, op: Operation) -> None:
-        if (parent := op.parent_op()) is not None and not isinstance(parent, self.op_types):
-            names = ", ".join(sorted(op_type.name for op_type in self.op_types))
-            raise VerifyException(f"'{op.name}' op expects parent op to be one of '{names}'")
+
+class _ParallelLoop(LoopLike):
+    is_parallel = True
+
+    def bounds(self, op: scf.ParallelOp) -> Sequence[Bounds]:
+        return list(map(Bounds, op.lowerBound, op.upperBound, op.step))
 
 
-def allow_yield_in(parent: type[Operation]) -> None:
-    """`scf.yield` has a closed list of parents, in an object that its definition holds on to."""
-    traits = scf.YieldOp.traits
-    traits._traits = frozenset(  # pyright: ignore[reportPrivateUsage]
-        _HasOneOfParents(parent, *trait.op_types) if isinstance(trait, HasParent) else trait
-        for trait in traits
-    )
+attach(scf.ParallelOp, _ParallelLoop())

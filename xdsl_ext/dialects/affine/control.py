@@ -1,4 +1,4 @@
-"""What xDSL's `affine` ops lack: attributes, dimensions in subscripts, and syntax for two ops."""
+"""`affine.for`, `affine.if` and `affine.parallel`, and their terminator."""
 
 from collections.abc import Sequence
 from itertools import chain, islice
@@ -11,35 +11,42 @@ from xdsl.dialects.builtin import (
     AffineSetAttr,
     ArrayAttr,
     DenseIntElementsAttr,
+    IndexType,
     IntegerAttr,
-    MemRefType,
     TensorType,
-    VectorType,
     i32,
     i64,
 )
 from xdsl.ir import Attribute, Region, SSAValue
 from xdsl.ir.affine import AffineExpr
-from xdsl.irdl import IRDLOperation, prop_def
+from xdsl.irdl import prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.traits import RecursiveMemoryEffect
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.hints import isa
 
-from xdsl_ext.compat.affine_syntax import (
-    AppliedMap,
+from xdsl_ext.compat.amend import amend
+from xdsl_ext.dialects.affine.indexing import verify_inputs
+from xdsl_ext.dialects.affine.syntax import (
     InlineMapParser,
     InlineMapPrinter,
     input_count,
     parse_inputs,
-    parse_subscripts,
     print_inputs,
-    print_subscripts,
     resolve_indices,
 )
-from xdsl_ext.compat.amend import amend
-from xdsl_ext.compat.atomic_kind import ATOMIC_KINDS, AtomicKind
-from xdsl_ext.compat.syntax import (
+from xdsl_ext.dialects.arith import ATOMIC_KINDS, AtomicKind
+from xdsl_ext.dialects.interfaces import (
+    AffineBound,
+    Bounds,
+    LoopLike,
+    RunsOneRegion,
+    SequentialLoop,
+    attach,
+    invariant,
+)
+from xdsl_ext.dialects.shapes import verify_body, verify_branches
+from xdsl_ext.dialects.syntax import (
     parse_arrow_types,
     parse_body,
     parse_case,
@@ -47,70 +54,28 @@ from xdsl_ext.compat.syntax import (
     print_arrow_types,
     print_body,
 )
+from xdsl_ext.dialects.traits import MAY_TRAP
 
 
-@amend(affine.ApplyOp)
-class Apply:
-    assembly_format = "custom<AppliedMap>($map, $mapOperands) attr-dict"
-    custom_directives = (AppliedMap,)
+@invariant(affine.ForOp)
+def verify_for(op: affine.ForOp) -> None:
+    if op.step.value.data <= 0:
+        raise VerifyException("expected step to be a positive integer")
+    if not (op.lowerBoundMap.data.results and op.upperBoundMap.data.results):
+        raise VerifyException("expected each bound map to have at least one result")
+    verify_inputs(op.lowerBoundMap.data, op.lowerBoundOperands)
+    verify_inputs(op.upperBoundMap.data, op.upperBoundOperands)
+    verify_body(op.body, [IndexType(), *op.result_types], op.result_types)
 
 
-@amend(affine.MinOp)
-class Min:
-    assembly_format = "custom<AppliedMap>($map, $arguments) attr-dict"
-    custom_directives = (AppliedMap,)
+class _ForLoop(SequentialLoop):
+    def bounds(self, op: affine.ForOp) -> Sequence[Bounds]:
+        lower = AffineBound(op.lowerBoundMap.data, op.lowerBoundOperands)
+        upper = AffineBound(op.upperBoundMap.data, op.upperBoundOperands)
+        return [Bounds(lower, upper, op.step.value.data)]
 
 
-def _parse_access(cls: type[IRDLOperation], parser: Parser) -> IRDLOperation:
-    """`%stored, %memref[...] {...} : memref<...>, vector<...>`, less what `cls` does not have."""
-    stored = None
-    if cls in (affine.StoreOp, affine.VectorStoreOp):
-        stored = parser.parse_unresolved_operand()
-        parser.parse_punctuation(",")
-    memref = parser.parse_unresolved_operand()
-    map, inputs = parse_subscripts(parser)
-    attributes = parser.parse_optional_attr_dict()
-    parser.parse_punctuation(":")
-    if not isa(memref_type := parser.parse_type(), MemRefType):
-        parser.raise_error("Expected memref type")
-    moved = memref_type.element_type
-    if cls in (affine.VectorLoadOp, affine.VectorStoreOp):
-        parser.parse_punctuation(",")
-        moved = parser.parse_type()
-    if cls is affine.VectorLoadOp and not isa(moved, VectorType):
-        parser.raise_error(f"Expected {cls.name} to return a vector, but found: {moved}")
-    values = [] if stored is None else [parser.resolve_operand(stored, moved)]
-    return cls.create(
-        operands=[
-            *values,
-            parser.resolve_operand(memref, memref_type),
-            *resolve_indices(parser, inputs),
-        ],
-        result_types=[] if values else [moved],
-        properties={"map": map},
-        attributes=attributes,
-    )
-
-
-def _print_access(
-    op: affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp,
-    printer: Printer,
-) -> None:
-    moved = (op.results or op.operands)[0]
-    printer.print_string(" ")
-    printer.print_list([op.memref] if op.results else [moved, op.memref], printer.print_ssa_value)
-    print_subscripts(printer, op.map.data, op.indices)
-    printer.print_op_attributes(op.attributes)
-    printer.print_string(" : ")
-    is_vector = isinstance(op, affine.VectorLoadOp | affine.VectorStoreOp)
-    types = [op.memref.type, moved.type] if is_vector else [op.memref.type]
-    printer.print_list(types, printer.print_attribute)
-
-
-@amend(affine.LoadOp, affine.StoreOp, affine.VectorLoadOp, affine.VectorStoreOp)
-class Access:
-    parse = classmethod(_parse_access)
-    print = _print_access
+attach(affine.ForOp, RecursiveMemoryEffect(), _ForLoop())
 
 
 @amend(affine.IfOp)
@@ -143,6 +108,15 @@ class If(affine.IfOp):
             printer.print_string(" else")
             print_body(printer, self.else_region)
         printer.print_op_attributes(self.attributes)
+
+
+@invariant(affine.IfOp)
+def verify_if(op: affine.IfOp) -> None:
+    verify_inputs(op.condition.data, op.args)
+    verify_branches(op)
+
+
+attach(affine.IfOp, MAY_TRAP, RunsOneRegion())
 
 
 def bound_groups(map: AffineMapAttr, sizes: DenseIntElementsAttr) -> list[tuple[AffineExpr, ...]]:
@@ -253,3 +227,31 @@ class Parallel(affine.ParallelOp):
         print_arrow_types(printer, self.result_types)
         print_body(printer, self.body)
         printer.print_op_attributes(self.attributes)
+
+
+@invariant(affine.ParallelOp)
+def verify_parallel(op: affine.ParallelOp) -> None:
+    sizes = (op.lowerBoundsGroups.get_values(), op.upperBoundsGroups.get_values())
+    if any(len(side) != len(op.steps) or 0 in side for side in sizes):
+        raise VerifyException("expects a lower bound, an upper bound and a step for each loop")
+    if any(step.value.data <= 0 for step in op.steps):
+        raise VerifyException("expected each step to be a positive integer")
+    if len(op.reductions) != len(op.results):
+        raise VerifyException("a reduction must be specified for each output")
+    split = input_count(op.lowerBoundsMap.data)
+    verify_inputs(op.lowerBoundsMap.data, op.operands[:split])
+    verify_inputs(op.upperBoundsMap.data, op.operands[split:])
+    verify_body(op.body, [IndexType()] * len(op.steps), op.result_types)
+
+
+class _ParallelLoop(LoopLike):
+    is_parallel = True
+
+
+attach(affine.ParallelOp, RecursiveMemoryEffect(), _ParallelLoop())
+
+
+@invariant(affine.YieldOp)
+def verify_yield(op: affine.YieldOp) -> None:
+    if not isinstance(op.parent_op(), affine.ForOp | affine.IfOp | affine.ParallelOp):
+        raise VerifyException("only terminates affine.if/for/parallel regions")

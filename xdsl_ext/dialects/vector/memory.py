@@ -1,25 +1,20 @@
-"""What xDSL's `vector` ops lack: attributes, alignments, and the syntax of `print`."""
+"""xDSL's `vector` ops that load and store."""
 
 from collections.abc import Callable
-from typing import ClassVar, Self
 
 from xdsl.dialects import vector
-from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, StringAttr
-from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.irdl import (
-    ParsePropInAttrDict,
-    irdl_attr_definition,
-    opt_operand_def,
-    opt_prop_def,
-)
+from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType
+from xdsl.ir import Operation
+from xdsl.irdl import ParsePropInAttrDict, opt_prop_def
 from xdsl.parser import Parser
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.compat.amend import amend
-from xdsl_ext.compat.directives import BracketedEnum
 from xdsl_ext.compat.rereading import rereading
+from xdsl_ext.dialects.interfaces import DestinationStyle, attach
+from xdsl_ext.dialects.traits import Reads, Writes
 
 
 @amend(vector.LoadOp, vector.StoreOp, vector.MaskedLoadOp, vector.MaskedStoreOp)
@@ -40,6 +35,10 @@ class PlainAccess(vector.LoadOp):
             raise VerifyException("MemRef element type should match the Vector element type.")
         if self.base.type.get_num_dims() != len(self.indices):
             raise VerifyException("Expected an index for each dimension.")
+
+
+attach((vector.LoadOp, vector.MaskedLoadOp), Reads("base"))
+attach((vector.StoreOp, vector.MaskedStoreOp), Writes("base"))
 
 
 def _keeping_attributes(parse: Callable[[Parser], Operation]) -> Callable[[Parser], Operation]:
@@ -66,32 +65,5 @@ class TransferWrite:
     parse = staticmethod(_keeping_attributes(vector.TransferWriteOp.parse))
 
 
-@irdl_attr_definition
-class PunctuationAttr(BracketedEnum):
-    """What `vector.print` writes after its value."""
-
-    name = "vector.punctuation"
-
-    CASES: ClassVar = ("no_punctuation", "newline", "comma", "open", "close")
-
-
-@amend(vector.PrintOp)
-class Print(vector.PrintOp):
-    source = opt_operand_def()  # pyright: ignore[reportIncompatibleVariableOverride]
-    punctuation = opt_prop_def(PunctuationAttr)
-    stringLiteral = opt_prop_def(StringAttr)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        operands: list[SSAValue] = []
-        if source := parser.parse_optional_unresolved_operand():
-            parser.parse_punctuation(":")
-            operands.append(parser.resolve_operand(source, parser.parse_type()))
-        properties: dict[str, Attribute] = {}
-        while clause := parser.parse_optional_keyword_in({"str", "punctuation"}):
-            if clause == "str":
-                properties["stringLiteral"] = StringAttr(parser.parse_str_literal())
-            else:
-                properties[clause] = PunctuationAttr(PunctuationAttr.parse_parameter(parser))
-        attributes = parser.parse_optional_attr_dict()
-        return cls.create(operands=operands, properties=properties, attributes=attributes)
+attach(vector.TransferReadOp, Reads("source"))
+attach(vector.TransferWriteOp, Writes("source"), DestinationStyle("source"))
