@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     f32,
     f64,
 )
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
 from xdsl.utils.type import get_element_type_or_self
@@ -126,7 +127,7 @@ class VectorBuilder(IndexBuilder):
 
     def reduce(self, kind: Kind, row: SSAValue, acc: SSAValue) -> SSAValue:
         is_free = kind is Kind.ADD and may_reassociate(acc)
-        fastmath = arith.FastMathFlagsAttr([arith.FastMathFlag.REASSOC] if is_free else [])
+        fastmath = arith.FastMathFlagsAttr([FastMathFlag.REASSOC] if is_free else [])
         op = vector.ReductionOp.build(
             operands=[row, acc],
             result_types=[acc.type],

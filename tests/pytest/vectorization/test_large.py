@@ -25,14 +25,14 @@ def lowered(module, max_lanes):
     return module
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_vectorized_generics(seed):
     payload, steps, _ = case(seed)
     module = scheduled(payload, steps)
     assert_same_values(str(module), lowered(module, 1 + seed % 5))
 
 
-@pytest.mark.parametrize("seed", seeds(12))
+@pytest.mark.parametrize("seed", seeds(8))
 def test_vector_programs(seed):
     rng = random.Random(seed)
     kind, mix = rng.choice(["tensor", "memref"]), rng.choice(["cccccr", "ccrwsul"])

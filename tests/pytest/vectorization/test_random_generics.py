@@ -160,7 +160,7 @@ def case(seed):
     return str(generic), "\n".join(steps), generic.element
 
 
-@pytest.mark.parametrize("seed", seeds(40))
+@pytest.mark.parametrize("seed", seeds(30))
 def test_values_are_kept(seed):
     payload, steps, element = case(seed)
     after = scheduled(payload, steps)

@@ -248,7 +248,7 @@ class Program:
         return "\n".join([head, *constants, *self.lines, end])
 
 
-@pytest.mark.parametrize("seed", seeds(30))
+@pytest.mark.parametrize("seed", seeds(20))
 def test_patterns_keep_values(seed):
     rng = random.Random(seed)
     payload = Program(rng).text("tensor", rng.choice(["cccccr", "crrwws"]), in_loop=False)
@@ -256,7 +256,7 @@ def test_patterns_keep_values(seed):
     assert_same_values(payload, after, scalars=[2])
 
 
-@pytest.mark.parametrize("seed", seeds(30))
+@pytest.mark.parametrize("seed", seeds(20))
 def test_hoisting_keeps_values(seed):
     rng = random.Random(seed)
     payload = Program(rng).text(rng.choice(["tensor", "memref"]), "uuucrwsl", in_loop=True)

@@ -99,12 +99,20 @@ def test_extensions_go_into_a_contraction_and_come_out_again(narrow, wide):
 @pytest.mark.parametrize("type", ["f32", "i16"])
 def test_each_scalar_op_has_a_vector_form(type):
     own = [case for case in cases(type) if "llvm." not in case.op]
-    payload = module_text(own).replace("?", "4")
-    before, after = xdsl_ext.parse(payload), scheduled(payload, vectorize())
-    arguments = [np.array(row) for row in ([9, 7, 5, 3], [1, 2, 3, 4], [4, 6, 8, 5], [0] * 4)]
-    for n, case in enumerate(own):
-        want, got = (xdsl_ext.function(m, f"f{n}")(*arguments) for m in (before, after))
-        assert (want == got).all(), case.op
+    t, numbers = "tensor<4xi64>", range(len(own))
+    types = ", ".join(t for _ in own)
+    calls = (
+        f"%r{n} = func.call @f{n}(%x, %y, %z, %z) : ({t}, {t}, {t}, {t}) -> {t}" for n in numbers
+    )
+    payload = f"""{module_text(own).replace("?", "4")}
+    func.func @all(%x: {t}, %y: {t}, %z: {t}) -> ({types}) {{
+      {" ".join(calls)}
+      return {", ".join(f"%r{n}" for n in numbers)} : {types}
+    }}"""
+    modules = xdsl_ext.parse(payload), scheduled(payload, vectorize())
+    arguments = np.array([[9, 7, 5, 3], [1, 2, 3, 4], [4, 6, 8, 5]])
+    results = (xdsl_ext.function(module, "all")(*arguments) for module in modules)
+    assert [case.op for case, want, got in zip(own, *results) if (want != got).any()] == []
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Lowering `vector.contract`: a strategy keeps some loops for one step, and the rest are unrolled.
 
-Each strategy combines the terms of an element in the order of the loops, from the accumulator.
+Each strategy combines the terms of an element in the order of the loops, from the accumulator,
+unless it may reassociate them.
 """
 
 from collections.abc import Callable, Sequence

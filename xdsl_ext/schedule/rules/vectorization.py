@@ -42,10 +42,8 @@ def _plan(op: ops.VectorizeOp, target: Operation, sizes: Sequence[int]) -> Vecto
         if isinstance(target, tensor.PadOp | tensor.InsertSliceOp):
             raise DefiniteFailure(error(op, f"vectorizing '{name_of(target)}' is not supported"))
         raise SilenceableFailure(error(target, "Unsupported Op, cannot vectorize"))
-    extents, is_scalable = (
-        model.static_extents,
-        any(op.scalable_sizes.get_values() if op.scalable_sizes else ()),
-    )
+    extents = model.static_extents
+    is_scalable = op.scalable_sizes is not None and any(op.scalable_sizes.get_values())
     try:
         if sizes and len(sizes) != len(extents):
             raise Refusal(target, f"it has {len(extents)} loops, for {len(sizes)} vector sizes")
