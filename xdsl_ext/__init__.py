@@ -14,11 +14,21 @@ if TYPE_CHECKING:
     from xdsl_ext.engines import function
     from xdsl_ext.equivalence.checker import check
     from xdsl_ext.equivalence.report import Verdict
+    from xdsl_ext.execution.interpreter import NumPyFunctions
 
-__all__ = ["DiagnosticError", "Verdict", "check", "function", "parse", "run_passes"]
+__all__ = [
+    "DiagnosticError",
+    "NumPyFunctions",
+    "Verdict",
+    "check",
+    "function",
+    "parse",
+    "run_passes",
+]
 
 _HOMES = {
     "DiagnosticError": "diagnostics",
+    "NumPyFunctions": "execution.interpreter",
     "Verdict": "equivalence.report",
     "check": "equivalence.checker",
     "function": "engines",

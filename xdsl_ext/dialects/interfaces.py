@@ -21,7 +21,7 @@ from xdsl.ir.affine import AffineMap
 from xdsl.irdl import IRDLOperation
 from xdsl.traits import OpTrait
 
-from xdsl_ext.dialects import NAMES
+from xdsl_ext.dialects import NAMES, load_extensions
 
 _Interface = TypeVar("_Interface", bound=OpTrait)
 _Check = TypeVar("_Check", bound=Callable[[Any], None])
@@ -53,6 +53,8 @@ def _implementations(op_type: type, interface: type[OpTrait]) -> Sequence[OpTrai
     # A rewrite may build an op of a dialect that no file has made the parser load.
     if (dialect := op_type.name.partition(".")[0]) in NAMES:
         import_module(f"{__package__}.{dialect}")
+    elif dialect != "builtin":
+        load_extensions()
     for base in op_type.__mro__:
         if models := [model for model in _MODELS.get(base, ()) if isinstance(model, interface)]:
             return models

@@ -1,6 +1,7 @@
 """Pass pipelines, from their text to their effect on a module."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
 from typing import TypeAlias
@@ -8,6 +9,7 @@ from typing import TypeAlias
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import RewritePattern
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException
 
@@ -16,9 +18,25 @@ from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.collector import collector_paused
 from xdsl_ext.driver.context import installed, new_context
+from xdsl_ext.rewrites.patterns import apply_pattern
+from xdsl_ext.rewrites.refusal import Refusal
 
-Pipeline: TypeAlias = "str | ModulePass | Sequence[Pipeline]"
-"""Passes as text, which is written as for `xdsl-opt -p`, as objects, or as a list of those."""
+Pipeline: TypeAlias = "str | ModulePass | RewritePattern | Sequence[Pipeline]"
+"""Passes as text, which is written as for `xdsl-opt -p`; a pass; a pattern; or a list of those."""
+
+
+@dataclass(frozen=True)
+class _PatternPass(ModulePass):
+    pattern: RewritePattern
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", type(self.pattern).__name__)
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        try:
+            apply_pattern(op, self.pattern)
+        except Refusal as refusal:
+            raise DiagnosticError(refusal.diagnostic()) from None
 
 
 def run_passes(module: ModuleOp, pipeline: Pipeline) -> None:
@@ -80,6 +98,10 @@ def _load(name: str, loader: Callable[[], type[ModulePass]]) -> type[ModulePass]
 def parse_passes(pipeline: Pipeline) -> Sequence[ModulePass]:
     if isinstance(pipeline, ModulePass):
         return [pipeline]
+    if isinstance(pipeline, RewritePattern):
+        return [_PatternPass(pipeline)]
+    if isinstance(pipeline, type):
+        raise TypeError(f"a pipeline takes an instance of {pipeline.__name__}, not the class")
     if not isinstance(pipeline, str):
         return [step for part in pipeline for step in parse_passes(part)]
     available = available_passes()

@@ -3,13 +3,13 @@
 import re
 import struct
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from io import BytesIO, TextIOWrapper
 from pathlib import Path
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, IntegerType, ModuleOp, UnregisteredOp
-from xdsl.ir import AttributeInvT, Block, Operation, Region, SSAValue, TypeAttribute
+from xdsl.ir import AttributeInvT, Block, Dialect, Operation, Region, SSAValue, TypeAttribute
 from xdsl.parser import ForwardDeclaredValue, Parser, UnresolvedOperand
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
@@ -42,13 +42,20 @@ class SyntaxFailure(DiagnosticError):
     """The text is not MLIR that can be read."""
 
 
-def parse(text: str, allow_unregistered: bool = False, *, name: str = "<input>") -> ModuleOp:
+def parse(
+    text: str,
+    allow_unregistered: bool = False,
+    *,
+    name: str = "<input>",
+    dialects: Iterable[Dialect] = (),
+) -> ModuleOp:
     """
     Read MLIR into a verified module whose ops know their lines.
 
     Raises `DiagnosticError` if the text is not valid. `name` is the file name in messages.
+    `dialects` are known besides the installed ones.
     """
-    module = parse_unverified(new_context(allow_unregistered), text, name)
+    module = parse_unverified(new_context(allow_unregistered, dialects), text, name)
     verify(module)
     return module
 

@@ -17,13 +17,16 @@ from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import AnyFloat, IndexType, ShapedType
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.traits import IsTerminator
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.calling.dtypes import MEMREFS, dtype_of, is_number
+from xdsl_ext.dialects.interfaces import DestinationStyle, lookup
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
 from xdsl_ext.dialects.vector.products import ContractionOp, MultiReductionOp, OuterProductOp
 from xdsl_ext.equivalence.comparison import is_float
+from xdsl_ext.execution.core.rules import RULES
 from xdsl_ext.execution.core.scalars.table import CustomOp
 
 _SPREAD = 4
@@ -111,6 +114,8 @@ class Perturbation:
             if op.results:
                 self._operands(op, [0])
             self._output(op, 1, 0, terms)
+        elif op.name not in RULES:
+            self._instrument_outside(op)
         elif not op.results:
             return
         elif isinstance(op, arith.AddfOp | arith.SubfOp):
@@ -130,6 +135,20 @@ class Perturbation:
         ):
             for result in op.results:
                 self._result(result)
+
+    def _instrument_outside(self, op: Operation) -> None:
+        """Another package's op may round in any way: on arrays, as much as a long sum does."""
+        if op.has_trait(IsTerminator):
+            return
+        terms = _ASSUMED_TERMS if any(isinstance(t, ShapedType) for t in op.operand_types) else 1
+        values = [n for n, type in enumerate(op.operand_types) if not isinstance(type, MEMREFS)]
+        self._operands(op, values, terms)
+        for result in op.results:
+            if not isinstance(result.type, MEMREFS):
+                self._result(result, terms)
+        if not op.results and (style := lookup(op, DestinationStyle)):
+            for init in style.positions(op):
+                self._output(op, init, 0, _extent(op, [], terms))
 
     def _instrument_sums(self, model: Structured) -> None:
         """The errors go before and after each sum, which so remains a reduction for the engine."""
@@ -211,11 +230,11 @@ def _call(noise: _Noise, value: SSAValue, terms: _Terms, point: InsertPoint) -> 
     return call
 
 
-def _extent(op: Operation, dimensions: Sequence[tuple[int, int]]) -> SSAValue:
+def _extent(op: Operation, dimensions: Sequence[tuple[int, int]], factor: int = 1) -> SSAValue:
     """The product of these dimensions of the operands, each given as (operand, dimension)."""
     axes = [axis for _, axis in dimensions]
     count = CustomOp(
-        lambda *arrays: np.int64(prod(a.shape[axis] for a, axis in zip(arrays, axes))),
+        lambda *arrays: np.int64(factor * prod(a.shape[axis] for a, axis in zip(arrays, axes))),
         [op.operands[position] for position, _ in dimensions],
         IndexType(),
     )

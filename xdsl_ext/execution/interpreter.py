@@ -1,10 +1,10 @@
-"""The backend as `InterpreterFunctions` for xDSL's `Interpreter`."""
+"""The engine as `InterpreterFunctions` for xDSL's `Interpreter`, and as a Python callable."""
 
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, cast
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -23,19 +23,25 @@ from xdsl.interpreter import (
 )
 from xdsl.ir import Attribute, Operation
 from xdsl.traits import IsTerminator
+from xdsl.universe import Universe
 
 from xdsl_ext.calling.arrays import Array, read_only
 from xdsl_ext.calling.constants import is_mutable_global, number_elided
 from xdsl_ext.calling.dtypes import MEMREFS
 from xdsl_ext.calling.errors import FAILURES, located
 from xdsl_ext.calling.signature import Signature, entry_function, write_back
+from xdsl_ext.dialects import load_extensions
+from xdsl_ext.dialects.extension import INTERPRETER_FUNCTIONS, NUMPY_RULES
 from xdsl_ext.execution.core.arrays import as_allocation, check_alive
 from xdsl_ext.execution.core.machine import Machine, Options
 from xdsl_ext.execution.core.rules import RULES
+from xdsl_ext.execution.core.rules.outside import from_xdsl, to_xdsl
 from xdsl_ext.execution.core.rules.symbols import MAX_CALL_DEPTH, call, contents
-from xdsl_ext.execution.core.scalars.table import MEANINGS
 from xdsl_ext.execution.core.staging import Jump, Stager
 from xdsl_ext.execution.fast import FastStager
+from xdsl_ext.execution.listening import ListeningStager
+
+_F = TypeVar("_F", bound="_Functions")
 
 _PYTHON_FRAMES_PER_CALL = 50
 
@@ -43,54 +49,98 @@ _UFUNC_BUFFER = 1024
 """NumPy copies the rows of a view that are shorter than its buffer, which is 8 times this."""
 
 
-def register(interpreter: Interpreter, options: Options) -> Machine:
-    """Let an interpreter run the ops of its module on NumPy scalars and arrays.
-
-    `call_op` runs a whole function in staged form, and `run_op` a single op. An op that has no
-    rule here goes back to the interpreter, to whatever else has been registered with it.
-    """
-    # The interpreter dispatches by class, and rules go by name.
-    ops = interpreter.module.walk()
-    kinds = {type(op) for op in ops if op.name in RULES or op.name in MEANINGS}
-    namespace = {f"method_{n}": _method(kind) for n, kind in enumerate(kinds)}
-    functions = register_impls(type("NumPyFunctions", (_Functions,), namespace))
-    machine = Machine(interpreter, options, FastStager if options.fast_paths else Stager)
-    interpreter.register_implementations(functions(machine), override=True)
-    return machine
-
-
 class _Functions(InterpreterFunctions):
-    def __init__(self, machine: Machine):
-        self._machine = machine
+    """xDSL's interpreter finds a method by the class of an op; `_implementing` adds those."""
+
+    def __init__(self, options: Options):
+        self._options = options
         self._signature = cache(lambda op: Signature(op, views=True))
-        self._staged = cache(lambda op: machine.stager.of(op, machine).alone(op))
+        self._staged = cache(lambda op, machine, stager: stager.of(op, machine).alone(op))
+
+    def machine(self, interpreter: Interpreter) -> Machine:
+        plain = FastStager if self._options.fast_paths else Stager
+        stager = ListeningStager if interpreter.listeners else plain
+        machine: Machine = interpreter.get_data(
+            type(self), "machine", lambda: Machine(interpreter, self._options, stager)
+        )
+        if machine.stager is not stager:
+            machine.stager = stager
+            machine.functions.clear()
+        return machine
 
     @impl_callable(FuncOp)
-    def call_function(self, _: Interpreter, op: FuncOp, args: PythonValues) -> PythonValues:
-        with _running(op):
+    def call_function(
+        self, interpreter: Interpreter, op: FuncOp, args: PythonValues
+    ) -> PythonValues:
+        machine, type = self.machine(interpreter), op.function_type
+        if machine.caller_is_outside:
+            args = tuple(map(from_xdsl, args, type.inputs))
+        with _running(op, machine):
             values, copies = self._signature(op).bind(args)
             try:
-                results = tuple(
-                    call(self._machine, op, list(map(_entering, values, op.function_type.inputs)))
-                )
+                results = tuple(call(machine, op, list(map(_entering, values, type.inputs))))
             finally:
                 write_back(copies)
             for result in results:
                 check_alive(result)
-            return results
+        return _for_caller(results, type.outputs, machine)
 
     def run_op(self, interpreter: Interpreter, op: Operation, args: PythonValues) -> PythonValues:
-        with _running(op):
-            reads, run = self._staged(op)
-            return run(*args, *interpreter.get_values(reads[len(args) :]))
+        results = self._run(interpreter, op, args)
+        return _for_caller(results, op.result_types, self.machine(interpreter))
 
     def run_terminator(
         self, interpreter: Interpreter, op: Operation, args: PythonValues
     ) -> tuple[TerminatorValue, PythonValues]:
-        outcome = self.run_op(interpreter, op, args)
+        outcome, machine = self._run(interpreter, op, args), self.machine(interpreter)
         if isinstance(outcome, Jump):
-            return Successor(outcome.block, tuple(outcome.arguments)), ()
-        return ReturnedValues(outcome), ()
+            block, values = outcome
+            return Successor(block, _for_caller(values, block.arg_types, machine)), ()
+        return ReturnedValues(_for_caller(outcome, op.operand_types, machine)), ()
+
+    def _run(self, interpreter: Interpreter, op: Operation, args: PythonValues) -> Any:
+        with _running(op, machine := self.machine(interpreter)):
+            reads, run = self._staged(op, machine, machine.stager)
+            values = *args, *interpreter.get_values(reads[len(args) :])
+            return run(*(from_xdsl(value, read.type) for value, read in zip(values, reads)))
+
+
+class NumPyFunctions(_Functions):
+    """The NumPy engine, for `Interpreter.register_implementations`.
+
+    `call_op` runs a function and `run_op` a single op, on NumPy scalars and arrays. An op without a
+    rule goes to whatever else is registered. Without `fast_paths`, and while the interpreter has
+    listeners, every loop and structured op runs one iteration after another.
+    """
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        load_extensions()
+        loaders = Universe.get_multiverse().all_dialects
+        names = {name.partition(".")[0] for name in RULES} & loaders.keys()
+        op_types = {op_type for name in names for op_type in loaders[name]().operations}
+        return super().__new__(_implementing(cls, op_types | NUMPY_RULES.keys()))
+
+    def __init__(
+        self,
+        *,
+        externals: Mapping[str, Callable[..., Any]] | None = None,
+        fast_paths: bool = True,
+    ):
+        super().__init__(Options(externals or {}, fast_paths=fast_paths))
+
+
+def _implementing(base: type[_F], op_types: Iterable[type[Operation]]) -> type[_F]:
+    """A subclass with a method for each of these classes of op that has a rule."""
+    known = (kind for kind in op_types if kind.name in RULES or kind in NUMPY_RULES)
+    methods = {f"method_{n}": _method(kind) for n, kind in enumerate(known)}
+    return register_impls(cast(type[_F], type(base.__name__, (base,), methods)))
+
+
+def _for_caller(
+    values: Sequence[Any], types: Iterable[Attribute], machine: Machine
+) -> PythonValues:
+    """An op of another package that runs its regions gets values of xDSL's kinds."""
+    return tuple(map(to_xdsl, values, types) if machine.caller_is_outside else values)
 
 
 def _entering(value: Any, type: Attribute) -> Any:
@@ -107,12 +157,12 @@ def _method(kind: type[Operation]) -> Callable[..., Any]:
 
 
 @contextmanager
-def _running(op: Operation) -> Generator[None]:
+def _running(op: Operation, machine: Machine) -> Generator[None]:
     """Overflow and NaN are defined behaviour, and the call depth has a limit of its own."""
     limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, MAX_CALL_DEPTH * _PYTHON_FRAMES_PER_CALL))
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), machine.called_from(outside=False):
             np.setbufsize(_UFUNC_BUFFER)
             yield
     except FAILURES as failure:
@@ -133,7 +183,11 @@ class Function:
             number_elided(module)
         self._interpreter = Interpreter(module, file=options.output)
         self._op = op = entry_function(self._interpreter.module, name)
-        self._machine = register(self._interpreter, options)
+        load_extensions()
+        ours = _implementing(_Functions, set(map(type, module.walk())))(options)
+        for functions in (*INTERPRETER_FUNCTIONS, ours):
+            self._interpreter.register_implementations(functions, override=True)
+        self._machine = ours.machine(self._interpreter)
         self.argument_types: tuple[Attribute, ...] = op.function_type.inputs.data
         self.result_types: tuple[Attribute, ...] = op.function_type.outputs.data
 

@@ -18,6 +18,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.symbol_table import SymbolTableCollection
 
+from xdsl_ext.analysis.verification import verify
 from xdsl_ext.calling.arrays import Array, check_allocation, read_only
 from xdsl_ext.calling.constants import is_mutable_global, literal, number_elided
 from xdsl_ext.calling.dtypes import TENSORS, dtype_of
@@ -28,6 +29,7 @@ from xdsl_ext.diagnostics import location_of
 from xdsl_ext.dialects.bufferization import WRITABLE
 from xdsl_ext.rewrites.bufferization import Options, bufferize
 from xdsl_ext.rewrites.linalg_to_loops import lower_linalg_to_loops
+from xdsl_ext.rewrites.patterns import apply_lowerings
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.vectorization.large import lower_large_vectors
 
@@ -73,17 +75,16 @@ class Lowered:
         number_elided(self.module)
         _keep_only(self.module, entries := [entry_function(self.module, name) for name in names])
         self._origins = {id(op.location): op for op in _with_own_locations(self.module)}
-        self.declared = {
-            op.sym_name.data: op.clone_without_regions()
-            for op in self.module.walk()
-            if isinstance(op, func.FuncOp)
-        }
+        self.declared = _signatures(self.module)
         """Each function with the types that it was written with."""
         rewriter = PatternRewriter(InsertPoint.at_end(self.module.body.block))
         try:
+            self._lower_outside_ops()
             lower_large_vectors(self.module, rewriter, REGISTER_LANES)
             if _has_tensors(self.module):
                 _bufferize(self.module, entries)
+                if self._lower_outside_ops():
+                    lower_large_vectors(self.module, rewriter, REGISTER_LANES)
         except Refusal as refusal:
             raise UnsupportedError(refusal.diagnostic()) from None
         lower_linalg_to_loops(self.module, rewriter)
@@ -96,6 +97,12 @@ class Lowered:
         )
         """The functions and globals that ops refer to."""
         self.globals: dict[Operation, Array] = {}
+
+    def _lower_outside_ops(self) -> bool:
+        if changed := apply_lowerings(self.module):
+            verify(self.module)
+            self.declared = _signatures(self.module) | self.declared
+        return changed
 
     @property
     def variables(self) -> dict[str, Array]:
@@ -121,6 +128,11 @@ class Lowered:
             array = with_layout(array, type)
             self.globals[definition] = read_only(array) if definition.constant else array
         return self.globals[definition]
+
+
+def _signatures(module: ModuleOp) -> dict[str, func.FuncOp]:
+    functions = (op for op in module.walk() if isinstance(op, func.FuncOp))
+    return {op.sym_name.data: op.clone_without_regions() for op in functions}
 
 
 def _keep_only(module: ModuleOp, entries: Sequence[func.FuncOp]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from xdsl.ir import Operation
@@ -37,8 +38,10 @@ def _registrar(
     table: dict[type[Operation], Any], op_type: type[Operation]
 ) -> Callable[[_Item], _Item]:
     def register(function: _Item) -> _Item:
-        if table.setdefault(op_type, function) is not function:
+        # The module that gave a rule may replace it, as a notebook does when a cell is run twice.
+        if table.get(op_type, function).__module__ != function.__module__:
             raise ValueError(f"'{op_type.name}' already has a rule")
+        table[op_type] = function
         return function
 
     return register
@@ -60,6 +63,7 @@ def rule_per_target(op_type: type[_Op]) -> Callable[[TargetRule[_Op]], TargetRul
     """Register `function(op, target, state)`, to be run on each op of the first operand."""
 
     def register(function: TargetRule[_Op]) -> TargetRule[_Op]:
+        @wraps(function)
         def run(op: _Op, state: State) -> Results:
             return for_each_target(op, state, lambda target: function(op, target, state))
 

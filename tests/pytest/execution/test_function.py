@@ -8,9 +8,8 @@ import pytest
 from xdsl.dialects import test
 from xdsl.interpreter import Interpreter, InterpreterFunctions, impl, register_impls
 
-from xdsl_ext import function, parse
+from xdsl_ext import NumPyFunctions, function, parse
 from xdsl_ext.execution import ExecutionError, Function, Options
-from xdsl_ext.execution.interpreter import register
 
 
 def load(text, **options):
@@ -294,6 +293,6 @@ def test_other_interpreter_functions_serve_ops_without_a_rule():
       %z = arith.addi %x, %y : i32
       return %z : i32
     }"""))  # fmt: skip
-    register(interpreter, Options())
+    interpreter.register_implementations(NumPyFunctions())
     interpreter.register_implementations(Doubling())
     assert interpreter.call_op("f", (5,)) == (15,)

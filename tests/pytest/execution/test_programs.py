@@ -10,10 +10,9 @@ import pytest
 from xdsl.interpreter import Interpreter
 
 from tests import oracle
-from xdsl_ext import function, parse
+from xdsl_ext import NumPyFunctions, function, parse
 from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.execution import Function, Options
-from xdsl_ext.execution.interpreter import register
 
 FILES = sorted((Path(__file__).parent / "programs").glob("*.mlir"))
 
@@ -46,7 +45,7 @@ def test_the_core_alone(path, name):
 @pytest.mark.parametrize(("path", "name"), CASES)
 def test_op_by_op_in_xdsls_interpreter(path, name):
     interpreter = Interpreter(module_of(path))
-    register(interpreter, Options())
+    interpreter.register_implementations(NumPyFunctions())
     results = interpreter.run_ssacfg_region(interpreter.get_op_for_symbol(name).body, ())
     assert [result.tolist() for result in results] == expectations(path)[name]
 

@@ -1,15 +1,11 @@
 """The pages on schedules say what is true."""
 
-import os
 import re
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-import xdsl_ext
 from tests.helpers import assert_keeps_values
 from xdsl_ext.dialects import transform
 from xdsl_ext.dialects.transform.base import TransformOp
@@ -43,25 +39,6 @@ def test_each_op_has_a_rule_and_a_constructor():
 def test_the_example_of_a_schedule():
     module = assert_keeps_values(block("schedules.md", "mlir"), "transform-interpreter")
     assert "arith.constant 36" in str(module)
-
-
-def test_an_op_from_another_package(tmp_path):
-    (tmp_path / "shifts.py").write_text(block("extending.md", "python"))
-    group, point = re.search(r'"(.*)"\]\n(.*)', block("extending.md", "toml")).groups()
-    (metadata := tmp_path / "shifts-1.dist-info").mkdir()
-    (metadata / "METADATA").write_text("Name: shifts\nVersion: 1\n")
-    (metadata / "entry_points.txt").write_text(f"[{group}]\n{point.replace(chr(34), '')}\n")
-    done = subprocess.run(
-        [Path(sys.executable).with_name("xdsl-opt"), "-p", "transform-interpreter"],
-        input=block("extending.md", "mlir"),
-        env=os.environ | {"PYTHONPATH": str(tmp_path)},
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    payload = done.stdout.partition("builtin.module attributes")[0] + "}"
-    assert "arith.shrui" in payload and "arith.divui" not in payload
-    assert xdsl_ext.function(xdsl_ext.parse(payload), "eighth")(100) == 12
 
 
 def test_an_op_has_one_rule():

@@ -31,8 +31,11 @@ _Op = TypeVar("_Op", bound=IRDLOperation)
 
 
 def transform_op(cls: type[_Op]) -> type[_Op]:
-    """`irdl_op_definition` for an op named `transform.*`: also adds it to the dialect."""
-    if cls.name in OPS:
+    """`irdl_op_definition` for an op named `transform.*`: also adds it to the dialect.
+
+    The module that defined an op may do so again, as a notebook does when a cell is run twice.
+    """
+    if OPS.get(cls.name, cls).__module__ != cls.__module__:
         raise ValueError(f"'{cls.name}' is already defined in {OPS[cls.name].__module__}")
     OPS[cls.name] = irdl_op_definition(cls)
     return cls

@@ -1,6 +1,7 @@
 """The state that all the functions of a running program share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import prod
 from time import monotonic
@@ -65,7 +66,17 @@ class Machine:
         self.globals: dict[Operation, Array] = {}
         """Each global that has been used."""
         self.frames: list[Frame] = []
+        self.caller_is_outside = False
+        """Whether the `InterpreterFunctions` of another package are running."""
         self._next_poll = 0.0
+
+    @contextmanager
+    def called_from(self, *, outside: bool) -> Generator[None]:
+        previous, self.caller_is_outside = self.caller_is_outside, outside
+        try:
+            yield
+        finally:
+            self.caller_is_outside = previous
 
     def poll(self, _: Frame | None = None) -> None:
         if self.options.poll and (now := monotonic()) >= self._next_poll:

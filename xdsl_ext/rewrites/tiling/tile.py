@@ -175,7 +175,9 @@ def read_size(size: Mixed, op: Operation) -> Index:
 
 def _view(op: Operation) -> Tileable:
     if (tileable := as_tileable(op)) is None:
-        raise Refusal(op, "only structured ops, softmax and pad can be tiled")
+        raise Refusal(
+            op, "only structured ops, softmax, pad and ops with a tiling rule can be tiled"
+        )
     return tileable
 
 

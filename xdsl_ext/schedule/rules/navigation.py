@@ -7,6 +7,7 @@ from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.diagnostics import error, name_of
+from xdsl_ext.dialects.extension import TILING_RULES
 from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.transform.navigation import (
@@ -37,7 +38,9 @@ _TILED_WITHOUT_MAPS = {
 _FAMILIES: dict[Interface, Callable[[Operation], bool]] = {
     Interface.LinalgOp: lambda op: Structured.of(op) is not None,
     Interface.TilingInterface: lambda op: (
-        Structured.of(op) is not None or name_of(op) in _TILED_WITHOUT_MAPS
+        Structured.of(op) is not None
+        or name_of(op) in _TILED_WITHOUT_MAPS
+        or TILING_RULES.of(op) is not None
     ),
     Interface.LoopLikeInterface: lambda op: lookup(op, LoopLike) is not None,
 }

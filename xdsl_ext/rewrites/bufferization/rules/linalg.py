@@ -1,8 +1,9 @@
-"""Structured ops and `linalg.softmax`, which take memrefs as they take tensors."""
+"""The ops that take memrefs as they take tensors: those of `linalg`, and `Bufferizable` ones."""
 
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
+from xdsl_ext.dialects.extension import Bufferizable
 from xdsl_ext.dialects.interfaces import DestinationStyle, lookup
 from xdsl_ext.dialects.linalg import SoftmaxOp
 from xdsl_ext.dialects.linalg.model import Structured
@@ -14,16 +15,39 @@ from xdsl_ext.rewrites.bufferization.liveness import Hint, Liveness, Write
 from xdsl_ext.rewrites.bufferization.planner import Planner, Runs
 from xdsl_ext.rewrites.bufferization.rule import OpT, rule
 from xdsl_ext.rewrites.bufferization.rules.updates import Update
+from xdsl_ext.rewrites.refusal import Refusal
+
+
+def _inits(op: Operation) -> range:
+    style = lookup(op, DestinationStyle)
+    return style.positions(op) if style else range(0)
 
 
 class _InPlaceOfInits(Update[OpT]):
     def rewrite(self, emitter: Emitter) -> None:
-        op, style = self.op, lookup(self.op, DestinationStyle)
-        assert style is not None
+        op = self.op
         for region in op.regions:
             emitter.region(region)
-        results = dict(zip(style.positions(op), op.results))
+        results = dict(zip(_inits(op), op.results))
         emitter.rebuild(op, [emitter.buffer(results.get(*each)) for each in enumerate(op.operands)])
+
+
+@rule(Bufferizable)
+class AnyUpdate(_InPlaceOfInits[Operation]):
+    """It may read any element of any operand at any time, and may leave some of an init alone."""
+
+    def analyse(self, liveness: Liveness) -> None:
+        op, inits = self.op, _inits(self.op)
+        updated = [op.operands[n] for n in inits if is_tensor(op.operands[n])]
+        is_tied = [op.operand_types[n] for n in inits] == [*op.result_types]
+        if (updated or any(map(is_tensor, op.results))) and not is_tied:
+            raise Refusal(op, "to be bufferized, it must have one result for each of its inits")
+        if op.regions:
+            raise Refusal(op, "to be bufferized, it must have no regions")
+        self.writes = [liveness.write(Write(op, *pair)) for pair in zip(updated, op.results)]
+        for number, value in enumerate(op.operands):
+            if is_tensor(value) and number not in inits:
+                liveness.read(op, value)
 
 
 @rule(SoftmaxOp)
