@@ -45,6 +45,11 @@ def test_the_package(tmp_path):
     run_installed(tmp_path, (PACKAGE / "pyproject.toml").read_text(), command, PACKAGE)
 
 
+def test_the_example_of_an_interpreter():
+    pages = [blocks((DOCS / page).read_text(), "python") for page in ("python.md", "execution.md")]
+    exec(pages[0][0] + next(block for block in pages[1] if "NumPyFunctions" in block), {})
+
+
 def test_a_transform_op_from_another_package(tmp_path):
     (code,), (pyproject,), (text,) = (blocks(TRANSFORM_OPS, x) for x in ("python", "toml", "mlir"))
     (tmp_path / "shifts.py").write_text(code)
