@@ -23,6 +23,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from xdsl.traits import SymbolTable
 
+from xdsl_ext.dialects.extension import TILING_RULES, Loops
+from xdsl_ext.dialects.interfaces import DestinationStyle, lookup
 from xdsl_ext.dialects.linalg.model import Structured
 
 Size: TypeAlias = int | SSAValue | tuple[SSAValue, int]
@@ -38,7 +40,6 @@ _SAME_SHAPE = {
     "memref.cast",
     "memref.copy",
     "tensor.cast",
-    "tensor.insert",
 }
 # The operands of these ops begin with the dynamic sizes of their result.
 _SIZED_BY_OPERANDS = {
@@ -155,8 +156,6 @@ class Constraints:
                 self._tie(op.results, sizes_of(op.operands[0])[dim:])
         elif op.name == "arith.index_cast":
             self._tie_values(op.operands, op.results)
-        elif op.name == "tensor.insert_slice":
-            self._tie_values(op.operands[1:], op.results)
         elif op.name in ("tensor.expand_shape", "memref.expand_shape"):
             self._add_regrouping(op, op.operands[0], op.results[0])
         elif op.name in ("tensor.collapse_shape", "memref.collapse_shape"):
@@ -167,6 +166,16 @@ class Constraints:
         elif op.name in _SAME_SHAPE or op.dialect_name() in ("arith", "math"):
             shaped = _shaped((*op.operands, *op.results))
             self._tie_values(shaped, shaped[1:])
+        elif style := lookup(op, DestinationStyle):
+            self._tie_values(style.inits(op), op.results)
+            if rule := TILING_RULES.of(op):
+                self._add_loops(op, rule(op))
+
+    def _add_loops(self, op: Operation, loops: Loops) -> None:
+        extents: dict[int, Size] = {}
+        for operand, axes in zip(op.operands, loops.axes):
+            for size, loop in zip(sizes_of(operand), axes):
+                self._tie([size], [extents.setdefault(loop, size)])
 
     def _add_structured(self, structured: Structured) -> None:
         operands = [sizes_of(operand) for operand in structured.operands]

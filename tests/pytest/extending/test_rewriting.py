@@ -103,6 +103,28 @@ def test_a_wrong_declaration_is_refused(traits, axes, message):
         run_passes(module, "transform-interpreter")
 
 
+@pytest.mark.parametrize("traits", [(), TRAITS])
+def test_a_producer_is_fused_only_if_its_effects_are_known(traits):
+    op_type, type = destination_style("my.op", *traits), "tensor<4x4xi8>"
+    extend.tiling_rule(op_type)(lambda op: extend.Loops([(0, 1)] * 3))
+    text = f"""func.func @f(%x: {type}) -> {type} {{
+      %y = "my.op"(%x, %x, %x) : ({type}, {type}, {type}) -> {type}
+      %z = "my.mix"(%x, %y, %x) {{last}} : ({type}, {type}, {type}) -> {type}
+      return %z : {type}
+    }}"""
+    run_passes(module := parse(text + schedule("fuse", [2]), op_type), "transform-interpreter")
+    parents = [op.parent_op().name for op in module.walk() if isinstance(op, op_type)]
+    assert parents == ["scf.for" if traits else "func.func"]
+
+
+@pytest.mark.parametrize("kind", ["tensor", "memref"])
+def test_check_finds_sizes_that_suit_the_op_and_no_false_race(kind):
+    module = one_op("my.mix", [type := f"{kind}<?x?xf32>"] * 3, [type] * (kind == "tensor"))
+    text = str(module).replace("%a2) :", "%a2) {last} :") + schedule("tile_using_forall", [2])
+    report = check(parse(text), ["transform-interpreter", BUFFERIZE])
+    assert report, report
+
+
 def test_only_a_destination_style_op_with_tensor_results_is_bufferizable():
     op_type = define("my.op", extend.Bufferizable())
     extend.numpy_rule(op_type)(lambda op, x: x.max())

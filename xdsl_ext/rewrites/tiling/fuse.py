@@ -11,7 +11,7 @@ from xdsl.ir import Operation, OpResult, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.analysis.effects import declared_effects, is_pure
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.position import follows, outside_uses
@@ -80,7 +80,8 @@ def plan_fusion(producers: Collection[Operation], container: Operation) -> Fusio
 
 def is_repeatable(op: Operation) -> bool:
     """Whether `op` can be run again, whole or in tiles, without anything noticing."""
-    return is_pure(op) or bool(op.results and as_tileable(op) and not Memory(op).body_effects(op))
+    is_tileable = bool(op.results and declared_effects(op) == [] and as_tileable(op))
+    return is_pure(op) or (is_tileable and not Memory(op).body_effects(op))
 
 
 def producers_of(op: Operation) -> list[Operation]:

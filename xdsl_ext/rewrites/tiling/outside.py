@@ -11,6 +11,7 @@ from xdsl_ext.analysis.effects import READ
 from xdsl_ext.analysis.indices import Index, extent
 from xdsl_ext.analysis.memory import Memory
 from xdsl_ext.analysis.slices import Box
+from xdsl_ext.diagnostics import DiagnosticError, op_error
 from xdsl_ext.dialects.extension import TILING_RULES, Loops
 from xdsl_ext.dialects.interfaces import DestinationStyle, is_buffer, lookup
 from xdsl_ext.rewrites.indices import IndexBuilder
@@ -28,7 +29,7 @@ class TileableOutside(Tileable):
     def __init__(self, op: Operation, loops: Loops) -> None:
         style = lookup(op, DestinationStyle)
         if style is None or len(op.results) not in (0, len(style.inits(op))):
-            raise Refusal(op, "an op with a tiling rule must be destination-style")
+            raise _mistake(op, "is for destination-style ops alone")
         self.axes, self.whole, self.inits = (
             [*map(tuple, loops.axes)],
             loops.whole,
@@ -89,7 +90,7 @@ def _extents(op: Operation, axes: Sequence[Sequence[int]]) -> list[Index]:
     """Static sizes win, then those of later operands: by the inits', tiles cover a result."""
     ranks = [t.get_num_dims() if isinstance(t, ShapedType) else 0 for t in op.operand_types]
     if ranks != [*map(len, axes)]:
-        raise Refusal(op, f"its tiling rule gives the axes {axes} to operands of the ranks {ranks}")
+        raise _mistake(op, f"gives the axes {axes} to operands of the ranks {ranks}")
     sizes: dict[int, Index] = {}
     for operand, loops in zip(op.operands, axes):
         for axis, loop in enumerate(loops):
@@ -97,7 +98,12 @@ def _extents(op: Operation, axes: Sequence[Sequence[int]]) -> list[Index]:
             if known is None or known.terms:
                 sizes[loop] = size
             elif size.static not in (None, known.static):
-                raise Refusal(op, f"its tiling rule runs loop {loop} along axes of different sizes")
+                raise _mistake(op, f"runs loop {loop} along axes of different sizes")
     if sorted(sizes) != [*range(len(sizes))]:
-        raise Refusal(op, f"its tiling rule must number the loops from 0, not {sorted(sizes)}")
+        raise _mistake(op, f"must number the loops from 0, not {sorted(sizes)}")
     return [sizes[loop] for loop in range(len(sizes))]
+
+
+def _mistake(op: Operation, what: str) -> DiagnosticError:
+    """It is no `Refusal`, as fusion may meet it when it has begun to change the IR."""
+    return DiagnosticError(op_error(op, f"has a tiling rule that {what}"))
