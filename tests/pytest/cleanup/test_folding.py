@@ -142,3 +142,20 @@ def test_a_cycle_of_values_is_left_alone(cycle, pipeline):
     module = xdsl_ext.parse(text)
     xdsl_ext.run_passes(module, pipeline)
     assert str(module) == str(xdsl_ext.parse(text))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "affine.apply affine_map<(a) -> (a floordiv 2 + a mod 3)>({0})",
+        "affine.min affine_map<(a) -> (a * 2, a ceildiv 3 + a mod 5)>({0})",
+    ],
+)
+def test_a_chain_of_maps_does_not_grow_exponentially(step):
+    lines = "\n".join(f"%v{n + 1} = {step.format(f'%v{n}')}" for n in range(24))
+    text = f"func.func @f(%v0: index) -> index {{\n{lines}\nreturn %v24 : index\n}}"
+    module = xdsl_ext.parse(text)
+    want = xdsl_ext.function(module, "f")(2**61 + 7)
+    xdsl_ext.run_passes(module, "canonicalize")
+    assert xdsl_ext.function(module, "f")(2**61 + 7) == want
+    assert len(str(module)) < 4 * len(text)

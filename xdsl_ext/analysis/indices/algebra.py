@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Literal, NamedTuple, TypeAlias
 
 from xdsl.ir import SSAValue
@@ -39,7 +39,7 @@ class Node:
     kind: Kind
     operands: tuple[Index, ...]
 
-    @property
+    @cached_property
     def _key(self) -> object:
         commutes = self.kind in ("mul", "min", "max")
         return self.kind, frozenset(self.operands) if commutes else self.operands
@@ -47,8 +47,12 @@ class Node:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Node) and self._key == other._key
 
-    def __hash__(self) -> int:
+    @cached_property
+    def _hash(self) -> int:
         return hash(self._key)
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 Atom: TypeAlias = SSAValue | Dim | Node | AffineDimExpr
@@ -97,6 +101,11 @@ class Index:
                     yield from operand.values()
             elif not isinstance(atom, AffineDimExpr):
                 yield atom.shaped if isinstance(atom, Dim) else atom
+
+    def size(self) -> int:
+        """How many atoms the expression has, with those inside other atoms."""
+        nodes = (atom for atom in self.terms if isinstance(atom, Node))
+        return len(self.terms) + sum(part.size() for node in nodes for part in node.operands)
 
     def wraps(self) -> bool:
         """Whether any part of the expression is a "wrap"."""

@@ -34,6 +34,9 @@ from xdsl_ext.dialects.vector import VectorScaleOp
 DEPTH = 6
 """How many ops deep an index is read. A value past that is an unknown."""
 
+MAX_SIZE = 48
+"""A value of more atoms is an unknown, since each op can multiply their number."""
+
 CHAIN = 32
 """Through how many ops a size is followed, so that long chains cost linear time."""
 
@@ -77,13 +80,19 @@ class Reader(Prover):
 
     def __init__(self) -> None:
         super().__init__()
+        self._values: dict[tuple[SSAValue, int], Index] = {}
         self._ranges: dict[SSAValue, Range | None] = {}
 
     def read(self, value: Mixed, depth: int = DEPTH) -> Index:
         if isinstance(value, int):
             return Index(value)
+        if (value, depth) not in self._values:
+            self._values[value, depth] = self._read(value, depth)
+        return self._values[value, depth]
+
+    def _read(self, value: SSAValue, depth: int) -> Index:
         index = self._defined(value, depth - 1) if depth and isinstance(value, OpResult) else None
-        if index is None:
+        if index is None or index.size() > MAX_SIZE:
             return Index.of(value)
         known = *dict(index.known).items(), (index.low_bits(), value)
         return Index(index.constant, index.terms, known)
