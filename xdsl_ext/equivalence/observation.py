@@ -15,6 +15,7 @@ from xdsl.ir import Operation
 
 from xdsl_ext.calling.arrays import Array, spell_shape
 from xdsl_ext.calling.dtypes import MEMREFS, is_number
+from xdsl_ext.calling.errors import Unsupported, located
 from xdsl_ext.calling.externals import runner_library
 from xdsl_ext.calling.layouts import overlap, overlaps_itself
 from xdsl_ext.engines import Executable
@@ -145,6 +146,8 @@ class Version:
             fits = (seeded.shape, seeded.dtype) == (held.shape, held.dtype)
             held[...] = seen.initial[f"global @{name}"] = seeded if fits else first[name]
         seen.outputs = outputs_of(self._running, case.arguments)
+        if any(output.dtype == object for output in seen.outputs.values()):
+            raise located(self.entry.op, Unsupported("has a result that is not made of numbers"))
         seen.outputs |= {label: np.concatenate(parts) for label, parts in self._passed.items()}
         return seen
 

@@ -135,6 +135,11 @@ def test_what_the_original_leaves_undefined_may_change():
         (FORALL.replace("%out[%i]", "%out[0]"), "the original cannot be run"),
         (STORE.replace("0 to 8", "0 to 9"), "out of bounds"),
         (SCALE.replace("arith.mulf %a, %c : f32", '"demo.op"() : () -> f32'), "demo.op"),
+        (
+            "func.func private @g()\n"
+            "func.func @f() -> (() -> ()) { %g = func.constant @g : () -> ()\nreturn %g : () -> () }",
+            "not made of numbers",
+        ),
         ("func.func @f(%x: tensor<*xf32>) { return }", "unranked"),
         ("func.func @f(%x: tensor<99999x99999xf32>) { return }", "past the limit"),
         (SCALE + "func.func @g() { return }", "@g: cannot tell"),
