@@ -244,6 +244,7 @@ class Judge:
         if only is not None and not 1 <= only <= len(planned):
             message = f"there is no round {only}: @{self._name} has {len(planned)}"
             raise DiagnosticError(error(self._original.entry.op, message))
+        slow_versions = self._is_slow + isinstance(self._original, NativeVersion)
         for number, round in enumerate(planned):
             if only is not None and number != only - 1:
                 continue
@@ -258,7 +259,7 @@ class Judge:
             self._activity = f"running @{self._name}, round {number + 1}"
             if baseline := self._accepted(rounds, round, number, first) if number else opening:
                 arrays = (*baseline.case.arguments, *baseline.seen.outputs.values())
-                work = sum(map(np.size, arrays)) * _ELEMENT_WORK + self._is_slow * _NATIVE_WORK
+                work = sum(map(np.size, arrays)) * _ELEMENT_WORK + slow_versions * _NATIVE_WORK
                 meter.spend(_ROUND_WORK + work)
                 yield number, round, baseline
 

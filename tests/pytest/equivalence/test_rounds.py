@@ -111,6 +111,8 @@ def test_a_huge_bound_is_given_up():
       return %r : i32
     }"""
     assert against(text, "%s, %x", "%x, %s")
+    idle = "affine.parallel (%a, %b) = (0, 0) to (%n, 0) {}\n%r ="
+    assert against(text.replace("%r =", idle), "%s, %x", "%x, %s")
 
 
 def test_a_slow_program_gets_fewer_rounds_and_always_the_same(monkeypatch):

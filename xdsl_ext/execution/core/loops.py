@@ -150,7 +150,14 @@ def stage_nest(loop: Loop | None, iteration: Iteration, stager: Stager) -> Stage
     run = stager.loop(loop, iteration, lambda: _in_order(loop, iteration, stager))
     if stager.machine.options.abridge_loops:
         return lambda frame: run(frame, _abridged(loop, points(frame)))
-    return lambda frame: run(frame, points(frame))
+    if (spend := stager.machine.options.spend) is None:
+        return lambda frame: run(frame, points(frame))
+
+    def counted(frame: Frame) -> None:
+        spend(1)  # an outer variable may take long over inner ranges that are empty
+        run(frame, points(frame))
+
+    return counted
 
 
 def loop_body(loop: Loop, iteration: Iteration, stager: Stager) -> Steps:
