@@ -34,6 +34,8 @@ _NATIVE_WORK = 5e5
 """For the machine code of what was too slow for the NumPy engine."""
 _SLOWDOWN, _LEAST_LIMIT = 4, 2e4
 """A round may take the original so many times longer than the first: a scalar may be a bound."""
+_PATIENCE = 100
+"""The same for the other version, before it is taken to be in an endless loop."""
 
 
 @dataclass(frozen=True)
@@ -198,18 +200,23 @@ class Judge:
         start = self._meter.spent - self._first_work
         other, first_trial = self._first_trial(first, opening, other)
         evidence = Evidence()
+        patience = BUDGET + _PATIENCE * (self._meter.spent - start)
         start = self._meter.spent if self._is_slow else start
         for number, round, baseline in self._baselines(rounds, first, opening, evidence, start):
-            is_bounded = round.sizes != first.sizes and self._settings.only_round is None
+            is_larger = round.is_larger_than(first)
             try:
-                with self._meter.limited(BUDGET if is_bounded else inf):
-                    comparison = (Trial(baseline, other) if number else first_trial).compare()
+                with self._meter.limited(BUDGET if is_larger else patience):
+                    trial = Trial(baseline, other) if number else first_trial
             except OutOfWork:
-                continue
+                if is_larger:
+                    continue
+                inputs = f"round {number + 1}, with inputs ({describe(baseline.case.arguments)})"
+                return self._unknown(f"the other version does not seem to end in {inputs}")
             except (Rejected, UnsupportedError):
                 if round.same_buffer:
                     continue
                 raise
+            comparison = trial.compare()
             if self._judge_round(number, round, baseline, other, comparison):
                 evidence.add(comparison.outcomes)
         return self._agreement(evidence, opening, other, rounds.vary)

@@ -78,7 +78,8 @@ def perturbed(argument: Any, rng: np.random.Generator) -> Any:
     if not is_float(array) or array.itemsize < 2:
         return argument
     noise = _Noise(array.dtype)
-    noise.reseed(*rng.integers(-(2**63), 2**63, 2), rng.uniform(-1, 1))
+    factor, offset = rng.integers(-(2**63), 2**63, 2)
+    noise.reseed(factor, offset, rng.uniform(-1, 1))
     with np.errstate(all="ignore"):
         result = noise(array, _ASSUMED_TERMS)
     return np.asarray(result) if isinstance(argument, np.ndarray) else result

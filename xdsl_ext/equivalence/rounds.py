@@ -61,6 +61,9 @@ class Round:
             return "{}, one array as arguments {} and {}".format(values, *self.same_buffer)
         return values
 
+    def is_larger_than(self, other: "Round") -> bool:
+        return any(a > b for a, b in zip(chain(*self.sizes), chain(*other.sizes)))
+
     @property
     def changes_scalars(self) -> bool:
         return self.distribution is None or bool(self.scalars)

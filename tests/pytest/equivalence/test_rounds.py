@@ -155,3 +155,20 @@ def test_an_affine_divisor_is_positive():
       return %r : index
     }"""
     assert against(text, "%r = affine.apply", "%r = arith.divui %c, %n : index //")
+
+
+def test_a_version_that_does_not_end_is_given_up(monkeypatch):
+    monkeypatch.setattr(judge, "BUDGET", 20_000)
+    text = """func.func @f(%n: i64) -> i64 {
+      %one = arith.constant 1 : i64
+      %r = scf.while (%i = %one) : (i64) -> i64 {
+        %more = arith.cmpi slt, %i, %n : i64
+        scf.condition(%more) %i : i64
+      } do {
+      ^bb0(%j: i64):
+        %k = arith.addi %j, %one : i64
+        scf.yield %k : i64
+      }
+      return %r : i64
+    }"""
+    assert "does not seem to end in round" in str(against(text, "slt", "ne"))
