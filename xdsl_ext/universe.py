@@ -6,8 +6,7 @@ from typing import Any
 
 from xdsl.universe import Universe
 
-from xdsl_ext.compat import options  # noqa: F401  # pyright: ignore[reportUnusedImport]
-from xdsl_ext.compat.universe import override_stock
+from xdsl_ext.compat.patches import override_stock
 from xdsl_ext.dialects import NAMES
 
 _PASSES = (
@@ -31,6 +30,7 @@ UNIVERSE = override_stock(
             name: _lazy(f"passes.{name.replace('-', '_')}", name.title().replace("-", ""))
             for name in _PASSES
         },
-        all_frontends={"mlir": _lazy("compat.frontend", "LocatingFrontend")},
+        all_frontends={"mlir": _lazy("compat.frontend", "Frontend")},
+        all_targets={"mlir": _lazy("compat.frontend", "Target")},
     )
 )

@@ -8,7 +8,7 @@ from xdsl.traits import NoTerminator, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.analysis.dominance import check_dominance
-from xdsl_ext.compat.blocks import counting_blocks_once
+from xdsl_ext.compat.caches import counting_blocks_once
 from xdsl_ext.diagnostics import DiagnosticError, InvalidOp, error, name_of, op_error
 from xdsl_ext.dialects.interfaces import check_invariants
 

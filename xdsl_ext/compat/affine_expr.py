@@ -2,7 +2,7 @@
 
 xDSL raises `NotImplementedError` on a product, quotient or remainder whose right side is a symbol,
 and its parser multiplies out sums, so that MLIR takes the printed map for another than was read.
-Importing this module closes the first gap; `ExactAffineParser` closes the second.
+The operators and the parsers here close these gaps.
 """
 
 # pyright: reportPrivateUsage=false
@@ -26,9 +26,21 @@ Leaf: TypeAlias = Callable[[], AffineExpr | None]
 """Parses a dimension or a symbol, if one is next."""
 
 
-def _allow_symbols(method: str, kind: AffineBinaryOpKind) -> None:
-    """Have the operator build a node where it can neither simplify nor fold."""
-    simplifying = getattr(AffineExpr, method)
+_OPERATORS: dict[AffineBinaryOpKind, Callable[[AffineExpr, AffineExpr | int], AffineExpr]] = {
+    AffineBinaryOpKind.Mul: AffineExpr.__mul__,
+    AffineBinaryOpKind.Mod: AffineExpr.__mod__,
+    AffineBinaryOpKind.FloorDiv: AffineExpr.__floordiv__,
+    AffineBinaryOpKind.CeilDiv: AffineExpr.ceil_div,
+}
+"""xDSL's own."""
+_KINDS = {kind.get_token(): kind for kind in _OPERATORS}
+
+_create_binop_expr = AffineParser._create_binop_expr
+
+
+def _allowing_symbols(kind: AffineBinaryOpKind) -> Callable[..., AffineExpr]:
+    """The operator that builds a node where xDSL's can neither simplify nor fold."""
+    simplifying = _OPERATORS[kind]
 
     def operator(lhs: AffineExpr, rhs: AffineExpr | int) -> AffineExpr:
         try:
@@ -37,32 +49,21 @@ def _allow_symbols(method: str, kind: AffineBinaryOpKind) -> None:
             rhs = AffineExpr.constant(rhs) if isinstance(rhs, int) else rhs
             return AffineBinaryOpExpr(kind, lhs, rhs)
 
-    setattr(AffineExpr, method, operator)
+    return operator
 
 
-_allow_symbols("__mul__", AffineBinaryOpKind.Mul)
-_allow_symbols("__mod__", AffineBinaryOpKind.Mod)
-_allow_symbols("__floordiv__", AffineBinaryOpKind.FloorDiv)
-_allow_symbols("ceil_div", AffineBinaryOpKind.CeilDiv)
-
-_create_binop_expr = AffineParser._create_binop_expr
+SEMI_AFFINE_OPERATORS = {
+    operator.__name__: _allowing_symbols(kind) for kind, operator in _OPERATORS.items()
+}
 
 
-def _create_affine_binop_expr(
+def create_pure_binop(
     self: AffineParser, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken
 ) -> AffineExpr:
-    """Refuse what is not even semi-affine, which the operators no longer do."""
-    if binop.text == "*" and lhs.used_dims() and rhs.used_dims():
-        culprit = "at least one of the multiply operands"
-    elif binop.text in ("mod", "floordiv", "ceildiv") and rhs.used_dims():
-        culprit = f"right operand of {binop.text}"
-    else:
-        return _create_binop_expr(self, lhs, rhs, binop)
-    message = f"non-affine expression: {culprit} has to be either a constant or symbolic"
-    raise ParseError(binop.span, message)
-
-
-AffineParser._create_binop_expr = _create_affine_binop_expr
+    """Parse with xDSL's own operators, which raise on what is not affine."""
+    if kind := _KINDS.get(binop.text):
+        return _OPERATORS[kind](lhs, rhs)
+    return _create_binop_expr(self, lhs, rhs, binop)
 
 
 def scaled(expr: AffineExpr, factor: int) -> AffineExpr:
@@ -76,7 +77,21 @@ def scaled(expr: AffineExpr, factor: int) -> AffineExpr:
             return expr * factor
 
 
-class ExactAffineParser(AffineParser):
+class SemiAffineParser(AffineParser):
+    """Also reads products, quotients and remainders by symbols."""
+
+    def _create_binop_expr(self, lhs: AffineExpr, rhs: AffineExpr, binop: MLIRToken) -> AffineExpr:
+        if binop.text == "*" and lhs.used_dims() and rhs.used_dims():
+            culprit = "at least one of the multiply operands"
+        elif binop.text in ("mod", "floordiv", "ceildiv") and rhs.used_dims():
+            culprit = f"right operand of {binop.text}"
+        else:
+            return _create_binop_expr(self, lhs, rhs, binop)
+        message = f"non-affine expression: {culprit} has to be either a constant or symbolic"
+        raise ParseError(binop.span, message)
+
+
+class ExactAffineParser(SemiAffineParser):
     """Simplifies only in ways that MLIR's parser does too."""
 
     def parse_expression(self, leaf: Leaf) -> AffineExpr:

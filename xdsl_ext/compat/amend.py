@@ -1,18 +1,47 @@
-"""Changing one of xDSL's op classes in place.
+"""Adding to xDSL's dialects, and to their ops.
 
-A subclass would not do: xDSL's interpreter and back ends look an op up by its exact class, and
-its passes go on building the original.
+A subclass of an op would not do: xDSL's interpreter and back ends look an op up by its exact class,
+and its passes go on building the original. So a class is changed in place, but only in what it can
+hold and so must print. New syntax goes in `SYNTAX`, where only our parser and printer look.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 from xdsl.ir import Attribute, Dialect, Operation, TypeAttribute
 from xdsl.irdl import IRDLOperation, OpDef, get_accessors_from_op_def
+from xdsl.irdl.declarative_assembly_format import FormatProgram
 from xdsl.irdl.operations import _OpDefField  # pyright: ignore[reportPrivateUsage]
+from xdsl.parser import Parser
+from xdsl.printer import Printer
 
 _Class = TypeVar("_Class", bound=type)
 _Op = TypeVar("_Op", bound=Operation)
+
+
+@dataclass
+class Syntax:
+    """How MLIR writes one of xDSL's ops, where that is not how xDSL does."""
+
+    parse: Callable[[Parser], Operation] | None = None
+    print: Callable[[Any, Printer], None] | None = None
+    """Only for an op that xDSL prints in generic form."""
+    from_generic: Callable[[Any], None] | None = None
+    """Puts the properties of an op read in generic form where xDSL keeps them."""
+
+
+SYNTAX: dict[type[Operation], Syntax] = {}
+
+AMENDED: defaultdict[type, list[str]] = defaultdict(list)
+"""The classes of xDSL that have been changed in place, each with the gaps that this closes."""
+
+REPLACED: dict[type[Operation], type[Operation]] = {}
+"""From an op of this package to xDSL's class of the same name."""
+
+_GRAFTED: dict[type, type] = {}
 
 
 def extend(
@@ -20,69 +49,108 @@ def extend(
 ) -> Dialect:
     """A copy of `stock` with these definitions added. Each replaces one of the same name."""
     all_ops = {op.name: op for op in (*stock.operations, *ops)}
+    REPLACED.update((all_ops[op.name], op) for op in stock.operations if all_ops[op.name] is not op)
     all_attrs = {(a.name, issubclass(a, TypeAttribute)): a for a in (*stock.attributes, *attrs)}
     interfaces = stock._interfaces  # pyright: ignore[reportPrivateUsage]
     return Dialect(stock.name, list(all_ops.values()), list(all_attrs.values()), interfaces)
 
 
-def amend(*op_types: type[IRDLOperation]) -> Callable[[_Class], _Class]:
-    """Move what the decorated class itself defines into each of these ops of xDSL.
+def amend(*stock: type) -> Callable[[_Class], _Class]:
+    """Give what the decorated class itself defines to each of these classes of xDSL.
 
-    Fields, methods and `assembly_format` take the place of those of the same name, and
-    `irdl_options` are added. An op that xDSL prints in generic form only reads the new format.
-    The class may derive from the op, so that its methods type-check.
+    Fields, traits, methods and `assembly_format` take the place of those of the same name, and
+    `irdl_options` are added. An op that xDSL prints in generic form only reads a new format.
+    The docstring says which gap this closes. The class may derive from the op, to type-check.
     """
 
     def decorate(amendment: _Class) -> _Class:
-        for op_type in op_types:
-            _apply(op_type, {k: v for k, v in vars(amendment).items() if _is_written(k)})
+        for target in stock:
+            members = {k: v for k, v in vars(amendment).items() if not k.startswith("_")}
+            if issubclass(target, IRDLOperation):
+                members = _take_syntax(target, members)
+            _set(target, members, vars(amendment)["__doc__"])
         return amendment
 
     return decorate
 
 
 def graft(stock: type[Operation]) -> Callable[[type[_Op]], type[_Op]]:
-    """Make `stock` inherit from the decorated class, and stand in for it.
+    """Give `stock` the whole of the decorated definition, and let it stand in for that.
 
-    Unlike `amend`, this gives it a new base, which `isinstance` and `super` see. `stock` keeps its
-    bases and the members that the decorated class does not define.
+    It becomes a virtual subclass: `isinstance` sees the definition's bases, but `super()` does not.
     """
 
     def decorate(definition: type[_Op]) -> type[_Op]:
-        added = (base for base in definition.__mro__ if base not in stock.__mro__)
-        for member in {name for base in added for name in vars(base)} & {*vars(stock)}:
-            if member == "__init__" or not member.startswith("_"):
-                delattr(stock, member)
-        stock.__bases__ = (definition, *stock.__bases__)
+        added = [base for base in reversed(definition.__mro__) if base not in stock.__mro__]
+        members = {k: v for base in added for k, v in vars(base).items() if _is_inherited(k)}
+        if (parse := members.pop("parse", None)) is not None:
+            SYNTAX[stock] = Syntax(parse.__get__(None, stock))
+        _set(stock, members, f"It lacks the model and the checks of `{definition.__name__}`.")
+        cast(Any, definition).register(stock)
+        _GRAFTED[stock] = definition
+        lineage.cache_clear()
         return cast(type[_Op], stock)
 
     return decorate
 
 
-def _is_written(name: str) -> bool:
-    """Whether the name comes from a class's body, and not from Python."""
-    return name == "__post_init__" or not name.startswith("_")
+@cache
+def lineage(op_type: type) -> list[type]:
+    """`op_type.__mro__`, with the bases that a graft has added."""
+    added = next((_GRAFTED[base].__mro__ for base in op_type.__mro__ if base in _GRAFTED), ())
+    return [*(base for base in op_type.__mro__ if base not in added), *added]
 
 
-def _apply(op_type: type[IRDLOperation], body: dict[str, Any]) -> None:
-    definition = op_type.get_irdl_definition()
-    fields = {name: body.pop(name) for name in list(body) if isinstance(body[name], _OpDefField)}
-    _merge(definition, OpDef.from_pyrdl(type("Fields", (IRDLOperation,), {"name": "", **fields})))
-    definition.options.extend(body.pop("irdl_options", ()))
-    definition.custom_directives |= {d.__name__: d for d in body.pop("custom_directives", ())}
-    definition.assembly_format = body.pop("assembly_format", definition.assembly_format)
-
-    generated = get_accessors_from_op_def(definition, body.get("verify_"))
-    if body.pop("verify_", None) is None:
-        del generated["verify_"]
-    if op_type.print is Operation.print:
-        generated.pop("print", None)
-    for name, value in (generated | body).items():
-        setattr(op_type, name, value)
+def _is_inherited(name: str) -> bool:
+    return name in ("__init__", "__post_init__") or not name.startswith(("__", "_abc_"))
 
 
-def _merge(definition: OpDef, fields: OpDef) -> None:
-    definition.operands = list((dict(definition.operands) | dict(fields.operands)).items())
-    definition.results = list((dict(definition.results) | dict(fields.results)).items())
-    definition.properties |= fields.properties
-    definition.accessor_names |= fields.accessor_names
+def _set(stock: type, members: dict[str, Any], gap: str) -> None:
+    for name, value in members.items():
+        setattr(stock, name, value)
+    if members:
+        AMENDED[stock].append(gap)
+
+
+def _take_syntax(op_type: type[IRDLOperation], members: dict[str, Any]) -> dict[str, Any]:
+    """Put an amendment's syntax in `SYNTAX` and its fields in the op's definition.
+
+    Returns the members that the class must then have.
+    """
+    definition, syntax = op_type.get_irdl_definition(), SYNTAX.setdefault(op_type, Syntax())
+    is_generic = op_type.print is Operation.print
+    directives = {d.__name__: d for d in members.pop("custom_directives", ())}
+    format = members.pop("assembly_format", None)
+    syntax.from_generic = members.pop("from_generic", syntax.from_generic)
+    if is_generic:
+        syntax.print = members.pop("print", syntax.print)
+    if _merge_fields(definition, members) or "verify_" in members or (format and not is_generic):
+        definition.custom_directives |= directives
+        definition.assembly_format = format or definition.assembly_format
+        verify = members.pop("verify_", None)
+        generated = get_accessors_from_op_def(definition, verify)
+        if verify is None:
+            del generated["verify_"]
+        if is_generic:
+            generated.pop("print", None)
+        members = generated | members
+    elif format:
+        program = FormatProgram.from_str(format, replace(definition, custom_directives=directives))
+        syntax.parse = partial(program.parse, op_type=op_type)
+    if parse := members.pop("parse", None):
+        syntax.parse = parse.__get__(None, op_type)
+    return members
+
+
+def _merge_fields(definition: OpDef, members: dict[str, Any]) -> bool:
+    """Move the fields, options and traits among `members` into `definition`, if there are any."""
+    count = len(members)
+    fields = {k: members.pop(k) for k in list(members) if isinstance(members[k], _OpDefField)}
+    added = OpDef.from_pyrdl(type("Fields", (IRDLOperation,), {"name": "", **fields}))
+    definition.operands = list((dict(definition.operands) | dict(added.operands)).items())
+    definition.results = list((dict(definition.results) | dict(added.results)).items())
+    definition.properties |= added.properties
+    definition.accessor_names |= added.accessor_names
+    definition.options.extend(members.pop("irdl_options", ()))
+    definition.traits = members.pop("traits", definition.traits)
+    return len(members) < count

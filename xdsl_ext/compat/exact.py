@@ -6,16 +6,15 @@ from typing import Any
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import AnyFloat, DenseArrayBase, StringAttr, UnregisteredAttr, i32
-from xdsl.ir import Attribute, Operation
-from xdsl.ir.affine import AffineMap, AffineSet
-from xdsl.irdl import AttrSizedOperandSegments, IRDLOperation
-from xdsl.parser import Parser
+from xdsl.ir import Attribute, BuiltinAttribute, Operation, TypedAttribute
+from xdsl.irdl import AttrSizedOperandSegments, IRDLOperation, irdl_attr_definition
+from xdsl.printer import Printer
 from xdsl.utils.lexer import Span
 
 from xdsl_ext.compat.affine_expr import ExactAffineParser
 from xdsl_ext.compat.literals import float_literal
+from xdsl_ext.compat.parser import MLIRParser
 from xdsl_ext.compat.resources import ELIDED
-from xdsl_ext.compat.verbatim import VerbatimAttr
 
 _VERBATIM_ELEMENTS = re.compile(r'sparse<|dense<(?=[\s[]*"(?!0x))')
 _BLOB = re.compile("0x[0-9a-fA-F]{8,}")
@@ -23,14 +22,31 @@ _OPAQUE_BODY = re.compile(r"<\s*[^\sA-Za-z_]")
 """What follows the name in `#dialect<"text">`, where xDSL expects a second name."""
 
 
-class ExactParser(Parser):
-    """A mixin for a parser that keeps affine maps, attributes and resources as they are written."""
+@irdl_attr_definition
+class VerbatimAttr(TypedAttribute, BuiltinAttribute):
+    """`text : type`, where nothing looks into the text and it is printed as it was read.
 
-    def parse_affine_map(self) -> AffineMap:
-        return ExactAffineParser(self._parser_state).parse_affine_map()
+    It holds sparse constants, dense strings and strings with a type, which xDSL does not have.
+    """
 
-    def parse_affine_set(self) -> AffineSet:
-        return ExactAffineParser(self._parser_state).parse_affine_set()
+    name = "verbatim"
+
+    text: StringAttr
+    type: Attribute
+
+    def print_without_type(self, printer: Printer) -> None:
+        printer.print_string(self.text.data, indent=0)
+
+    def print_builtin(self, printer: Printer) -> None:
+        self.print_without_type(printer)
+        printer.print_string(" : ")
+        printer.print_attribute(self.type)
+
+
+class ExactParser(MLIRParser):
+    """Keeps affine maps, attributes and resources as they are written."""
+
+    affine_parser = ExactAffineParser
 
     def _parse_optional_builtin_parametrized_attr(self) -> Attribute | None:
         text = self.lexer.input.content

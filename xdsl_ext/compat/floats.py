@@ -1,6 +1,6 @@
-"""Gaps in how xDSL packs floats, closed on import.
+"""Packing floats bit for bit.
 
-It holds every float as a double, and drops the payload of a NaN on the way in and out. Here the
+xDSL holds every float as a double, and drops the payload of a NaN on the way in and out. Here the
 payload stands at the top of the double's. And a number past the range of `f16` or `f32` rounds
 to an infinity where xDSL raises.
 """
@@ -10,14 +10,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from xdsl.dialects.builtin import (
-    AnyFloat,
-    BFloat16Type,
-    Float16Type,
-    Float32Type,
-    FloatNanEncoding,
-    ReducedPrecisionFloatType,
-)
+from xdsl.dialects.builtin import AnyFloat, FloatNanEncoding
 
 _MANTISSA_BITS = {"f16": 10, "bf16": 7, "f32": 23}
 _DOUBLE_MANTISSA_BITS = 52
@@ -55,7 +48,8 @@ def _narrowed_nan(value: float, type: Any) -> bytes:
     return bits.to_bytes(type.compile_time_size, "little")
 
 
-def _keep_bits(kind: Any) -> None:
+def exact_packing(kind: Any) -> dict[str, object]:
+    """The methods that pack and unpack for a class of float types."""
     stock_pack, stock_unpack, stock_iter_unpack = kind.pack, kind.unpack, kind.iter_unpack
 
     def pack_one(self: Any, value: float) -> bytes:
@@ -80,8 +74,4 @@ def _keep_bits(kind: Any) -> None:
     def iter_unpack(self: Any, buffer: Any) -> Iterator[float]:
         return with_payloads(self, buffer, stock_iter_unpack(self, buffer))
 
-    kind.pack, kind.unpack, kind.iter_unpack = pack, unpack, iter_unpack
-
-
-for _kind in (Float16Type, BFloat16Type, Float32Type, ReducedPrecisionFloatType):
-    _keep_bits(_kind)
+    return {"pack": pack, "unpack": unpack, "iter_unpack": iter_unpack}

@@ -1,36 +1,57 @@
-"""Gaps: `xdsl-opt` reads IR without positions, and shows a failed pass as a traceback."""
+"""How `xdsl-opt` reads and prints MLIR with this package: by its parser and its printer."""
 
-import sys
 from dataclasses import dataclass
-from functools import cache
-from types import TracebackType
 from typing import IO
+from weakref import WeakSet
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.frontend.mlir import MLIRFrontend
+from xdsl.ir import Operation
+from xdsl.syntax_printer import SyntaxPrinter
+from xdsl.targets.mlir import MLIRTarget
 
-from xdsl_ext.compat.parser import LocatingParser
-from xdsl_ext.diagnostics import DiagnosticError
+from xdsl_ext.compat.amend import REPLACED
+from xdsl_ext.compat.parser import MLIRParser
+from xdsl_ext.compat.printer import MLIRPrinter
+
+_left_generic = WeakSet[Operation]()
+"""Ops that came in the only form in which xDSL has them, and so go out in it."""
+
+
+class _Parser(MLIRParser):
+    def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
+        op = super()._parse_generic_operation(op_type)
+        if REPLACED.get(op_type, op_type).print is Operation.print:
+            _left_generic.add(op)
+        return op
+
+
+class _Printer(MLIRPrinter):
+    def needs_generic_form(self, op: Operation) -> bool:
+        return op in _left_generic or super().needs_generic_form(op)
+
+
+class _ColorPrinter(SyntaxPrinter, _Printer):
+    pass
 
 
 @dataclass(frozen=True)
-class LocatingFrontend(MLIRFrontend):
+class Frontend(MLIRFrontend):
     def parse(self, ctx: Context, input: IO[bytes], input_name: str = "input") -> ModuleOp:
-        _print_diagnostics_plainly()
-        parser = LocatingParser(ctx, input.read().decode("utf-8-sig"), input_name)
+        parser = _Parser(ctx, input.read().decode("utf-8-sig"), input_name)
         return parser.parse_module(not self.no_implicit_module)
 
 
-@cache
-def _print_diagnostics_plainly() -> None:
-    """Let an uncaught `DiagnosticError`, and nothing else, end the tool without a traceback."""
-    previous = sys.excepthook
-
-    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        if isinstance(error, DiagnosticError):
-            print(error, file=sys.stderr)
-        else:
-            previous(kind, error, trace)
-
-    sys.excepthook = hook
+@dataclass(frozen=True)
+class Target(MLIRTarget):
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        printer = (_ColorPrinter if self.syntax_highlight else _Printer)(
+            stream=output,
+            print_generic_format=self.print_generic_format,
+            print_properties_as_attributes=self.print_properties_as_attributes,
+            print_debuginfo=self.print_debuginfo,
+        )
+        printer.print_op(module)
+        printer.print_metadata(ctx.loaded_dialects)
+        output.write("\n\n")

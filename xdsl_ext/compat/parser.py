@@ -1,36 +1,40 @@
-"""
-Gaps: xDSL's parser records no positions, and does not read the locations that MLIR prints with
-`--mlir-print-debuginfo`: aliases defined after their use, ranges and fused metadata.
-"""
+"""xDSL's parser, taught MLIR's locations and its syntax for xDSL's own ops.
 
-# Some modules are imported for the gaps that they close.
-# pyright: reportUnusedImport=false
+xDSL records no positions, and does not read what MLIR prints with `--mlir-print-debuginfo`: aliases
+defined after their use, ranges and fused metadata.
+"""
 
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
     FileLineColLoc,
     FusedLoc,
     LocationAttr,
+    ModuleOp,
     NoneAttr,
     UnknownLoc,
 )
 from xdsl.ir import BlockArgument, Operation, SSAValue
-from xdsl.parser import Parser
-from xdsl.utils.lexer import Position, Span
+from xdsl.ir.affine import AffineMap, AffineSet
+from xdsl.parser import Parser, ParserState
+from xdsl.utils.lexer import Input, Position, Span
 
-from xdsl_ext.compat import affine_expr, literals, strings, symbols, value_names  # noqa: F401
-from xdsl_ext.compat.rereading import rereading
+from xdsl_ext.compat.affine_expr import SemiAffineParser
+from xdsl_ext.compat.amend import SYNTAX
+from xdsl_ext.compat.literals import Lexer, LiteralParser, rereading
 from xdsl_ext.diagnostics import Source
 
 
-class LocatingParser(Parser):
+class MLIRParser(LiteralParser):
     """Gives each op and block argument that is written without a location its place in the file."""
+
+    affine_parser: type[SemiAffineParser] = SemiAffineParser
 
     open_ops: list[Position]
     """Where the name of each op that is still being parsed starts, outermost first."""
@@ -40,7 +44,8 @@ class LocatingParser(Parser):
         self.open_ops = []
         self._line_starts = [0, *accumulate(len(line) + 1 for line in self.source.lines)]
         self._late_aliases: dict[str, LocationAttr] = {}
-        super().__init__(ctx, text, name)
+        super().__init__(ctx, "", name)
+        self._resume_from(ParserState(Lexer(Input(text, name))))
 
     def locate(self, position: Position) -> FileLineColLoc:
         line = min(bisect_right(self._line_starts, position), len(self.source.lines))
@@ -52,6 +57,26 @@ class LocatingParser(Parser):
         if isinstance(op.location, UnknownLoc):
             op.location = self.locate(start)
         return op
+
+    def _get_op_by_name(self, name: str) -> type[Operation]:
+        op_type = super()._get_op_by_name(name)
+        syntax = SYNTAX.get(op_type)
+        is_custom = self.lexer.input.content[self.open_ops[-1]] != '"'
+        return _stand_in(op_type) if is_custom and syntax and syntax.parse else op_type
+
+    def _parse_generic_operation(self, op_type: type[Operation]) -> Operation:
+        op = super()._parse_generic_operation(op_type)
+        if (syntax := SYNTAX.get(op_type)) and syntax.from_generic:
+            syntax.from_generic(op)
+        if isinstance(op, ModuleOp) and "sym_visibility" in op.properties:
+            op.attributes["sym_visibility"] = op.properties.pop("sym_visibility")
+        return op
+
+    def parse_affine_map(self) -> AffineMap:
+        return self.affine_parser(self._parser_state).parse_affine_map()
+
+    def parse_affine_set(self) -> AffineSet:
+        return self.affine_parser(self._parser_state).parse_affine_set()
 
     def _parse_op_result_list(self) -> list[tuple[Span, int]]:
         results = super()._parse_op_result_list()
@@ -95,3 +120,18 @@ class LocatingParser(Parser):
             with rereading(self, self._alias_positions[name]):
                 self._late_aliases[name] = self._parse_location()
         return self._late_aliases[name]
+
+
+@cache
+def _stand_in(op_type: type[Operation]) -> type[Operation]:
+    """A class with the op's new `parse`, which is all that xDSL's parser asks of it."""
+
+    class StandIn(Operation):
+        name = op_type.name
+
+        @classmethod
+        def parse(cls, parser: Parser) -> Any:
+            parse = SYNTAX[op_type].parse
+            return parse and parse(parser)
+
+    return StandIn

@@ -1,17 +1,11 @@
-"""Gaps: xDSL keeps the data of resources in one store for the process, apart from any module.
+"""Resources, whose data xDSL keeps in one store for the process, apart from any module."""
 
-So `str` and `pickle` leave the data behind, and `external_resources` have no place at all.
-Importing this module closes the first two.
-"""
-
-import copyreg
 from collections.abc import Sequence
-from io import StringIO
 from typing import Any
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import Builtin, DenseResourceAttr, ModuleOp, ShapedType
-from xdsl.printer import Printer
+from xdsl.ir import Operation
 
 ELIDED = "__elided__"
 """The name that MLIR prints for data that it leaves out."""
@@ -33,25 +27,17 @@ def resource_data(attribute: DenseResourceAttr) -> bytes | None:
 
 
 def keep_external_resources(module: ModuleOp, entries: Sequence[str]) -> None:
-    """Give a module the entries that its file had under `external_resources`."""
+    """Give a module the entries that its file had under `external_resources`, which xDSL drops."""
     vars(module)["external_resources"] = entries
 
 
-def external_resources(module: ModuleOp) -> str:
+def external_resources(module: Operation) -> str:
     """The section to print after a module, or nothing."""
     text = ",\n    ".join(vars(module).get("external_resources", ()))
     return f"{{-#\n  external_resources: {{\n    {text}\n  }}\n#-}}\n" if text else ""
 
 
-def _spell_module(self: ModuleOp) -> str:
-    printer = Printer(stream := StringIO())
-    printer.print_op(self)
-    if self.parent is None:
-        printer.print_metadata([Builtin])
-    return "\n".join(filter(None, (stream.getvalue(), external_resources(self))))
-
-
-def _pickled(attribute: DenseResourceAttr) -> Any:
+def pickled(attribute: DenseResourceAttr) -> Any:
     name = attribute.resource_handle.data
     return _unpickled, (name, _store().lookup(name), attribute.type)
 
@@ -64,7 +50,3 @@ def _unpickled(name: str, blob: str | None, type: ShapedType) -> DenseResourceAt
         if blob:
             store.parse_resource(name, blob)
     return DenseResourceAttr.from_params(name, type)
-
-
-ModuleOp.__str__ = _spell_module
-copyreg.pickle(DenseResourceAttr, _pickled)

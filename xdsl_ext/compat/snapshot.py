@@ -1,13 +1,15 @@
-"""
-Gap: xDSL has no undo. A clone is slow, and putting it back would orphan every reference that the
-caller holds into the IR, so this saves and restores the fields of the IR's own objects.
+"""Undo, which xDSL does not have.
+
+A clone is slow, and putting it back would orphan every reference that the caller holds into the IR.
+No public method brings back an erased block argument, or the order of a value's uses. So this saves
+and restores the `vars` of the IR's own objects, whatever their fields are.
 """
 
 from collections.abc import Generator
 from contextlib import contextmanager
 from typing import Any
 
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation, SSAValue
 
 
 class Snapshot:
@@ -20,12 +22,16 @@ class Snapshot:
         self._save(root.attributes, root.properties)
         for op in root.walk():
             if op is not root:
-                uses = (*op._operand_uses, *op.successor_uses)  # pyright: ignore[reportPrivateUsage]
-                self._save(op.attributes, op.properties, *map(vars, (op, *op.results, *uses)))
+                self._save(op.attributes, op.properties, vars(op))
+                self._save_used(*op.results)
             for region in op.regions:
                 self._save(vars(region))
                 for block in region.blocks:
-                    self._save(vars(block), *map(vars, block.args))
+                    self._save_used(block, *block.args)
+
+    def _save_used(self, *used: SSAValue | Block) -> None:
+        for each in used:
+            self._save(vars(each), *map(vars, each.uses))
 
     def _save(self, *tables: dict[str, Any]) -> None:
         self._saved += [(table, table.copy()) for table in tables]

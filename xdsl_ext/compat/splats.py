@@ -1,4 +1,4 @@
-"""Gap: xDSL stores every element of `dense<0.0> : tensor<100000x100000xf32>`.
+"""Splats such as `dense<0.0> : tensor<100000x100000xf32>`, of which xDSL stores every element.
 
 Here a splat's `BytesAttr` holds one element, and makes its `data` when that is first asked for.
 Measuring, comparing, hashing and printing the constant do not ask.
@@ -29,6 +29,11 @@ def stored_bytes(constant: DenseIntOrFPElementsAttr) -> bytes:
     return _run(constant.data)[0]
 
 
+def is_compact(constant: DenseIntOrFPElementsAttr) -> bool:
+    """Whether `splat` made it."""
+    return "run" in vars(constant.data)
+
+
 def _run(attribute: BytesAttr) -> tuple[bytes, int]:
     """Some bytes, and how often they are repeated."""
     return vars(attribute).get("run") or (attribute.data, 1)
@@ -44,38 +49,34 @@ def _expand(self: BytesAttr) -> bytes:
     return part * count
 
 
-def _equal(self: BytesAttr, other: object) -> bool:
+def lazy_data() -> cached_property[bytes]:
+    data = cached_property(_expand)
+    data.__set_name__(BytesAttr, "data")
+    return data
+
+
+def equal(self: BytesAttr, other: object) -> bool:
     if not isinstance(other, BytesAttr) or _size(self) != _size(other):
         return False
     ours, theirs = _run(self), _run(other)
     return ours == theirs if ours[1] == theirs[1] else self.data == other.data
 
 
-def _hash(self: BytesAttr) -> int:
+def hashed(self: BytesAttr) -> int:
     part, count = _run(self)
     return hash((part * min(count, _HASHED_BYTES))[:_HASHED_BYTES])
 
 
-def _length(self: DenseIntOrFPElementsAttr) -> int:
+def length(self: DenseIntOrFPElementsAttr) -> int:
     return _size(self.data) // self.get_element_type().compile_time_size
 
 
-def _iter_values(self: DenseIntOrFPElementsAttr) -> Iterator[Any]:
+def iter_values(self: DenseIntOrFPElementsAttr) -> Iterator[Any]:
     for part in repeat(*_run(self.data)):
         yield from self.get_element_type().iter_unpack(part)
 
 
-def _is_splat(self: DenseIntOrFPElementsAttr) -> bool:
+def is_splat(self: DenseIntOrFPElementsAttr) -> bool:
     """xDSL compares values, by which `-0.0` is `0.0` and one NaN is not another."""
     data, size = stored_bytes(self), self.get_element_type().compile_time_size
     return data.startswith(memoryview(data)[size:])
-
-
-_data = cached_property(_expand)
-_data.__set_name__(BytesAttr, "data")
-setattr(BytesAttr, "data", _data)  # noqa: B010
-BytesAttr.__eq__ = _equal  # pyright: ignore[reportAttributeAccessIssue]
-BytesAttr.__hash__ = _hash
-DenseIntOrFPElementsAttr.__len__ = _length
-DenseIntOrFPElementsAttr.iter_values = _iter_values
-DenseIntOrFPElementsAttr.is_splat = _is_splat

@@ -33,6 +33,8 @@ from xdsl_ext.dialects.traits import Frees, Reads, Writes
 
 @amend(bufferization.AllocTensorOp)
 class AllocTensor:
+    """xDSL's has no memory space."""
+
     memory_space = opt_prop_def()
 
     irdl_options = (ParsePropInAttrDict(),)
@@ -43,6 +45,8 @@ attach(bufferization.AllocTensorOp, NoMemoryEffect(), sized_by("dynamic_sizes"))
 
 @amend(bufferization.CloneOp)
 class Clone:
+    """xDSL's takes only buffers without a layout or a memory space."""
+
     input = operand_def(ANY_MEMREF)
     output = result_def(ANY_MEMREF)
 
@@ -51,6 +55,8 @@ class Clone:
 
 @amend(bufferization.ToTensorOp)
 class ToTensor:
+    """xDSL's takes only buffers without a layout or a memory space."""
+
     memref = operand_def(ANY_MEMREF)
     tensor = result_def(ANY_TENSOR)
 
@@ -62,6 +68,8 @@ attach(bufferization.ToTensorOp, Reads("memref"))
 
 @amend(bufferization.ToBufferOp)
 class ToBuffer:
+    """xDSL's takes only buffers without a layout or a memory space."""
+
     tensor = operand_def(ANY_TENSOR)
     memref = result_def(ANY_MEMREF)
 
@@ -74,6 +82,8 @@ class ToBuffer:
 
 @amend(bufferization.MaterializeInDestinationOp)
 class MaterializeInDestination:
+    """xDSL's takes only buffers without a layout or a memory space."""
+
     source = operand_def(ANY_TENSOR)
     dest = operand_def(ANY_TENSOR | ANY_MEMREF)
     result = opt_result_def(ANY_TENSOR)

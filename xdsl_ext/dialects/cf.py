@@ -12,6 +12,8 @@ from xdsl_ext.dialects.interfaces import attach, invariant
 
 @amend(cf.ConditionalBranchOp)
 class ConditionalBranch:
+    """xDSL's has no branch weights."""
+
     branch_weights = opt_prop_def(DenseArrayBase.constr(i32))
 
     assembly_format = """

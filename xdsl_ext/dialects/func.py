@@ -41,7 +41,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.amend import amend, extend
 from xdsl_ext.compat.exact import ExactParser
-from xdsl_ext.compat.rereading import rereading
+from xdsl_ext.compat.literals import rereading
 from xdsl_ext.dialects.interfaces import attach, invariant
 
 _parse_func = func.FuncOp.parse
@@ -76,10 +76,11 @@ def _print_signature(
 
 @amend(func.FuncOp)
 class Func(func.FuncOp):
-    def __post_init__(self) -> None:
+    """xDSL drops the attributes in a declaration's signature, and has no `no_inline`."""
+
+    def from_generic(self) -> None:
         if "no_inline" in self.properties:  # among the attributes, it is printed and MLIR finds it
             self.attributes["no_inline"] = self.properties.pop("no_inline")
-        IRDLOperation.__post_init__(self)
 
     @classmethod
     def parse(cls, parser: Parser) -> func.FuncOp:
@@ -129,6 +130,8 @@ attach(func.ReturnOp, Pure())
 
 @amend(func.CallOp)
 class Call:
+    """xDSL's has no `no_inline`, and no attributes of arguments or results."""
+
     arg_attrs = opt_prop_def(ArrayAttr[DictionaryAttr])
     res_attrs = opt_prop_def(ArrayAttr[DictionaryAttr])
     no_inline = opt_prop_def(UnitAttr)

@@ -21,6 +21,7 @@ from xdsl.ir.affine import AffineMap
 from xdsl.irdl import IRDLOperation
 from xdsl.traits import OpTrait
 
+from xdsl_ext.compat.amend import lineage
 from xdsl_ext.dialects import NAMES, load_extensions
 
 _Interface = TypeVar("_Interface", bound=OpTrait)
@@ -55,7 +56,7 @@ def _implementations(op_type: type, interface: type[OpTrait]) -> Sequence[OpTrai
         import_module(f"{__package__}.{dialect}")
     elif dialect != "builtin":
         load_extensions()
-    for base in op_type.__mro__:
+    for base in lineage(op_type):
         if models := [model for model in _MODELS.get(base, ()) if isinstance(model, interface)]:
             return models
     return op_type.get_traits_of_type(interface)

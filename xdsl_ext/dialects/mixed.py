@@ -34,7 +34,6 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat import arrays  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.dialects.shapes import shape_of, verify_same_elements
 
 Mixed: TypeAlias = int | SSAValue

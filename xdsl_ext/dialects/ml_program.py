@@ -26,6 +26,8 @@ _print_global = ml_program.GlobalOp.print
 
 @amend(ml_program.GlobalOp)
 class Global(ml_program.GlobalOp):
+    """xDSL drops its attributes."""
+
     @classmethod
     def parse(cls, parser: Parser) -> ml_program.GlobalOp:  # pyright: ignore[reportIncompatibleMethodOverride]
         op = _parse_global(parser)
@@ -39,12 +41,13 @@ class Global(ml_program.GlobalOp):
 
 @amend(ml_program.GlobalLoadConstantOp)
 class GlobalLoadConstant(ml_program.GlobalLoadConstantOp):
+    """xDSL drops its attributes, and calls the property `global` by another name."""
+
     assembly_format = "$global_attr `:` type($result) attr-dict"
 
-    def __post_init__(self) -> None:
-        if "global" in self.properties:  # MLIR's generic form
+    def from_generic(self) -> None:
+        if "global" in self.properties:
             self.properties["global_attr"] = self.properties.pop("global")
-        IRDLOperation.__post_init__(self)
 
 
 attach(ml_program.GlobalLoadConstantOp, NoMemoryEffect())

@@ -15,9 +15,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from xdsl_ext.analysis.verification import verify
-from xdsl_ext.compat import printing  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.compat.exact import ExactParser
-from xdsl_ext.compat.parser import LocatingParser
 from xdsl_ext.compat.resources import keep_external_resources
 from xdsl_ext.diagnostics import DiagnosticError, error, op_error
 from xdsl_ext.driver.context import new_context
@@ -83,7 +81,7 @@ def parse_unverified(ctx: Context, text: str, name: str, implicit_module: bool =
     return _Reader(ctx, text.removeprefix("\ufeff"), name).read(implicit_module)
 
 
-class _Reader(ExactParser, LocatingParser):
+class _Reader(ExactParser):
     """Follows MLIR where xDSL's parser is stricter or vaguer, and never lets an exception out."""
 
     def __init__(self, ctx: Context, text: str, name: str) -> None:

@@ -1,14 +1,15 @@
 """Starting a schedule: finding its entry point, and what to run it on."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr, i64
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
+from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.analysis.verification import verify
-from xdsl_ext.compat.recast import recast
 from xdsl_ext.diagnostics import emit, error, name_of
 from xdsl_ext.dialects.transform.base import OPS
 from xdsl_ext.dialects.transform.marks import TARGET_TAG
@@ -37,15 +38,62 @@ def run_schedule(
     root = _find_tagged(module, root_tag) if root_tag else module
     state = State(context, root, [_bind(root, binding) for binding in bindings], library)
     try:
-        with recast(module.walk(), OPS) as stock_ops:
-            if stock_ops:
-                verify(module)
+        with _stock_ops_converted(module):
             state.run(_find_entry(schedule, entry_point, library).body, state.arguments)
     except SilenceableFailure as failure:
         *others, last = failure.diagnostics
         for diagnostic in others:
             emit(diagnostic)
         raise DefiniteFailure(last) from None
+
+
+@contextmanager
+def _stock_ops_converted(module: ModuleOp) -> Generator[None]:
+    """Python code may build a schedule from xDSL's classes. A copy in ours stands in for it."""
+    roots = dict.fromkeys(_schedule_around(op) for op in module.walk() if _is_stock(op))
+    copies = {root: _converted(root) for root in roots}
+    try:
+        for root, copy in copies.items():
+            _swap(root, copy)
+        if copies:
+            verify(module)
+        yield
+    finally:
+        for root, copy in copies.items():
+            if copy.parent is not None:
+                _swap(copy, root)
+                copy.erase()
+
+
+def _is_stock(op: Operation) -> bool:
+    return not isinstance(op, OPS.get(op.name, Operation))
+
+
+def _schedule_around(op: Operation) -> Operation:
+    parent = op.parent_op()
+    return _schedule_around(parent) if parent is not None and parent.name in OPS else op
+
+
+def _converted(root: Operation) -> Operation:
+    holder = Block([root.clone()])
+    for op in filter(_is_stock, list(holder.walk())):
+        ours = OPS[op.name].create(
+            operands=op.operands,
+            result_types=op.result_types,
+            properties=op.properties,
+            attributes=op.attributes,
+            regions=[op.detach_region(region) for region in op.regions],
+            location=op.location,
+        )
+        Rewriter.replace_op(op, ours)
+    return holder.detach_op(*holder.ops)
+
+
+def _swap(old: Operation, new: Operation) -> None:
+    Rewriter.insert_op(new, InsertPoint.before(old))
+    for before, after in zip(old.results, new.results):
+        before.replace_all_uses_with(after)
+    old.detach()
 
 
 def _find_entry(module: ModuleOp, name: str, library: Library) -> NamedSequenceOp:

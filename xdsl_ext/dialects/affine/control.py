@@ -80,6 +80,8 @@ attach(affine.ForOp, RecursiveMemoryEffect(), _ForLoop())
 
 @amend(affine.IfOp)
 class If(affine.IfOp):
+    """xDSL has no custom syntax for it."""
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         position = parser.pos

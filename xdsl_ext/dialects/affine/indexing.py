@@ -145,12 +145,16 @@ def map_folder(pick: Callable[[Sequence[int]], int]) -> Folder:
 
 @amend(affine.ApplyOp)
 class Apply:
+    """xDSL drops its attributes."""
+
     assembly_format = "custom<AppliedMap>($map, $mapOperands) attr-dict"
     custom_directives = (AppliedMap,)
 
 
 @amend(affine.MinOp)
 class Min:
+    """xDSL has no custom syntax for it."""
+
     assembly_format = "custom<AppliedMap>($map, $arguments) attr-dict"
     custom_directives = (AppliedMap,)
 

@@ -1,8 +1,8 @@
 """The affine ops that move data: loads and stores, and transfers in the background."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from xdsl.dialects import affine
 from xdsl.dialects.builtin import AffineMapAttr, IndexType, MemRefType, VectorType
@@ -21,6 +21,7 @@ from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from xdsl_ext.compat.amend import amend
+from xdsl_ext.compat.printer import MLIRPrinter
 from xdsl_ext.dialects.affine.indexing import verify_inputs
 from xdsl_ext.dialects.affine.syntax import (
     Subscripts,
@@ -33,6 +34,9 @@ from xdsl_ext.dialects.interfaces import attach, invariant
 from xdsl_ext.dialects.prefetch import Hints, PrefetchOperation
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.traits import Reads, Writes
+
+_ACCESSES = affine.LoadOp, affine.StoreOp, affine.VectorLoadOp, affine.VectorStoreOp
+_STOCK_PRINTERS: dict[str, Callable[[Any, Printer], None]] = {op.name: op.print for op in _ACCESSES}
 
 
 def _parse_access(cls: type[IRDLOperation], parser: Parser) -> IRDLOperation:
@@ -70,10 +74,16 @@ def _print_access(
     op: affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp,
     printer: Printer,
 ) -> None:
+    map = op.map.data
+    is_plain = not (map.num_dims and map.num_symbols) and all(
+        e.is_pure_affine() for e in map.results
+    )
+    if is_plain and not op.attributes and not isinstance(printer, MLIRPrinter):
+        return _STOCK_PRINTERS[op.name](op, printer)  # xDSL's parser does not read `symbol(%n)`
     moved = (op.results or op.operands)[0]
     printer.print_string(" ")
     printer.print_list([op.memref] if op.results else [moved, op.memref], printer.print_ssa_value)
-    print_subscripts(printer, op.map.data, op.indices)
+    print_subscripts(printer, map, op.indices)
     printer.print_op_attributes(op.attributes)
     printer.print_string(" : ")
     is_vector = isinstance(op, affine.VectorLoadOp | affine.VectorStoreOp)
@@ -81,13 +91,15 @@ def _print_access(
     printer.print_list(types, printer.print_attribute)
 
 
-@amend(affine.LoadOp, affine.StoreOp, affine.VectorLoadOp, affine.VectorStoreOp)
+@amend(*_ACCESSES)
 class Access:
+    """xDSL drops their attributes, and takes every value in a subscript for a symbol."""
+
     parse = classmethod(_parse_access)
     print = _print_access
 
 
-@invariant(affine.LoadOp, affine.StoreOp, affine.VectorLoadOp, affine.VectorStoreOp)
+@invariant(*_ACCESSES)
 def verify_access(
     op: affine.LoadOp | affine.StoreOp | affine.VectorLoadOp | affine.VectorStoreOp,
 ) -> None:

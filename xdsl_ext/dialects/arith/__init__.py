@@ -30,7 +30,7 @@ from xdsl.traits import NoMemoryEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.amend import amend, extend
-from xdsl_ext.compat.verbatim import VerbatimAttr
+from xdsl_ext.compat.exact import VerbatimAttr
 from xdsl_ext.dialects.arith import floats
 from xdsl_ext.dialects.arith.casts import (
     CAST,
@@ -92,6 +92,8 @@ _CONSTANTS = arith.ConstantOp.get_irdl_definition().properties["value"].constr
 
 @amend(arith.ConstantOp)
 class Constant:
+    """xDSL has no sparse constants."""
+
     value = prop_def(
         _CONSTANTS | ParamAttrConstraint(VerbatimAttr, (AnyAttr(), VarConstraint("T", AnyAttr())))
     )
@@ -106,6 +108,8 @@ def verify_constant(op: arith.ConstantOp) -> None:
 
 @amend(arith.DivSIOp, arith.DivUIOp, arith.ShRSIOp, arith.ShRUIOp)
 class Exact:
+    """xDSL has no `exact` flag."""
+
     isExact = opt_prop_def(UnitAttr)
 
     assembly_format = "$lhs `,` $rhs (`exact` $isExact^)? attr-dict `:` type($result)"
@@ -131,6 +135,8 @@ RemfOp.print = Operation.print
 
 @amend(arith.CmpiOp)
 class Cmpi:
+    """xDSL's gives a scalar, whatever it compares."""
+
     result = result_def(arith.boolLike)
 
     assembly_format = """
@@ -142,6 +148,8 @@ class Cmpi:
 
 @amend(arith.CmpfOp)
 class Cmpf:
+    """xDSL's gives a scalar, whatever it compares."""
+
     result = result_def(arith.boolLike)
 
     assembly_format = f"""
@@ -187,6 +195,8 @@ class SelectTypes(CustomDirective):
 
 @amend(arith.SelectOp)
 class Select:
+    """xDSL's condition is a scalar."""
+
     cond = operand_def(arith.boolLike)
 
     assembly_format = (

@@ -48,18 +48,24 @@ RoundingCase = enum_case(
 
 @amend(arith.FPToSIOp, arith.FPToUIOp)
 class FloatToInteger:
+    """xDSL's take only scalars."""
+
     input = operand_def(arith.floatingPointLike)
     result = result_def(INTEGERS)
 
 
 @amend(arith.SIToFPOp, arith.UIToFPOp)
 class IntegerToFloat:
+    """xDSL's take only scalars."""
+
     input = operand_def(INTEGERS)
     result = result_def(arith.floatingPointLike)
 
 
 @amend(arith.ExtFOp)
 class ExtF:
+    """xDSL's has no flags."""
+
     fastmath = opt_prop_def(arith.FastMathFlagsAttr)
 
     assembly_format = f"$input {FASTMATH} {CAST}"
@@ -67,6 +73,8 @@ class ExtF:
 
 @amend(arith.TruncFOp)
 class TruncF:
+    """xDSL's has no flags and no rounding mode."""
+
     roundingmode = opt_prop_def(IntegerAttr[I32])
     fastmath = opt_prop_def(arith.FastMathFlagsAttr)
 
@@ -84,6 +92,8 @@ def _growth(op: Operation) -> int:
 
 @amend(arith.ExtSIOp, arith.ExtUIOp)
 class ExtI(IRDLOperation):
+    """xDSL's take only scalars."""
+
     input = operand_def(INTEGERS)
     result = result_def(INTEGERS)
 
@@ -97,6 +107,8 @@ attach(arith.ExtSIOp, Pure())
 
 @amend(arith.TruncIOp)
 class TruncI(IRDLOperation):
+    """xDSL's takes only scalars, and has no flags."""
+
     input = operand_def(INTEGERS)
     result = result_def(INTEGERS)
     overflowFlags = opt_prop_def(
@@ -121,6 +133,8 @@ def verify_index_cast(op: Operation) -> None:
 
 @amend(arith.IndexCastOp)
 class IndexCast:
+    """xDSL's takes only scalars."""
+
     input = operand_def(INDICES)
     result = result_def(INDICES)
 

@@ -38,7 +38,7 @@ class MatmulOp(_Contraction, ABC):
     def verify_(self) -> None:
         if self.given_maps() != self.implied_maps():
             self._verify_given_maps()
-        super().verify_()
+        RemappedOp.verify_(self)
 
     def _verify_given_maps(self) -> None:
         *inputs, output = self._loops_by_operand()
@@ -88,4 +88,4 @@ class ContractOp(_Contraction):
                 )
         if a & b <= c:
             raise VerifyException("'indexing_maps' do not specify a contracting dimension")
-        super().verify_()
+        RemappedOp.verify_(self)

@@ -97,7 +97,9 @@ class Formula:
             [AffineMap(len(dims), 0, tuple(map(expression, i))) for i in self.indices]
         )
 
-    def body(self, types: Sequence[Attribute], unsigned: bool = False) -> Region:
+    def body(
+        self, types: Sequence[Attribute], unsigned: bool = False, add_output_last: bool = False
+    ) -> Region:
         """The scalar body for operands with these element types."""
         block = Block(arg_types=types)
         *inputs, output = block.args
@@ -128,5 +130,10 @@ class Formula:
 
         with ImplicitBuilder(block):
             value = emit(self.value)
-            YieldOp(call(self.accumulator, [output, value]) if self.accumulator else value)
+            pair = (
+                [value, output]
+                if add_output_last and self.accumulator == "add"
+                else [output, value]
+            )
+            YieldOp(call(self.accumulator, pair) if self.accumulator else value)
         return Region(block)

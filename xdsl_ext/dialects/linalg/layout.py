@@ -144,7 +144,7 @@ class TransposeOp(_LayoutOp):
                 )
         if sorted(permutation) != list(range(rank)):
             raise VerifyException("permutation is not valid")
-        super().verify_()
+        StructuredOp.verify_(self)
 
 
 @graft(ops.BroadcastOp)
@@ -195,4 +195,4 @@ class BroadcastOp(_LayoutOp):
                     f"input dimension {origin} should match output dimension {dim}. "
                     f"input: {source[origin]}, output: {target[dim]}"
                 )
-        super().verify_()
+        StructuredOp.verify_(self)

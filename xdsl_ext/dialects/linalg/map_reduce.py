@@ -78,7 +78,7 @@ class MapOp(StructuredOp):
                     f"expected shape of input ('{input.type}') to match shape of "
                     f"output ('{self.init.type}')"
                 )
-        super().verify_()
+        StructuredOp.verify_(self)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -155,7 +155,7 @@ class ReduceOp(StructuredOp):
                     f"{accumulator.type} and init is {element_type_of(init)}, and the "
                     "body does not convert"
                 )
-        super().verify_()
+        StructuredOp.verify_(self)
 
     def _verify_dimensions(self, source: Sequence[int], target: Sequence[int]) -> None:
         reduced = list(self.dimensions.get_values())

@@ -14,6 +14,9 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
+from xdsl_ext.compat.amend import AMENDED
+from xdsl_ext.compat.exact import ExactParser
+from xdsl_ext.compat.printer import LosslessPrinter
 from xdsl_ext.dialects.linalg.attributes import TypeFn, TypeFnAttr
 from xdsl_ext.dialects.linalg.formula import Formula
 from xdsl_ext.dialects.linalg.operands import (
@@ -91,11 +94,13 @@ class NamedOp(StructuredOp, NamedOperation, ABC):
         inputs: Sequence[SSAValue],
         outputs: Sequence[SSAValue],
         properties: Properties = MappingProxyType({}),
+        exact: bool = False,
     ) -> Region:
+        """The body. Unless it must be exactly MLIR's, an op of xDSL adds in xDSL's order."""
         formula = cls.formula(properties)
         _verify_arity(formula, inputs, outputs)
         types = [element_type_of(operand) for operand in (*inputs, *outputs)]
-        return formula.body(types, unsigned=cls.casts_unsigned(properties))
+        return formula.body(types, cls.casts_unsigned(properties), cls in AMENDED and not exact)
 
     @classmethod
     def casts_unsigned(cls, properties: Properties) -> bool:
@@ -113,7 +118,7 @@ class NamedOp(StructuredOp, NamedOperation, ABC):
 
     def verify_(self) -> None:
         _verify_arity(self.formula(self.properties), self.inputs, self.outputs)
-        super().verify_()
+        StructuredOp.verify_(self)
 
     @classmethod
     def parse_prefix(cls, parser: Parser) -> dict[str, Attribute]:
@@ -133,18 +138,26 @@ class NamedOp(StructuredOp, NamedOperation, ABC):
         attributes |= parse_extra_attributes(parser) | prefix
         result_types = parse_result_types(parser)
         try:
-            body = cls.get_hidden_region(inputs, outputs, attributes)
+            body = cls.get_hidden_region(
+                inputs, outputs, attributes, isinstance(parser, ExactParser)
+            )
         except VerifyException as error:
             parser.raise_error(f"custom op '{cls.name}' {error}", position)
         return clauses.create(cls, body, result_types)
 
     def print(self, printer: Printer) -> None:
+        if not isinstance(printer, LosslessPrinter) and self._suits_stock_syntax():
+            return NamedOperation.print(self, printer)
         hidden = (*self.print_prefix(printer), "operandSegmentSizes", _MEMOIZED_MAPS)
         printer.print_op_attributes(self.attributes | self.properties, reserved_attr_names=hidden)
         print_operands(printer, self.inputs, self.outputs)
         for result in self.results:
             printer.print_string(" -> ")
             printer.print_attribute(result.type)
+
+    def _suits_stock_syntax(self) -> bool:
+        """xDSL's parser expects some ops' attributes last, where MLIR does not read them."""
+        return type(self) in AMENDED and not self.PRINT_ATTRS_IN_FRONT
 
 
 def _verify_arity(
@@ -191,7 +204,7 @@ class WindowedOp(NamedOp, ABC):
         memoized = self.attributes.get(_MEMOIZED_MAPS)
         if memoized is not None and memoized != self.get_indexing_maps():
             raise VerifyException(f"unexpected index map in '{_MEMOIZED_MAPS}'")
-        super().verify_()
+        NamedOp.verify_(self)
 
 
 class RemappedOp(NamedOp, ABC):
@@ -202,7 +215,7 @@ class RemappedOp(NamedOp, ABC):
     def __post_init__(self) -> None:
         if "indexing_maps" not in self.properties and (maps := self.implied_maps()):
             self.indexing_maps = maps_attr(maps)
-        super().__post_init__()
+        IRDLOperation.__post_init__(self)
 
     @abstractmethod
     def implied_maps(self) -> tuple[AffineMap, ...] | None: ...
@@ -244,7 +257,7 @@ class FillOp(NamedOp, ABC):
                     f"expected fill value type ('{value.type}') to match output "
                     f"element type ('{element_type_of(output)}')"
                 )
-        super().verify_()
+        NamedOp.verify_(self)
 
 
 class QuantizedMatmulOp(NamedOp, ABC):
@@ -254,4 +267,4 @@ class QuantizedMatmulOp(NamedOp, ABC):
 
     def __post_init__(self) -> None:
         self.properties.setdefault(_MEMOIZED_MAPS, self.get_indexing_maps())
-        super().__post_init__()
+        IRDLOperation.__post_init__(self)

@@ -62,7 +62,8 @@ def maps_attr(maps: Sequence[AffineMap]) -> ArrayAttr[AffineMapAttr]:
 class StructuredOp(IRDLOperation, ABC):
     """An op whose operands are inputs then outputs and whose region is a scalar body.
 
-    A subclass's verifier first checks whatever `loop_nest` relies on.
+    A subclass's verifier first checks whatever `loop_nest` relies on. Many subclasses are
+    grafted on xDSL's ops, and so name the base whose method they call, rather than use `super()`.
     """
 
     @abstractmethod

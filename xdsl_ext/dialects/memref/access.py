@@ -50,6 +50,8 @@ attach(memref.StoreOp, Writes("memref"))
 
 @amend(memref.CopyOp)
 class Copy:
+    """xDSL's has no custom syntax, and takes only ranked buffers."""
+
     source = operand_def(ANY_MEMREF)
     destination = operand_def(ANY_MEMREF)
 
@@ -63,6 +65,8 @@ attach(memref.CopyOp, Reads("source"), Writes("destination"))
 
 @amend(memref.AtomicRMWOp)
 class AtomicRMW:
+    """xDSL has no custom syntax for it."""
+
     assembly_format = """
         custom<Case>($kind) $value `,` $memref `[` $indices `]` attr-dict
         `:` `(` type($value) `,` type($memref) `)` `->` type($result)
@@ -123,6 +127,8 @@ class GenericAtomicRMWOp(IRDLOperation):
 
 @amend(memref.DmaStartOp)
 class DmaStart:
+    """xDSL's syntax is not MLIR's."""
+
     assembly_format = """
         $src `[` $src_indices `]` `,` $dest `[` $dest_indices `]` `,` $num_elements
         `,` $tag `[` $tag_indices `]` attr-dict `:` type($src) `,` type($dest) `,` type($tag)

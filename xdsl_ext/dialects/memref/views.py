@@ -68,11 +68,15 @@ from xdsl_ext.dialects.traits import Reads
 
 @amend(memref.DimOp)
 class Dim:
+    """xDSL's syntax has the attributes in another place."""
+
     assembly_format = "attr-dict $source `,` $index `:` type($source)"
 
 
 @amend(memref.RankOp)
 class Rank:
+    """xDSL's has no custom syntax, and takes only ranked buffers."""
+
     source = operand_def(ANY_MEMREF)
 
     assembly_format = "$source attr-dict `:` type($source)"
@@ -85,6 +89,8 @@ attach(memref.RankOp, Folder(fold_rank))
 
 @amend(memref.ExtractAlignedPointerAsIndexOp)
 class ExtractAlignedPointerAsIndex:
+    """xDSL's has no custom syntax, and takes only ranked buffers."""
+
     source = operand_def(ANY_MEMREF)
 
     assembly_format = "$source `:` type($source) `->` type($aligned_pointer) attr-dict"
@@ -95,11 +101,15 @@ attach(memref.ExtractStridedMetaDataOp, ViewLike())
 
 @amend(memref.CastOp, memref.MemorySpaceCastOp)
 class Cast:
+    """xDSL does not read their custom syntax."""
+
     assembly_format = "$source attr-dict `:` type($source) `to` type($dest)"
 
 
 @amend(memref.MemorySpaceCastOp)
 class MemorySpaceCast:
+    """xDSL refuses a change of layout."""
+
     verify_ = verify_same_contents
 
 

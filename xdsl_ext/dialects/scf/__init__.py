@@ -2,10 +2,11 @@
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation
+from xdsl.irdl import traits_def
 from xdsl.traits import HasParent
 from xdsl.utils.exceptions import VerifyException
 
-from xdsl_ext.compat.amend import extend
+from xdsl_ext.compat.amend import amend, extend
 from xdsl_ext.dialects.scf import branches, loops  # noqa: F401  # pyright: ignore[reportUnusedImport]
 from xdsl_ext.dialects.scf.forall import ForallOp, InParallelOp
 from xdsl_ext.dialects.scf.scope import ScopeOp
@@ -22,15 +23,16 @@ class _HasOneOfParents(HasParent):
             raise VerifyException(f"'{op.name}' op expects parent op to be one of '{names}'")
 
 
-def allow_yield_in(parent: type[Operation]) -> None:
-    """`scf.yield` has a closed list of parents, in an object that its definition holds on to."""
-    traits = scf.YieldOp.traits
-    traits._traits = frozenset(  # pyright: ignore[reportPrivateUsage]
-        _HasOneOfParents(parent, *trait.op_types) if isinstance(trait, HasParent) else trait
-        for trait in traits
+@amend(scf.YieldOp)
+class Yield:
+    """xDSL's list of its parents is closed."""
+
+    traits = traits_def(
+        *(
+            _HasOneOfParents(ScopeOp, *trait.op_types) if isinstance(trait, HasParent) else trait
+            for trait in scf.YieldOp.traits
+        )
     )
 
-
-allow_yield_in(ScopeOp)
 
 DIALECT = extend(scf.Scf, [ForallOp, InParallelOp, ScopeOp], [])

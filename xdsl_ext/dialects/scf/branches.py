@@ -21,6 +21,8 @@ _parse_index_switch = scf.IndexSwitchOp.parse
 
 @amend(scf.IfOp)
 class If(scf.IfOp):
+    """xDSL reads no result type without parentheses."""
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         condition = parser.parse_operand(i1)
@@ -38,6 +40,8 @@ def verify_if(op: scf.IfOp) -> None:
 
 @amend(scf.IndexSwitchOp)
 class IndexSwitch(scf.IndexSwitchOp):
+    """xDSL supplies no implicit terminators."""
+
     @classmethod
     def parse(cls, parser: Parser) -> scf.IndexSwitchOp:  # pyright: ignore[reportIncompatibleMethodOverride]
         op = _parse_index_switch(parser)

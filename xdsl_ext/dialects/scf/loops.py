@@ -36,6 +36,8 @@ _print_for = scf.ForOp.print
 
 @amend(scf.ForOp)
 class For(scf.ForOp):
+    """xDSL's cannot be `unsigned`, and reads no result type without parentheses."""
+
     unsignedCmp = opt_prop_def(UnitAttr)
 
     @classmethod
@@ -78,6 +80,8 @@ attach(scf.ForOp, _ForLoop())
 
 @amend(scf.WhileOp)
 class While(scf.WhileOp):
+    """xDSL does not read one without arguments."""
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         position = parser.pos
@@ -123,6 +127,8 @@ attach(scf.WhileOp, _WhileLoop())
 
 @amend(scf.ParallelOp)
 class Parallel(scf.ParallelOp):
+    """xDSL has no custom syntax for it."""
+
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         indices = parse_induction_variables(parser)

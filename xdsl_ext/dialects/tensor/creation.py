@@ -37,6 +37,8 @@ _verify_pad = tensor.PadOp.verify_
 
 @amend(tensor.EmptyOp)
 class Empty:
+    """xDSL drops its attributes."""
+
     assembly_format = "`(` $dynamic_sizes `)` attr-dict `:` type($tensor)"
 
 

@@ -85,6 +85,8 @@ class BitcastOp(IRDLOperation):
 
 @amend(tensor.ReshapeOp)
 class Reshape(tensor.ReshapeOp):
+    """xDSL's takes only static shapes."""
+
     source = operand_def()
     result = result_def(ANY_TENSOR)  # pyright: ignore[reportIncompatibleVariableOverride]
 
@@ -107,6 +109,8 @@ def verify_collapse_shape(op: tensor.CollapseShapeOp) -> None:
 
 @amend(tensor.ExpandShapeOp)
 class ExpandShape(tensor.ExpandShapeOp):
+    """xDSL refuses to expand from rank 0."""
+
     def verify_(self) -> None:
         if (count := len(self.static_output_shape)) != (rank := self.result.type.get_num_dims()):
             raise VerifyException(

@@ -45,6 +45,8 @@ class PunctuationAttr(BracketedEnum):
 
 @amend(vector.PrintOp)
 class Print(vector.PrintOp):
+    """xDSL's has no custom syntax, strings or punctuation."""
+
     source = opt_operand_def()  # pyright: ignore[reportIncompatibleVariableOverride]
     punctuation = opt_prop_def(PunctuationAttr)
     stringLiteral = opt_prop_def(StringAttr)

@@ -12,13 +12,15 @@ from xdsl.utils.hints import isa
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.compat.amend import amend
-from xdsl_ext.compat.rereading import rereading
+from xdsl_ext.compat.literals import rereading
 from xdsl_ext.dialects.interfaces import DestinationStyle, attach
 from xdsl_ext.dialects.traits import Reads, Writes
 
 
 @amend(vector.LoadOp, vector.StoreOp, vector.MaskedLoadOp, vector.MaskedStoreOp)
 class Access:
+    """xDSL's have no alignment."""
+
     alignment = opt_prop_def(IntegerAttr[I64])
 
     irdl_options = (ParsePropInAttrDict(),)
@@ -57,11 +59,15 @@ def _keeping_attributes(parse: Callable[[Parser], Operation]) -> Callable[[Parse
 
 @amend(vector.TransferReadOp)
 class TransferRead:
+    """xDSL drops its attributes."""
+
     parse = staticmethod(_keeping_attributes(vector.TransferReadOp.parse))
 
 
 @amend(vector.TransferWriteOp)
 class TransferWrite:
+    """xDSL drops its attributes."""
+
     parse = staticmethod(_keeping_attributes(vector.TransferWriteOp.parse))
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import OpTrait
 
+from xdsl_ext.compat.amend import lineage
 from xdsl_ext.dialects.interfaces import lookup
 from xdsl_ext.rewrites.bufferization.buffers import Steps, View
 from xdsl_ext.rewrites.bufferization.emitter import Emitter
@@ -71,6 +72,6 @@ def rule(*kinds: type[Operation | OpTrait]) -> Callable[[_Factory], _Factory]:
 
 
 def registered(op: Operation) -> Factory | None:
-    by_class = (_BY_CLASS[base] for base in type(op).__mro__ if base in _BY_CLASS)
+    by_class = (_BY_CLASS[base] for base in lineage(type(op)) if base in _BY_CLASS)
     by_interface = (factory for kind, factory in _BY_INTERFACE.items() if lookup(op, kind))
     return next(by_class, None) or next(by_interface, None)
