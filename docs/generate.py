@@ -1,4 +1,4 @@
-"""Writes docs/transform-ops.md from the definitions of the ops: `python docs/generate.py`."""
+"""Writes the reference of the transform ops from their definitions: `python docs/generate.py`."""
 
 import inspect
 import re
@@ -10,7 +10,6 @@ from xdsl.irdl import IRDLOperation
 
 from xdsl_ext.dialects import transform
 
-PAGE = Path(__file__).with_name("transform-ops.md")
 HEAD = """\
 # Transform ops
 
@@ -18,6 +17,15 @@ HEAD = """\
 
 The ops are written as in MLIR 22. [Schedules](schedules.md) explains handles, consumption and the
 two kinds of failure. Each entry gives the op's syntax, as an assembly format, and its constructor.
+The `transform.test_*` ops have [their own page](transform-test-ops.md).
+"""
+TESTING_HEAD = """\
+# Transform ops for testing
+
+<!-- Generated from the definitions by docs/generate.py. -->
+
+MLIR's tests of its interpreter use these ops. A real schedule needs only
+[the others](transform-ops.md).
 """
 
 
@@ -33,10 +41,10 @@ def entry(op: type[Operation]) -> str:
     return "\n".join([*lines, f"{op.__name__}{call}", "```", ""])
 
 
-def page() -> str:
+def page(head: str, families: list[str]) -> str:
     ops = list(transform.DIALECT.operations)
-    parts = [HEAD]
-    for family in transform.FAMILIES:
+    parts = [head]
+    for family in families:
         module = sys.modules[f"{transform.__name__}.{family}"]
         members = [op for op in ops if op.__module__ == module.__name__]
         summary = (module.__doc__ or "").strip().partition("\n")[0]
@@ -45,5 +53,14 @@ def page() -> str:
     return "\n".join(parts)
 
 
+def pages() -> dict[str, str]:
+    """The text of each page, by the name of its file."""
+    return {
+        "transform-ops.md": page(HEAD, [name for name in transform.FAMILIES if name != "testing"]),
+        "transform-test-ops.md": page(TESTING_HEAD, ["testing"]),
+    }
+
+
 if __name__ == "__main__":
-    PAGE.write_text(page())
+    for name, text in pages().items():
+        Path(__file__).with_name(name).write_text(text)

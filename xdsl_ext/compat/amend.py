@@ -124,7 +124,11 @@ def _take_syntax(op_type: type[IRDLOperation], members: dict[str, Any]) -> dict[
     syntax.from_generic = members.pop("from_generic", syntax.from_generic)
     if is_generic:
         syntax.print = members.pop("print", syntax.print)
-    if _merge_fields(definition, members) or "verify_" in members or (format and not is_generic):
+    before = definition.operands, definition.results
+    has_fields = _merge_fields(definition, members)
+    # xDSL's own format may infer a type from a constraint that is now wider.
+    is_outdated = definition.assembly_format and before != (definition.operands, definition.results)
+    if has_fields or "verify_" in members or (format and not is_generic):
         definition.custom_directives |= directives
         definition.assembly_format = format or definition.assembly_format
         verify = members.pop("verify_", None)
@@ -137,7 +141,7 @@ def _take_syntax(op_type: type[IRDLOperation], members: dict[str, Any]) -> dict[
     elif format:
         program = FormatProgram.from_str(format, replace(definition, custom_directives=directives))
         syntax.parse = partial(program.parse, op_type=op_type)
-    if parse := members.pop("parse", None):
+    if not is_outdated and (parse := members.pop("parse", None)):
         syntax.parse = parse.__get__(None, op_type)
     return members
 

@@ -10,6 +10,7 @@ from xdsl.frontend.mlir import MLIRFrontend
 from xdsl.ir import Operation
 from xdsl.syntax_printer import SyntaxPrinter
 from xdsl.targets.mlir import MLIRTarget
+from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.compat.amend import REPLACED
 from xdsl_ext.compat.parser import MLIRParser
@@ -30,6 +31,15 @@ class _Parser(MLIRParser):
 class _Printer(MLIRPrinter):
     def needs_generic_form(self, op: Operation) -> bool:
         return op in _left_generic or super().needs_generic_form(op)
+
+    def print_op_with_default_format(self, op: Operation) -> None:
+        """Number the values inside an op as xDSL does, which may take it for isolated."""
+        stock = REPLACED.get(type(op))
+        if not (stock and stock.has_trait(IsolatedFromAbove)) or op.has_trait(IsolatedFromAbove):
+            return super().print_op_with_default_format(op)
+        self.enter_scope()
+        super().print_op_with_default_format(op)
+        self.exit_scope()
 
 
 class _ColorPrinter(SyntaxPrinter, _Printer):

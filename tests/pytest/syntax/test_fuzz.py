@@ -7,10 +7,10 @@ from functools import cache
 from io import StringIO
 from pathlib import Path
 
-from xdsl.printer import Printer
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 import xdsl_ext
+from xdsl_ext.compat.printer import MLIRPrinter
 from tests.helpers import seeds
 
 PACKAGE = Path(xdsl_ext.__file__).parent
@@ -131,7 +131,7 @@ MUTATIONS = [
 
 def printed(module, generic):
     stream = StringIO()
-    Printer(stream, print_generic_format=generic).print_op(module)
+    MLIRPrinter(stream, print_generic_format=generic).print_op(module)
     return stream.getvalue()
 
 

@@ -20,8 +20,8 @@ def block(page, language):
 
 
 def test_the_reference_is_current():
-    page = runpy.run_path(str(DOCS / "generate.py"))["page"]()
-    assert (DOCS / "transform-ops.md").read_text() == page, "run `python docs/generate.py`"
+    for name, page in runpy.run_path(str(DOCS / "generate.py"))["pages"]().items():
+        assert (DOCS / name).read_text() == page, "run `python docs/generate.py`"
 
 
 def test_each_op_says_what_it_consumes_returns_and_how_it_fails():

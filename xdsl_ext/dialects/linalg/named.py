@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Self
+from typing import ClassVar, Self
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, DenseIntElementsAttr, TensorType, i64
 from xdsl.dialects.linalg.abstract_ops import NamedOperation
@@ -43,6 +43,8 @@ _UNSIGNED = TypeFnAttr(TypeFn.CAST_UNSIGNED)
 
 class NamedOp(StructuredOp, NamedOperation, ABC):
     """An op that a `Formula` defines. Its custom syntax leaves the body out."""
+
+    STOCK_ADDS_OUTPUT_LAST: ClassVar[bool] = True
 
     def __init__(
         self,
@@ -100,7 +102,8 @@ class NamedOp(StructuredOp, NamedOperation, ABC):
         formula = cls.formula(properties)
         _verify_arity(formula, inputs, outputs)
         types = [element_type_of(operand) for operand in (*inputs, *outputs)]
-        return formula.body(types, cls.casts_unsigned(properties), cls in AMENDED and not exact)
+        output_last = cls in AMENDED and cls.STOCK_ADDS_OUTPUT_LAST and not exact
+        return formula.body(types, cls.casts_unsigned(properties), output_last)
 
     @classmethod
     def casts_unsigned(cls, properties: Properties) -> bool:
@@ -262,6 +265,8 @@ class FillOp(NamedOp, ABC):
 
 class QuantizedMatmulOp(NamedOp, ABC):
     """xDSL prints this op's maps among its properties, where MLIR ignores them."""
+
+    STOCK_ADDS_OUTPUT_LAST: ClassVar[bool] = False
 
     memoized_indexing_maps = prop_def(Attribute, prop_name=_MEMOIZED_MAPS)
 

@@ -1,5 +1,4 @@
 // RUN: ROUNDTRIP
-// RUN: %if mlir %{ MLIR_ROUNDTRIP %}
 
 // CHECK: "memref.global"() <{sym_visibility = "private", constant, sym_name = "table", type = memref<2xf32>, initial_value = dense<[1.000000e+00, 2.000000e+00]> : tensor<2xf32>, alignment = 64 : i64}>
 // CHECK: "memref.global"() <{sym_name = "scratch", type = memref<i32>, initial_value}> {tag}

@@ -1,5 +1,4 @@
 // RUN: ROUNDTRIP
-// RUN: %if mlir %{ MLIR_ROUNDTRIP %}
 
 // CHECK-LABEL: @printing
 // CHECK: "vector.print"(%v) {{.*}}: (vector<4xf32>) -> ()

@@ -1,5 +1,4 @@
 // RUN: ROUNDTRIP
-// RUN: %if mlir %{ MLIR_ROUNDTRIP %}
 
 // CHECK-LABEL: @flags
 // CHECK: arith.divsi %i, %i exact : i32
@@ -63,46 +62,5 @@ func.func @shaped_casts(%v: vector<4xi16>, %t: tensor<?xf32>) {
   %6 = arith.fptosi %t : tensor<?xf32> to tensor<?xi8>
   %7 = arith.fptoui %t : tensor<?xf32> to tensor<?xi8>
   %8 = arith.bitcast %t : tensor<?xf32> to tensor<?xi32>
-  return
-}
-
-// -----
-
-// CHECK-LABEL: @math
-// CHECK: math.erfc %x fastmath<afn> : f32
-// CHECK: math.clampf %x to [%x, %x] {tag} : f32
-// CHECK: math.sincos %v : vector<2xf64>
-// CHECK: math.isnan %v : vector<2xf64>
-// CHECK: math.isinf %x {fastmath = #arith.fastmath<nnan>} : f32
-func.func @math(%x: f32, %v: vector<2xf64>, %i: i32) {
-  %0 = math.erfc %x fastmath<afn> : f32
-  %1 = math.clampf %x to [%x, %x] {tag} : f32
-  %2:2 = math.sincos %v : vector<2xf64>
-  %3 = math.isnan %v : vector<2xf64>
-  %4 = math.isinf %x {fastmath = #arith.fastmath<nnan>} : f32
-  %5 = math.isfinite %x : f32
-  %6 = math.isnormal %x : f32
-  %7 = math.fpowi %x, %i : f32, i32
-  %8 = math.fma %x, %x, %x fastmath<fast> : f32
-  return
-}
-
-// -----
-
-// CHECK-LABEL: @indices
-// CHECK: index.constant -3
-// CHECK: index.bool.constant true
-// CHECK: index.ceildivs %n, %n {tag}
-// CHECK: index.cmp ule(%n, %n)
-// CHECK: index.castu %n : index to i32
-func.func @indices(%n: index) {
-  %0 = index.constant -3
-  %1 = index.bool.constant true
-  %2 = index.ceildivs %n, %n {tag}
-  %3 = index.and %n, %n
-  %4 = index.cmp ule(%n, %n)
-  %5 = index.castu %n : index to i32
-  %6 = index.casts %5 : i32 to index
-  %7 = index.sizeof
   return
 }

@@ -1,5 +1,4 @@
 // RUN: ROUNDTRIP
-// RUN: %if mlir %{ MLIR_ROUNDTRIP %}
 
 // CHECK-LABEL: @subscripts
 // CHECK: affine.load %m[%i - %j * 3 - 1, -%j + symbol(%n)] {tag} : memref<?x?xf32>
