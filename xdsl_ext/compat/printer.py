@@ -32,6 +32,8 @@ class LosslessPrinter(Printer):
 
     def needs_generic_form(self, op: Any) -> bool:
         """Whether the op's custom form has no room for its attributes."""
+        if op.attributes and not getattr(op, "PRINT_ATTRS_IN_FRONT", True):
+            return not isinstance(self, MLIRPrinter)  # a linalg op: xDSL and MLIR differ on where
         if op.name in ("affine.dma_start", "affine.dma_wait"):
             return len(op.attributes) > len(op.MAPS)
         if op.name == "scf.reduce":  # its attributes would be read as a region

@@ -54,6 +54,10 @@ def outcome(body):
     stream = StringIO()
     for generic in (False, True):
         Printer(stream, print_generic_format=generic, print_debuginfo=True).print_op(module)
+    # xDSL's `attrs = {...}` is not MLIR, so `str` gives that op in generic form.
+    if "attrs" in body:
+        again = Parser(ctx, str(module)).parse_module()
+        return [stream.getvalue(), again.is_structurally_equivalent(module)]
     return [stream.getvalue(), str(module)]
 
 
@@ -115,7 +119,11 @@ def main():
     from xdsl_ext.compat.patches import PATCHES
 
     changed = changes(before, survey())
-    changed |= {(None, kind) for kind in copyreg.dispatch_table.keys() - reducers if kind.__module__.startswith("xdsl")}
+    changed |= {
+        (None, kind)
+        for kind in copyreg.dispatch_table.keys() - reducers
+        if kind.__module__.startswith("xdsl")
+    }
     listed = {
         (None if patch.owner is copyreg.dispatch_table else patch.owner, name)
         for patch in PATCHES

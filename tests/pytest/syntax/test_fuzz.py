@@ -10,8 +10,8 @@ from pathlib import Path
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 import xdsl_ext
-from xdsl_ext.compat.printer import MLIRPrinter
 from tests.helpers import seeds
+from xdsl_ext.compat.printer import MLIRPrinter
 
 PACKAGE = Path(xdsl_ext.__file__).parent
 LIT_TESTS = Path(__file__).parents[2] / "filecheck"

@@ -16,7 +16,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.amend import AMENDED
 from xdsl_ext.compat.exact import ExactParser
-from xdsl_ext.compat.printer import LosslessPrinter
+from xdsl_ext.compat.printer import MLIRPrinter
 from xdsl_ext.dialects.linalg.attributes import TypeFn, TypeFnAttr
 from xdsl_ext.dialects.linalg.formula import Formula
 from xdsl_ext.dialects.linalg.operands import (
@@ -149,7 +149,7 @@ class NamedOp(StructuredOp, NamedOperation, ABC):
         return clauses.create(cls, body, result_types)
 
     def print(self, printer: Printer) -> None:
-        if not isinstance(printer, LosslessPrinter) and self._suits_stock_syntax():
+        if not isinstance(printer, MLIRPrinter) and self._suits_stock_syntax():
             return NamedOperation.print(self, printer)
         hidden = (*self.print_prefix(printer), "operandSegmentSizes", _MEMOIZED_MAPS)
         printer.print_op_attributes(self.attributes | self.properties, reserved_attr_names=hidden)
