@@ -40,7 +40,7 @@ if TYPE_CHECKING:
     from xdsl_ext.rewrites.bufferization.program import Program
 
 ALIASES = 64
-"""How many tensors are followed from one that is read from a memref, so that planning takes linear time."""
+"""How many views of a tensor are followed, so that planning takes linear time."""
 
 
 def to_buffer(emitter: Emitter, tensor: SSAValue, read_only: bool = True) -> SSAValue:
