@@ -40,3 +40,8 @@ func.func @layout(%a: tensor<4xf32>) -> memref<4xf32, strided<[2]>> {
   %m = bufferization.to_buffer %a : tensor<4xf32> to memref<4xf32, strided<[2]>>
   return %m : memref<4xf32, strided<[2]>>
 }
+
+// -----
+
+// expected-error @below {{it has tensors outside any 'func.func'}}
+%e = tensor.empty() : tensor<4xf32>

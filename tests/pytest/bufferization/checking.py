@@ -7,8 +7,8 @@ import numpy as np
 
 import xdsl_ext
 from xdsl_ext.calling.layouts import allocation
-from xdsl_ext.execution.interpreter import Function
 from xdsl_ext.execution.core.machine import Machine, Options
+from xdsl_ext.execution.interpreter import Function
 
 PASS = "one-shot-bufferize{bufferize-function-boundaries}"
 

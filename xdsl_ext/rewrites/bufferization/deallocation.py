@@ -13,6 +13,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from xdsl_ext.diagnostics import location_of
 from xdsl_ext.dialects.interfaces import view_source
+from xdsl_ext.rewrites.bufferization.layouts import dense_type
 from xdsl_ext.rewrites.bufferization.liveness import ancestor_in, home, live_in_blocks, successors
 
 
@@ -39,9 +40,9 @@ class Ownership:
     def insert_deallocations(self) -> None:
         for buffer, given in self._owned.items():
             for point in list(self._ends(buffer, given)):
-                dealloc = memref.DeallocOp.get(buffer)
-                dealloc.location = location_of(buffer)
-                Rewriter.insert_op(dealloc, point)
+                for op in _freeing(buffer):
+                    op.location = location_of(buffer)
+                    Rewriter.insert_op(op, point)
 
     def _ends(self, buffer: SSAValue, given: set[Block]) -> Iterator[InsertPoint]:
         """Where the life of a buffer ends in its owner's hands."""
@@ -82,6 +83,14 @@ class Ownership:
         if op not in self._positions and op.parent:
             self._positions.update((each, n) for n, each in enumerate(op.parent.ops))
         return self._positions[op]
+
+
+def _freeing(buffer: SSAValue) -> list[Operation]:
+    if buffer.type == (plain := dense_type(buffer.type)):
+        return [memref.DeallocOp.get(buffer)]
+    # MLIR lowers an allocation in any memory space, but a deallocation only in the default one.
+    cast = memref.MemorySpaceCastOp.create(operands=[buffer], result_types=[plain])
+    return [cast, memref.DeallocOp.get(cast)]
 
 
 def _on_edge(block: Block, number: int) -> InsertPoint:

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import (
     UnrankedMemRefType,
     UnrankedTensorType,
 )
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from xdsl_ext.dialects.mixed import Mixed, Slice, as_shape, dropped_dims
 
@@ -28,6 +28,10 @@ TENSOR_TYPES = (TensorType, UnrankedTensorType)
 
 def is_tensor(value: SSAValue) -> bool:
     return isinstance(value.type, TENSOR_TYPES)
+
+
+def has_tensors(op: Operation) -> bool:
+    return any(map(is_tensor, (*op.operands, *op.results)))
 
 
 def dense_type(type: Attribute) -> BufferType:

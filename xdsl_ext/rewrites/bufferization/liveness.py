@@ -16,7 +16,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl_ext.analysis.effects import FREE, WRITE, effects
 from xdsl_ext.analysis.motion import has_fixed_body
 from xdsl_ext.dialects.mixed import Slice
-from xdsl_ext.rewrites.bufferization.layouts import is_tensor
+from xdsl_ext.rewrites.bufferization.layouts import has_tensors, is_tensor
 from xdsl_ext.rewrites.bufferization.subsets import Box, box_contains, box_of, sizes_of, whole_box
 
 if TYPE_CHECKING:
@@ -159,8 +159,10 @@ class Liveness:
         for block in blocks:
             rules[block] = [self._rule_for(op) for op in block.ops if self._number(op)]
             self.end[block] = len(self.start) - 1
-        unreachable = len(blocks) < len(region.blocks)
-        if unreachable or any(rules[b] or any(map(is_tensor, b.args)) for b in blocks):
+        unreachable = (op for block in region.blocks if block not in seen for op in block.walk())
+        arguments = (argument for block in region.blocks for argument in block.args)
+        is_used = any(rules.values()) or any(map(has_tensors, unreachable))
+        if is_used or any(map(is_tensor, arguments)):
             self.blocks[region] = blocks
             self.rules |= rules
         return region in self.blocks

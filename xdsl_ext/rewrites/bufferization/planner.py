@@ -37,6 +37,9 @@ from xdsl_ext.rewrites.bufferization.subsets import Subset, agree
 RESIDENTS = 64
 """A buffer with more live tensors than this is not written, so that planning takes linear time."""
 
+INSERTS = 64
+"""Through how many inserts the destination of a tile is traced back."""
+
 DEPTH = 4
 """Through how many ops a destination, or an index of it, is prepared ahead of time."""
 
@@ -219,15 +222,13 @@ class Planner(Assignment):
 
         If its destination cannot be written, this gives the write its own buffer ahead of time.
         """
-        for _ in range(RESIDENTS):
+        for _ in range(INSERTS):
             earlier = self.liveness.writes.get(write.dest)
             if self._holder(write) in self.views or earlier is None or earlier.source is None:
                 break
             write = earlier
         own, shape = self.views.get(self._holder(write)), shape_of(write.dest)
-        if own is not None and (
-            write in self.views or own.buffer.writable_in is self.scope.writable
-        ):
+        if own and (write in self.views or own.buffer.writable_in is self.scope.writable):
             return own
         if not depth or write.op.parent is not self.block or write.op is self.op:
             return None

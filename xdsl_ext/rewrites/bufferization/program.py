@@ -15,7 +15,7 @@ from xdsl.rewriter import Rewriter
 from xdsl.traits import SymbolTable
 
 from xdsl_ext.rewrites.bufferization.emitter import Emitter
-from xdsl_ext.rewrites.bufferization.layouts import converted
+from xdsl_ext.rewrites.bufferization.layouts import converted, has_tensors
 from xdsl_ext.rewrites.bufferization.liveness import Liveness
 from xdsl_ext.rewrites.bufferization.options import Options
 from xdsl_ext.rewrites.bufferization.planner import Planner
@@ -38,6 +38,9 @@ class Program:
         self._symbols = list(_symbols_in(root))
         self.globals = {op: new for op in self._symbols if (new := converted_global(op, options))}
         """The `memref.global` that takes the place of each global tensor."""
+        for op in () if options.allow_unknown_ops else self._symbols:
+            if not isinstance(op, func.FuncOp) and any(map(has_tensors, op.walk())):
+                raise Refusal(op, "op was not bufferized: it has tensors outside any 'func.func'")
         self.constants: dict[Hashable, tuple[memref.GlobalOp, list[Operation]]] = {}
         """The global made for each constant, and the ops that were made to get it."""
         self.signatures: dict[Operation, Signature] = {}
@@ -79,9 +82,8 @@ class Program:
                     called.add(callee)
                 else:
                     names = *op.properties.values(), *op.attributes.values()
-                    escaped.update(
-                        self.lookup(op, n) for n in names if isinstance(n, SymbolRefAttr)
-                    )
+                    references = (name for name in names if isinstance(name, SymbolRefAttr))
+                    escaped.update(self.lookup(op, name) for name in references)
         with suppress(CycleError):
             graph.prepare()
         order: dict[Operation, int] = {}

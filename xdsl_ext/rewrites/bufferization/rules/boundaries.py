@@ -20,6 +20,7 @@ from xdsl_ext.rewrites.bufferization.layouts import (
     BufferType,
     can_cast,
     dense_type,
+    has_tensors,
     is_dense,
     is_strided,
     is_tensor,
@@ -94,9 +95,8 @@ class Enclosing(Rule[Operation]):
 
     def analyse(self, liveness: Liveness) -> None:
         for region in reversed(self.op.regions):
-            if any(map(is_tensor, region.blocks[0].args if region.blocks else ())):
-                raise _unknown(self.op)
-            if exits(liveness, region):
+            arguments = region.blocks[0].args if region.blocks else ()
+            if any(map(is_tensor, arguments)) or exits(liveness, region):
                 raise _unknown(self.op)
             liveness.region(region)
 
@@ -116,19 +116,13 @@ def _unknown(op: Operation) -> Refusal:
 
 def fallback(op: Operation, program: Program) -> Rule[Any]:
     """The rule of an op for which none is registered."""
-    has_tensors = any(map(is_tensor, (*op.operands, *op.results)))
-    if not has_tensors and not isinstance(op, UnregisteredOp):
+    if not has_tensors(op) and not isinstance(op, UnregisteredOp):
         return Enclosing(op, program)
-    if (
-        not op.successors
-        and not op.regions
-        and op.has_trait(IsTerminator, value_if_unregistered=False)
-    ):
+    is_terminator = op.has_trait(IsTerminator, value_if_unregistered=False)
+    if is_terminator and not op.successors and not op.regions:
         return Exit(op, program)
-    inner = (
-        value for each in op.walk() if each is not op for value in (*each.operands, *each.results)
-    )
-    if not program.options.allow_unknown_ops or op.next_op is None or any(map(is_tensor, inner)):
+    nested = (inner for region in op.regions for inner in region.walk())
+    if not program.options.allow_unknown_ops or not op.next_op or any(map(has_tensors, nested)):
         raise _unknown(op)
     return Opaque(op, program)
 
