@@ -13,7 +13,7 @@ from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.native import jit
 from xdsl_ext.native.c_interface import LAST_ERROR, CInterface, returns_by_value, symbol_of
-from xdsl_ext.native.emitter import Program, emit_program
+from xdsl_ext.native.emitter import Arguments, Program, emit_program
 from xdsl_ext.native.lowering import Lowered
 
 FORMATS: dict[str, Callable[[Any, Any], bytes]] = {
@@ -44,7 +44,7 @@ def compile_to(
         _check_cpu(cpu)
     interface = CInterface(threads)
     lowered = Lowered(module, names, stand_ins)
-    emit_program(program := Program(lowered, interface, threads != 1, has_distinct_arguments=False))
+    emit_program(program := Program(lowered, interface, threads != 1, Arguments.OVERLAPPING))
     interface.finish(program)
     with jit.optimised(program.llvm, machine := jit.target_machine(cpu)) as optimised:
         return FORMATS[suffix](optimised, machine), _header(lowered)

@@ -40,12 +40,12 @@ from xdsl_ext.native.builder import (
 )
 from xdsl_ext.native.emitter.arithmetic import widen
 from xdsl_ext.native.emitter.core import Emitter, Interface, Program
-from xdsl_ext.native.emitter.functions import call_from_outside, fields
+from xdsl_ext.native.emitter.functions import call_from_outside, fields, run_call
 from xdsl_ext.native.emitter.memory import cloned, permanent
 from xdsl_ext.native.emitter.overlap import require_apart, require_distinct_arguments
 from xdsl_ext.native.emitter.values import Memref, Native, leaves, number_type, reach, to_memory
-from xdsl_ext.native.runtime.memory import ALIGNMENT, free_all, recover_cache
-from xdsl_ext.native.runtime.state import MAX_DETAILS, ROUTINES, Call, Thread, new_thread
+from xdsl_ext.native.runtime.memory import ALIGNMENT, recover_cache
+from xdsl_ext.native.runtime.state import MAX_DETAILS, ROUTINES, Call, Thread
 from xdsl_ext.native.runtime.threads import forget_workers
 
 LAST_ERROR = "xdsl_ext_last_error"
@@ -108,14 +108,14 @@ def _read(e: Emitter, record: Value, types: Sequence[Attribute]) -> list[tuple[N
             type.element_type,
             base,
             offset,
-            zero,
-            zero,
-            always,
-            permanent(e),
-            zero,
-            b.index(rank),
-            sizes,
-            strides,
+            low=zero,
+            high=zero,
+            writable=always,
+            allocation=permanent(e),
+            generation=zero,
+            rank=b.index(rank),
+            sizes=sizes,
+            strides=strides,
         )
         if not strided_layout(type):
             view = replace(view, base=base.offset(offset * view.itemsize), offset=zero)
@@ -152,6 +152,26 @@ def _require_tensors_apart(e: Emitter, op: FuncOp, arguments: Sequence[Native]) 
     require_apart(e, arguments, pairs, "has the tensor {} in the memory of argument {}")
 
 
+def _emit_body(program: Program, op: FuncOp, parameters: Sequence[Type]) -> Emitter:
+    """A function that takes the address for its results, and then the arguments as C gives them."""
+    b, type = program.new_function([PTR, *parameters]), op.function_type
+    e, (_, out, *passed) = Emitter(program, b, Thread(b.arguments[0]), op), b.arguments
+    arguments = [
+        _read(e, value, [each])[0][0] if isinstance(each, MemRefType) else value
+        for value, each in zip(passed, type.inputs)
+    ]
+    require_distinct_arguments(e, op, arguments)
+    _require_tensors_apart(e, op, arguments)
+    results = call_from_outside(e, op, arguments)
+    for n, value in enumerate(results):
+        if isinstance(value, Memref):
+            data = value.allocation
+            results[n] = replace(value, allocation=data.eq(0).select(data, data.offset(-ALIGNMENT)))
+    _write(out, results, type.outputs.data)
+    e.finish()
+    return e
+
+
 class CInterface(Interface):
     def __init__(self, threads: int | None) -> None:
         """`threads` is None for as many as the machine that runs the code has cores."""
@@ -164,38 +184,19 @@ class CInterface(Interface):
 
     def emit_entry(self, program: Program, op: FuncOp) -> None:
         type, (result, parameters) = op.function_type, _prototype(op.function_type)
-        given = parameters[len(parameters) - len(type.inputs) :]
-        b = program.new_function([PTR, *given])
-        e, (_, out, *passed) = Emitter(program, b, Thread(b.arguments[0]), op), b.arguments
-        arguments = [
-            _read(e, value, [each])[0][0] if isinstance(each, MemRefType) else value
-            for value, each in zip(passed, type.inputs)
-        ]
-        require_distinct_arguments(e, op, arguments)
-        _require_tensors_apart(e, op, arguments)
-        results = call_from_outside(e, op, arguments)
-        for n, value in enumerate(results):
-            if isinstance(value, Memref):
-                data = value.allocation
-                results[n] = replace(
-                    value, allocation=data.eq(0).select(data, data.offset(-ALIGNMENT))
-                )
-        _write(out, results, type.outputs.data)
-        e.finish()
-
-        outer = Builder(program.llvm, symbol_of(op), result, parameters)
-        _extend_narrow_integers(outer.function)
-        record, call = _record(type.outputs.data), Call.on_stack(outer)
-        out = outer.arguments[0] if len(parameters) > len(given) else outer.stack(record)
-        out.store(outer.wrap(ir.Constant(record, None)))
-        cores = outer.constant(os.sysconf_names["SC_NPROCESSORS_ONLN"], I32)
-        call.threads = self._threads or outer.call("sysconf", I64, cores)
-        thread = new_thread(outer, call.pointer, is_caller=True)
-        passed = outer.arguments[len(parameters) - len(given) :]
-        outer.call(outer.address_of(b.function), I1, thread.pointer, out, *passed)
-        free_all(outer, call.pointer)
-        outer.call("report", VOID, call.pointer)
-        outer.leave(None if result == VOID else out.load(result))
+        b = Builder(program.llvm, symbol_of(op), result, parameters)
+        _extend_narrow_integers(b.function)
+        arguments = b.arguments[len(parameters) - len(type.inputs) :]
+        # The caller may want a result in the descriptor of an argument, so it is stored last.
+        record, call = _record(type.outputs.data), Call.on_stack(b)
+        (out := b.stack(record)).store(b.wrap(ir.Constant(record, None)))
+        cores = b.constant(os.sysconf_names["SC_NPROCESSORS_ONLN"], I32)
+        call.threads = self._threads or (b.call("sysconf", I64, cores) if program.spreads else 1)
+        run_call(_emit_body(program, op, [each.type for each in arguments]), call, out, *arguments)
+        b.call("report", VOID, call.pointer)
+        if len(parameters) > len(arguments):
+            b.arguments[0].store(out.load(record))
+        b.leave(None if result == VOID else out.load(result))
 
     def call_external(self, op: FuncOp, e: Emitter, arguments: Sequence[Native]) -> list[Native]:
         b, type, passed = e.b, op.function_type, list[Value]()
@@ -207,9 +208,9 @@ class CInterface(Interface):
             passed += leaves(value)
         result, parameters = _prototype(type)
         out = b.stack(_record(type.outputs.data))
-        returned = b.call(
-            symbol_of(op), result, *[out, *passed][1 + len(passed) - len(parameters) :]
-        )
+        if len(parameters) > len(passed):
+            passed.insert(0, out)
+        returned = b.call(symbol_of(op), result, *passed)
         _extend_narrow_integers(returned.ll.callee)
         if result != VOID:
             return [returned]
@@ -239,10 +240,10 @@ class CInterface(Interface):
         e.b.call_variadic("printf", [e.b.string(text)], numbers)
 
     def finish(self, program: Program) -> None:
-        """Add the runtime, and the messages of the checks. Several objects share one of each."""
+        """Add the runtime, and the messages of the checks. Objects share only the last error."""
         module = program.llvm
         for routine in ROUTINES:
-            routine.define(module, "linkonce_odr")
+            routine.define(module, "internal")
         _on_fork(module)
         buffer = define_bytes(module, _MESSAGE, bytes(_MESSAGE_BYTES))
         buffer.linkage, buffer.storage_class = "weak_odr", "thread_local"

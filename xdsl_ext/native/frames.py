@@ -54,8 +54,8 @@ def address_of(array: Array) -> int:
     return array.__array_interface__["data"][0]
 
 
-def packer(type: Attribute) -> Callable[[Any], bytes]:
-    """From a NumPy value that has this type and its layout to its part of a frame."""
+def packer(type: Attribute, any_strides: bool) -> Callable[[Any], bytes]:
+    """From a NumPy value that has this type to its part of a frame."""
     size = _size(type)
     if not isinstance(type, MEMREFS):
         return lambda value: value.tobytes().ljust(size, b"\0")
@@ -78,7 +78,7 @@ def packer(type: Attribute) -> Callable[[Any], bytes]:
         header = base, offset, low - base, high - base, array.flags.writeable, 0, 0, array.ndim
         return pack(*header, *array.shape, *ones, *(s // itemsize for s in array.strides), *ones)
 
-    return row_major if _is_row_major(type) else strided
+    return row_major if _is_row_major(type) and not any_strides else strided
 
 
 class Memory:
@@ -100,14 +100,14 @@ Owners = Callable[[int, int], object]
 """From a buffer's first address, and the memory that the call hands over or 0, to its owner."""
 
 
-def unpacker(type: Attribute) -> Callable[[Any, int, Owners], Any]:
+def unpacker(type: Attribute, any_strides: bool) -> Callable[[Any, int, Owners], Any]:
     """From a frame, and an offset in it, to a NumPy value. A memref is a view of the memory."""
     dtype, shape = dtype_of(type), _shape(type)
     if not isinstance(type, MEMREFS):
         index = ... if isinstance(type, VectorType) else ()
         return lambda frame, at, _: np.ndarray(shape, dtype, frame, at).copy()[index]
     unpack, padded = struct.Struct(f"{_size(type) // WORD}q").unpack_from, padded_rank(type)
-    itemsize, is_row_major = dtype.itemsize, _is_row_major(type)
+    itemsize, is_row_major = dtype.itemsize, _is_row_major(type) and not any_strides
 
     def view(frame: Any, at: int, owners: Owners) -> Array:
         words = unpack(frame, at)

@@ -13,13 +13,13 @@ from xdsl.dialects.func import FuncOp
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import MEMREFS
-from xdsl_ext.calling.errors import Fault, Unsupported
+from xdsl_ext.calling.errors import Fault, Unsupported, UnsupportedError
 from xdsl_ext.calling.externals import call_external, printed, runner_library, undefined
 from xdsl_ext.calling.layouts import has_layout, strided_layout, with_layout
-from xdsl_ext.calling.signature import Signature, entry_function, write_back
+from xdsl_ext.calling.signature import Copies, Signature, entry_function, write_back
 from xdsl_ext.native import jit
 from xdsl_ext.native.builder import WORD
-from xdsl_ext.native.emitter import Program, emit_program
+from xdsl_ext.native.emitter import Arguments, Program, emit_program
 from xdsl_ext.native.frames import address_of, offsets, packer, unpacker
 from xdsl_ext.native.lowering import Lowered
 from xdsl_ext.native.python_interface import ENTRY, PythonInterface, Request
@@ -34,15 +34,24 @@ _restore_exception = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3)(
 
 
 class _Code:
-    """The machine code of a function, with what its failures and requests mean."""
+    """The machine code of a function, with its frame and what its failures and requests mean."""
 
-    def __init__(self, lowered: Lowered, is_threaded: bool, has_distinct_arguments: bool) -> None:
+    def __init__(self, lowered: Lowered, is_threaded: bool, arguments: Arguments) -> None:
         interface = PythonInterface()
-        emit_program(program := Program(lowered, interface, is_threaded, has_distinct_arguments))
+        emit_program(program := Program(lowered, interface, is_threaded, arguments))
         self.checks, self.requests = program.checks, interface.requests
         imports = {symbol: address_of(data) for symbol, data in interface.imports.items()}
         self._library = jit.Library(program.llvm, [ENTRY], imports | jit.runtime())
         self.run = ctypes.CFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p)(self._library[ENTRY])
+
+        type, any_strides = lowered.entries[0].function_type, program.has_any_strides
+        ends = offsets([*type.inputs, *type.outputs])[len(type.inputs) :]
+        self.packers: list[Any] = [packer(each, any_strides) for each in type.inputs]
+        self.unpackers = [
+            (unpacker(each, any_strides), Call.WORDS * WORD + start)
+            for each, start in zip(type.outputs, ends)
+        ]
+        self.room_for_results = bytes(ends[-1] - ends[0])
 
 
 class _Handed:
@@ -71,19 +80,17 @@ class NativeFunction:
     ) -> None:
         """`poll` is called about ten times a second. It may raise to stop the program."""
         self._signature = Signature(written := entry_function(module, name))
+        self._signature_of_views = Signature(written, views=True)
         self.argument_types = written.function_type.inputs.data
         self._lowered = lowered = Lowered(module, [name], stand_ins)
         self._threads, self._poll = threads, poll
         self._externals = {**runner_library(), **externals}
-        self._versions = {True: _Code(lowered, threads > 1, has_distinct_arguments=True)}
-        """By whether the arguments are distinct. The other is compiled when a call needs it."""
-        type = lowered.entries[0].function_type
-        self._packers = [*map(packer, type.inputs)]
-        starts = [Call.WORDS * WORD + at for at in offsets([*type.inputs, *type.outputs])]
-        self._unpackers = [*zip(map(unpacker, type.outputs), starts[len(type.inputs) :])]
-        self._room = bytes(starts[-1] - starts[len(type.inputs)])
-        self._buffers = [n for n, each in enumerate(type.inputs) if isinstance(each, MEMREFS)]
-        self._variables = list(lowered.variables.values())
+        self._usual = _Code(lowered, threads > 1, Arguments.DISTINCT)
+        self._versions = {Arguments.DISTINCT: self._usual}
+        """The others are compiled when a call needs them."""
+        types = lowered.entries[0].function_type.inputs
+        self._buffers = [n for n, each in enumerate(types) if isinstance(each, MEMREFS)]
+        self._variables = [each for each in lowered.globals.values() if each.flags.writeable]
         self._may_overlap = bool(self._signature.written or self._variables)
         self._host = jit.runtime()[python_host.name]
         self._release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(jit.runtime()[release.name])
@@ -94,9 +101,15 @@ class NativeFunction:
 
     def results(self, *arguments: Any) -> tuple[Any, ...]:
         """Call the function, for a tuple however many results it has."""
-        values, copies = self._signature.bind(arguments)
-        code = self._code_for(values) if self._may_overlap else self._versions[True]
-        borrowed: list[Array] = []
+        try:
+            values, copies = self._signature.bind(arguments)
+        except UnsupportedError:
+            if (bound := self._bind_in_place(arguments)) is None:
+                raise
+            (values, copies), code = bound, self._version(Arguments.ANY_STRIDES)
+        else:
+            code = self._code_for(values) if self._may_overlap else self._usual
+        borrowed: dict[int, Array] = {}
 
         def serve(request: int, frame: int) -> None:
             if request != POLL:
@@ -105,11 +118,11 @@ class NativeFunction:
                 self._poll()
 
         try:
-            parts = [*map(call, self._packers, values)]
+            parts = [*map(call, code.packers, values)]
         except Fault as fault:
             raise self._lowered.error(self._lowered.entries[0], fault) from None
         header = _HEADER.pack(self._threads, self._host, id(serve))
-        frame = array("B", b"".join([header, *parts, self._room]))
+        frame = array("B", b"".join([header, *parts, code.room_for_results]))
         try:
             if not code.run(frame.buffer_info()[0]) & 1:
                 self._raise(code, frame)
@@ -123,11 +136,19 @@ class NativeFunction:
                 handed[start] = _Handed(address, self._release)
             return handed.get(start) or (values, borrowed, self._lowered.globals)
 
-        return tuple([unpack(frame, at, owner) for unpack, at in self._unpackers])
+        return tuple([unpack(frame, at, owner) for unpack, at in code.unpackers])
 
     def mutable_globals(self) -> dict[str, Array]:
         """What each holds now, by name."""
         return self._lowered.variables
+
+    def _bind_in_place(self, arguments: Sequence[Any]) -> tuple[list[Any], Copies] | None:
+        """For memrefs that overlap, which a copy into the layout of their types would hide."""
+        values, copies = self._signature_of_views.bind(arguments)
+        for n in self._buffers:
+            if not isinstance(self.argument_types[n], MEMREFS):
+                values[n] = values[n].copy()
+        return (values, copies) if all(values[n].flags.aligned for n in self._buffers) else None
 
     def _code_for(self, values: Sequence[Any]) -> _Code:
         written = [values[n] for n in self._signature.written] + self._variables
@@ -135,9 +156,14 @@ class NativeFunction:
         # Each array that is written overlaps itself, and so counts once.
         overlaps = sum(np.may_share_memory(a, b) for a in written for b in arrays if a.size)
         distinct = overlaps == sum(bool(a.size) for a in written)
-        if distinct not in self._versions:
-            self._versions[distinct] = _Code(self._lowered, self._threads > 1, distinct)
-        return self._versions[distinct]
+        return self._usual if distinct else self._version(Arguments.OVERLAPPING)
+
+    def _version(self, arguments: Arguments) -> _Code:
+        if arguments not in self._versions:
+            # With any strides, iterations that write different positions may write one element.
+            is_threaded = self._threads > 1 and arguments is not Arguments.ANY_STRIDES
+            self._versions[arguments] = _Code(self._lowered, is_threaded, arguments)
+        return self._versions[arguments]
 
     def _raise(self, code: _Code, frame: Any) -> None:
         words = np.frombuffer(frame, np.int64, Call.WORDS).tolist()
@@ -148,34 +174,51 @@ class NativeFunction:
         message = "".join(str(next(numbers, "?")) if part is None else part for part in parts)
         raise self._lowered.error(op, fault(message))
 
-    def _serve(self, request: Request, address: int, borrowed: list[Array]) -> None:
-        """Python may keep an array for longer than its buffer lasts, so it gets copies."""
-        op, inputs, outputs = request
+    def _serve(self, request: Request, address: int, borrowed: dict[int, Array]) -> None:
+        """`borrowed` keeps the memrefs that Python gives, and each tensor until it is copied."""
+        op, callee, inputs, outputs = request
         starts = offsets([*inputs, *outputs])
         frame = (ctypes.c_char * starts[-1]).from_address(address)
-        views = [unpacker(type)(frame, at, lambda *_: None) for type, at in zip(inputs, starts)]
-        if not isinstance(op, FuncOp):
+        views = [
+            unpacker(type, any_strides=True)(frame, at, lambda *_: None)
+            for type, at in zip(inputs, starts)
+        ]
+        if callee is None:
             print(printed(op, views), end="")
             return
-        declared = self._lowered.declared[op.sym_name.data]
-        copies = [view.copy() for view in views]
+        declared = self._lowered.declared[callee]
         try:
-            if (python := self._externals.get(op.sym_name.data)) is None:
-                raise undefined(declared)
-            results = call_external(declared, python, copies)
-            if any(np.may_share_memory(a, b) for a in results for b in copies):
-                raise Unsupported("cannot return the memory of an argument on the native engine")
+            results = _call_on_copies(declared, self._externals.get(callee), views)
+            for n, (result, type) in enumerate(zip(results, outputs)):
+                if isinstance(type, MEMREFS):
+                    if not has_layout(result, strided_layout(type)):
+                        result = with_layout(result.copy(), type)
+                    is_memref = isinstance(declared.function_type.outputs.data[n], MEMREFS)
+                    borrowed[id(result) if is_memref else n] = result
+                packed, at = packer(type, any_strides=True)(result), starts[len(inputs) + n]
+                frame[at : at + len(packed)] = packed
         except Fault as fault:
             raise self._lowered.error(op, fault) from None
-        finally:
-            for view, copy, type in zip(views, copies, declared.function_type.inputs):
-                if isinstance(type, MEMREFS) and view.flags.writeable:
-                    bits = f"u{view.itemsize}"  # Only what changed, since arguments may overlap.
-                    np.copyto(view, copy, where=view.view(bits) != copy.view(bits))
-        for result, type, at in zip(results, outputs, starts[len(inputs) :]):
-            if isinstance(type, MEMREFS):
-                if not has_layout(result, strided_layout(type)):
-                    result = with_layout(result.copy(), type)
-                borrowed.append(result)
-            packed = packer(type)(result)
-            frame[at : at + len(packed)] = packed
+
+
+def _call_on_copies(
+    declaration: FuncOp, python: Callable[..., Any] | None, views: Sequence[Any]
+) -> list[Any]:
+    """Python may keep an array for longer than its buffer lasts, so it gets copies."""
+    if python is None:
+        raise undefined(declaration)
+    types, copies = declaration.function_type.inputs, [view.copy() for view in views]
+    buffers = [(a, b) for a, b, type in zip(views, copies, types) if isinstance(type, MEMREFS)]
+    originals = [copy.copy() for _, copy in buffers]
+    try:
+        results = call_external(declaration, python, copies)
+    finally:
+        for (view, copy), original in zip(buffers, originals):
+            bits = f"u{view.itemsize}"  # Only what changed, since arguments may overlap.
+            if (changed := copy.view(bits) != original.view(bits)).any():
+                if not view.flags.writeable:
+                    raise Fault("writes to a read-only buffer")
+                np.copyto(view, copy, where=changed)
+    if any(np.may_share_memory(a, b) for a in results for b in copies):
+        raise Unsupported("cannot return the memory of an argument on the native engine")
+    return results

@@ -88,10 +88,8 @@ class Lowered:
         except Refusal as refusal:
             raise UnsupportedError(refusal.diagnostic()) from None
         lower_linalg_to_loops(self.module, rewriter)
-        self.entries, self.symbols = (
-            [entry_function(self.module, name) for name in names],
-            Symbols(),
-        )
+        self.entries = [entry_function(self.module, name) for name in names]
+        self.symbols = Symbols()
         self.used = dict.fromkeys(
             op for entry in self.entries for op in self.symbols.reached_from(entry)
         )
@@ -107,8 +105,14 @@ class Lowered:
     @property
     def variables(self) -> dict[str, Array]:
         """The globals that are not constant, by name."""
-        ops = (op for op in self.module.ops if isinstance(op, memref.GlobalOp) and not op.constant)
-        return {op.sym_name.data: self.contents(op) for op in ops}
+        variables: dict[str, Array] = {}
+        for op in self.module.ops:
+            if isinstance(op, memref.GlobalOp) and not op.constant:
+                try:
+                    variables[op.sym_name.data] = self.contents(op)
+                except Fault as fault:
+                    raise self.error(op, fault) from None
+        return variables
 
     def error(self, op: Operation, fault: Fault) -> ExecutionError:
         return located(self._origins.get(id(op.location), op), fault)

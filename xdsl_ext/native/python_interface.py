@@ -14,12 +14,11 @@ from xdsl_ext.calling.dtypes import MEMREFS, TENSORS
 from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.native.builder import I1, I8, I64, PTR, WORD, Builder, Value, bits_in
 from xdsl_ext.native.emitter.core import Emitter, Interface, Program
-from xdsl_ext.native.emitter.functions import call_from_outside
+from xdsl_ext.native.emitter.functions import call_from_outside, run_call
 from xdsl_ext.native.emitter.memory import cloned, permanent
 from xdsl_ext.native.emitter.values import (
     Memref,
     Native,
-    assemble,
     leaf_types,
     leaves,
     load_numbers,
@@ -27,17 +26,17 @@ from xdsl_ext.native.emitter.values import (
     to_memory,
 )
 from xdsl_ext.native.frames import offsets
-from xdsl_ext.native.runtime.memory import free_all
-from xdsl_ext.native.runtime.state import Call, Thread, ask_host, new_thread
+from xdsl_ext.native.runtime.state import Call, Thread, ask_host
 
 ENTRY = "entry"
 """`i1 (Call*)`. The frame of the arguments and then the results follows the `Call`."""
 
 
 class Request(NamedTuple):
-    """What Python runs: a print, or the declaration of an external function."""
+    """What Python runs: a print, or a call to an external function."""
 
     op: Operation
+    callee: str | None
     inputs: Sequence[Attribute]
     outputs: Sequence[Attribute]
 
@@ -55,22 +54,20 @@ class PythonInterface(Interface):
     def emit_entry(self, program: Program, op: func.FuncOp) -> None:
         b, type = program.new_function([PTR]), _passable(op)
         e, frame = Emitter(program, b, Thread(b.arguments[0]), op), b.arguments[1]
-        results = call_from_outside(e, op, _read_frame(frame, type.inputs.data))
+        results = call_from_outside(e, op, _read_frame(e, frame, type.inputs.data))
         _write_frame(frame.offset(offsets(type.inputs)[-1]), results, type.outputs.data)
         e.finish()
 
         outer = Builder(program.llvm, ENTRY, I1, [PTR])
-        (call,), inner = outer.arguments, outer.address_of(b.function)
-        thread = new_thread(outer, call, is_caller=True)
-        succeeded = outer.call(inner, I1, thread.pointer, call.offset(Call.WORDS, I64))
-        free_all(outer, call)
-        outer.leave(succeeded)
+        (call,) = outer.arguments
+        outer.leave(run_call(e, Call(call), call.offset(Call.WORDS, I64)))
 
     def call_external(
         self, op: func.FuncOp, e: Emitter, arguments: Sequence[Native]
     ) -> list[Native]:
         type, written = _passable(op), e.program.lowered.declared[op.sym_name.data].function_type
-        results = self._ask(e, Request(op, type.inputs.data, type.outputs.data), arguments)
+        request = Request(e.op, op.sym_name.data, type.inputs.data, type.outputs.data)
+        results = self._ask(e, request, arguments)
         for n, (value, kind) in enumerate(zip(results, written.outputs)):
             if isinstance(value, Memref):
                 value = replace(value, allocation=permanent(e))
@@ -79,7 +76,9 @@ class PythonInterface(Interface):
         return results
 
     def print(self, op: Operation, e: Emitter) -> None:
-        self._ask(e, Request(op, op.operand_types, ()), [e[operand] for operand in op.operands])
+        self._ask(
+            e, Request(op, None, op.operand_types, ()), [e[operand] for operand in op.operands]
+        )
 
     def _ask(self, e: Emitter, request: Request, values: Sequence[Native]) -> list[Native]:
         """Python reads the values from a frame, and writes its results after them."""
@@ -88,7 +87,7 @@ class PythonInterface(Interface):
         frame = e.b.stack(I64, ends[-1] // WORD + 1)
         _write_frame(frame, values, request.inputs)
         e.propagate(ask_host(e.b, e.thread.pointer, len(self.requests) - 1, frame))
-        return _read_frame(frame.offset(ends[len(request.inputs)]), request.outputs)
+        return _read_frame(e, frame.offset(ends[len(request.inputs)]), request.outputs)
 
 
 def _passable(op: func.FuncOp) -> FunctionType:
@@ -109,7 +108,7 @@ def _write_frame(frame: Value, values: Sequence[Native], types: Sequence[Attribu
             offset += max(leaf.lanes, 1) * bits_in(leaf.element) // 8
 
 
-def _read_frame(frame: Value, types: Sequence[Attribute]) -> list[Native]:
+def _read_frame(e: Emitter, frame: Value, types: Sequence[Attribute]) -> list[Native]:
     values: list[Native] = []
     for type, offset in zip(types, offsets(types)):
         parts, start = leaf_types(type), frame.offset(offset)
@@ -123,5 +122,5 @@ def _read_frame(frame: Value, types: Sequence[Attribute]) -> list[Native]:
             lanes = parts[0].count if isinstance(type, VectorType) else 0
             rows = (start.offset(n * lanes, stored_type(type)) for n in range(len(parts)))
             read = (load_numbers(row, type, lanes) for row in rows)
-        values.append(assemble(type, read))
+        values.append(e.assemble(type, read))
     return values

@@ -52,6 +52,10 @@ int main(void) {
   _mlir_ciface_scale(&r, &x, -3);
   printf("%g %g %d %g %d\n", r.result0.aligned[0], r.result0.aligned[1], r.result1, r.result2, !xdsl_ext_last_error());
   free(r.result0.allocated);
+  r.result0 = x;
+  _mlir_ciface_scale(&r, &r.result0, -3); /* A result may replace an argument. */
+  if (xdsl_ext_last_error() || r.result0.sizes[0] != 100000) return 1;
+  free(r.result0.allocated);
 
   int32_t numbers[8] = {5, 6, 7, 8};
   xdsl_ext_memref_1d_int32 m = {0, numbers, 0, {4}, {1}}, out = {0, numbers, 4, {4}, {1}}, small = {0, numbers, 4, {3}, {1}};

@@ -4,7 +4,9 @@ import gc
 import os
 import signal
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +57,57 @@ def test_a_failure_on_any_thread_is_reported(rows):
             rows(X, limit)
 
 
+def test_the_failure_is_that_of_the_first_iteration():
+    f = native("""func.func @f(%m: memref<4xindex>, %n: index) {
+      %c0 = arith.constant 0 : index  %c1 = arith.constant 1 : index
+      scf.forall (%i) in (4) {
+        %is_first = arith.cmpi eq, %i, %c0 : index
+        cf.assert %is_first, "a later iteration"
+        scf.for %j = %c0 to %n step %c1 { memref.store %j, %m[%i] : memref<4xindex> }
+        memref.store %n, %m[%n] : memref<4xindex>
+      } return }""", threads=4)  # fmt: skip
+    with pytest.raises(DiagnosticError, match="out of bounds"):
+        f(np.zeros(4, np.int64), 2**42)
+
+
+def test_a_buffer_that_one_iteration_frees_is_not_taken_from_another():
+    f = native("""func.func @f(%n: index) {
+      %c0 = arith.constant 0 : index  %x = arith.constant 1 : i8
+      %m = memref.alloc(%n) : memref<?xi8>  %small = memref.alloc() : memref<1000000xi8>
+      scf.forall (%i) in (2) {
+        %is_first = arith.cmpi eq, %i, %c0 : index
+        scf.if %is_first { linalg.fill ins(%x : i8) outs(%m : memref<?xi8>) }
+        else { linalg.fill ins(%x : i8) outs(%small : memref<1000000xi8>) memref.dealloc %m : memref<?xi8> }
+      } return }""", threads=2)  # fmt: skip
+    with suppress(DiagnosticError):
+        f(2**29 + 1)  # Too large to be kept for reuse.
+
+
+def test_an_empty_axis_ends_a_parallel_loop_at_once():
+    text = 'func.func @f(%n: index, %m: index, %no: i1) { scf.forall (%i, %j) in (%n, %m) { cf.assert %no, "ran" } return }'
+    for threads in (1, 2):
+        assert native(text, threads=threads)(2**62, 0, False) is None
+
+
+def test_a_small_stack_does_not_overflow():
+    recur = native("""func.func @f(%m: memref<256xi32>, %deeper: i1) {
+      %v = affine.vector_load %m[0] : memref<256xi32>, vector<256xi32>
+      scf.if %deeper { func.call @f(%m, %deeper) : (memref<256xi32>, i1) -> () }
+      affine.vector_store %v, %m[0] : memref<256xi32>, vector<256xi32>  return }""")  # fmt: skip
+    reenter = native("""func.func private @again(index)
+    func.func @f(%n: index) {
+      %m = memref.alloca() : memref<4000xindex>  memref.store %n, %m[%n] : memref<4000xindex>
+      %x = affine.load %m[7] : memref<4000xindex>  func.call @again(%x) : (index) -> ()  return }""",
+      externals={"again": lambda n: reenter(n)})  # fmt: skip
+    usual = threading.stack_size(1 << 18)
+    with ThreadPoolExecutor(1) as pool:
+        calls = pool.submit(recur, np.zeros(256, np.int32), True), pool.submit(reenter, 1)
+    threading.stack_size(usual)
+    for call, message in zip(calls, ("nested too deeply", "needs more stack")):
+        with pytest.raises(DiagnosticError, match=message):
+            call.result()
+
+
 def test_calls_from_several_threads(rows):
     with ThreadPoolExecutor(4) as pool:
         for n, y in enumerate(pool.map(lambda n: rows(X + n, 99), range(64))):
@@ -92,9 +145,44 @@ def test_memory_stays_flat(rows, limit):
     assert pages_after(2000) - before < 1000
 
 
+@pytest.mark.skipif(not Path("/proc/self/statm").exists(), reason="reads Linux's count of pages")
+@pytest.mark.parametrize(
+    "use",
+    [
+        "cf.br ^next ^next: memref.store %n, %m[%i] : !m",
+        "func.call @free_unless(%m, %yes) : (!m, i1) -> ()",
+    ],
+)
+def test_scratch_memory_does_not_pile_up_within_a_call(use):
+    pages = []
+    externals = {"look": lambda: pages.append(int(Path("/proc/self/statm").read_text().split()[0]))}
+    f = native(f"""!m = memref<?xindex>  func.func private @look()
+    func.func private @free_unless(%m: !m, %keep: i1) {{ scf.if %keep {{ }} else {{ memref.dealloc %m : !m }} return }}
+    func.func private @g(%n: index, %i: index) {{ %yes = arith.constant true %m = memref.alloca(%n) : !m {use} return }}
+    func.func @f(%n: index) {{ affine.for %i = 0 to 1000 {{
+      func.call @g(%n, %i) : (index, index) -> ()  func.call @look() : () -> () }} return }}""", externals=externals)  # fmt: skip
+    f(10_000)
+    assert pages[-1] - pages[9] < 1000
+
+
+def test_tensors_from_an_external_function_are_not_kept(monkeypatch):
+    given, alive = [], []
+
+    def call_external(*_):
+        alive.append(sum(each() is not None for each in given))
+        given.append(weakref.ref(result := np.zeros(4, np.int8)))
+        return [result]
+
+    monkeypatch.setattr("xdsl_ext.native.function.call_external", call_external)
+    native("""func.func private @make() -> tensor<4xi8>
+    func.func @f() { affine.for %i = 0 to 9 { %t = func.call @make() : () -> tensor<4xi8> } return }""", externals={"make": print})()  # fmt: skip
+    assert len(alive) == 9 and max(alive) <= 1
+
+
 @pytest.mark.parametrize(
     "endless",
     [
+        "%size = arith.constant 100000000 : index %hidden = arith.minsi %n, %size : index %a = memref.alloc(%hidden) : memref<?xi8> %b = memref.alloc(%hidden) : memref<?xi8> affine.for %i = 0 to 7000 { memref.copy %a, %b : memref<?xi8> to memref<?xi8> memref.copy %b, %a : memref<?xi8> to memref<?xi8> } %x = affine.load %a[0] : memref<?xi8> vector.print %x : i8",
         "scf.while : () -> () { %yes = arith.constant true scf.condition(%yes) } do { scf.yield }",
         "scf.execute_region { cf.br ^again ^again: cf.br ^again }",
         "scf.for %i = %c0 to %n step %c1 { memref.store %i, %m[%c0] : memref<2xindex> }",

@@ -9,6 +9,7 @@ from xdsl_ext import DiagnosticError
 M = "memref<?xi32>"
 PRELUDE = f"""
 func.func private @missing()
+func.func private @outside({M})
 func.func private @free(%m: {M}) {{ memref.dealloc %m : {M} return }}
 func.func private @store(%m: memref<4xi32>, %x: i32) {{ affine.store %x, %m[0] : memref<4xi32> return }}
 memref.global "private" constant @fixed : memref<4xi32> = dense<0>
@@ -58,6 +59,11 @@ THROUGH_VIEW = f"\nmemref.store %x, %v[%c1] : {VIEW}"
         f"%a = memref.alloc(%c4) : {M} func.call @free(%a) : ({M}) -> ()\nmemref.dealloc %a : {M}",
         f"%a = memref.alloc(%c4) : {M} scf.for %i = %c0 to %small step %c1 {{\nmemref.store %x, %a[%c0] : {M}\nmemref.dealloc %a : {M} }}",
         f"memref.dealloc %m : {M}\nmemref.store %x, %m[%c0] : {M}",
+        f"%a = memref.alloc(%c4) : {M} memref.dealloc %a : {M}\nfunc.call @outside(%a) : ({M}) -> ()",
+        "func.call @missing() : () -> ()",
+        f"%v = memref.subview %m[%c0] [%c4] [%n] : {M} to {VIEW}",
+        f"scf.for %i = %c0 to %c4 step %c1 {{ %at = arith.addi %i, %n : index{STORE} }}",
+        f"scf.forall (%i, %j) in (%small, 2) {{ %at = affine.apply affine_map<(i, j)[n] -> (i * 2 + j + n)>(%i, %j)[%n]{STORE} }}",
         "%g = memref.get_global @fixed : memref<4xi32> func.call @store(%g, %x) : (memref<4xi32>, i32) -> ()",
     ],
 )
@@ -93,12 +99,78 @@ def test_fails_where_numpy_does(body):
             0,
             "type f8E5M2, which has no native form",
         ),
+        ("%a = memref.alloc(%n, %n) : memref<0x?x?xi32>", 2**40, "cannot allocate"),
+        (
+            f"%v = memref.reinterpret_cast %m to offset: [%c0], sizes: [%n], strides: [%c0] : {M} to {VIEW}",
+            2**62,
+            "past the limit of .* elements",
+        ),
+        ("%g = ub.poison : () -> () func.call_indirect %g() : () -> ()", 0, "cannot be executed"),
         ("%v = vector.vscale", 0, "'vector.vscale' op is not supported by the native engine"),
     ],
 )
 def test_messages(body, n, message):
     with pytest.raises(DiagnosticError, match=message):
         native(program(body))(np.zeros(4, np.int32), n)
+
+
+def test_a_size_that_no_memory_could_hold_is_refused():
+    f = native("""func.func @f(%m: memref<4xi8>, %empty: memref<?x?xi8>) -> i8 {
+      %c1 = arith.constant 1 : index  %n = memref.dim %empty, %c1 : memref<?x?xi8>
+      %wraps = affine.min affine_map<(n) -> (n * 3, 3)>(%n)
+      %x = memref.load %m[%wraps] : memref<4xi8> return %x : i8 }""")  # fmt: skip
+    with pytest.raises(DiagnosticError, match="past the limit"):
+        f(np.zeros(4, np.int8), np.empty((0, 2**62), np.int8))
+
+
+def test_read_only_memory_stays_so():
+    frozen = np.frombuffer(bytes(16), np.int32)
+    assert not native(f"func.func @f(%m: {M}) -> {M} {{ return %m : {M} }}")(frozen).flags.writeable
+    body = f"%g = memref.get_global @fixed : memref<4xi32> %v = memref.cast %g : memref<4xi32> to {M}\nfunc.call @outside(%v) : ({M}) -> ()"
+    functions = both(program(body), externals={"outside": lambda m: m.fill(1)})
+    assert isinstance(assert_agree(functions, frozen, 0), tuple)
+
+
+def test_a_view_may_reach_from_one_argument_into_another():
+    f = native("""!half = memref<2xi32, strided<[1], offset: ?>>
+    func.func @f(%a: !half, %b: !half, %x: i32, %y: i32) -> i32 {
+      %whole = memref.reinterpret_cast %a to offset: [0], sizes: [4], strides: [1] : !half to memref<4xi32>
+      affine.store %x, %b[0] : !half  affine.store %y, %whole[2] : memref<4xi32>
+      %z = affine.load %b[0] : !half  return %z : i32 }""")  # fmt: skip
+    array = np.zeros(4, np.int32)
+    assert f(array[:2], array[2:], 7, 9) == 9
+
+
+def test_overlapping_arguments_need_not_have_the_strides_of_their_types():
+    functions = both("""!m = memref<?x4xi32>
+    func.func private @add(%a: !m, %b: !m) -> !m { linalg.add ins(%a, %b : !m, !m) outs(%a : !m) return %b : !m }
+    func.func @f(%a: !m, %b: !m, %t: tensor<4x4xi32>) -> (!m, tensor<16xi32>) {
+      %r = func.call @add(%a, %b) : (!m, !m) -> !m
+      %flat = tensor.collapse_shape %t [[0, 1]] : tensor<4x4xi32> into tensor<16xi32>
+      return %r, %flat : !m, tensor<16xi32> }""")  # fmt: skip
+    for views in [
+        lambda x: (x, x.T),
+        lambda x: (x[::-1, ::-1], x),
+        lambda x: (np.lib.stride_tricks.as_strided(x, (4, 4), (4, 4)), x.T.copy()),
+    ]:
+        arrays = [np.arange(16, dtype=np.int32).reshape(4, 4) for _ in functions]
+        want, got = ([*f(*views(x), x.T), x] for f, x in zip(functions, arrays))
+        np.testing.assert_equal(got, want)
+
+
+@pytest.mark.parametrize(
+    ("text", "argument"),
+    [
+        ("(%t: tensor<*xi8>) -> tensor<*xi8> { return %t : tensor<*xi8> }", np.eye(2, 3, 1, np.int8).T),
+        ("(%m: memref<i1>) -> i1 { %x = memref.load %m[] : memref<i1> return %x : i1 }", np.array(2, np.uint8).view(bool)),
+        ("(%x: i1) -> i1 { %y = math.ipowi %x, %x : i1 return %y : i1 }", True),
+        ("(%x: i1) -> memref<2xi8> { %m = ub.poison : memref<2xi8> return %m : memref<2xi8> }", True),
+        ("(%x: i1) { return } memref.global @unused : memref<4xi128> = uninitialized", True),
+    ],
+)  # fmt: skip
+def test_rare_types(text, argument):
+    want, got = (f(argument) for f in both(f"func.func @f{text}"))
+    np.testing.assert_array_equal(got, want, strict=True)
 
 
 def test_the_lowest_integer_divided_by_minus_one_wraps():

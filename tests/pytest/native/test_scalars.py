@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.pytest.native.engines import assert_same_bits, both, native
+from tests.pytest.native.engines import assert_agree, assert_same_bits, both, native
 
 FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 INTEGERS = {"i4": np.int8, "i8": np.int8, "i32": np.int32, "i64": np.int64}
@@ -149,3 +149,14 @@ def test_elementary_functions_over_the_whole_range(type, lanes):
             assert_same_bits(rounded[special], got[special], name)
             errors = np.where(special, 0, abs(got - want) / np.spacing(abs(rounded)))
             assert errors.max() <= 4, (name, x[errors.argmax()], errors.max())
+
+
+def test_scaling_casts():
+    functions = both("""!h = tensor<?xf16>  !s = tensor<?xf32>
+    func.func @f(%x: !s, %scale: !s) -> (!h, !h, !s) {
+      %near = arith.scaling_truncf %x, %scale : !s, !s to !h
+      %down = arith.scaling_truncf %x, %scale downward : !s, !s to !h
+      %wide = arith.scaling_extf %near, %scale : !h, !s to !s
+      return %near, %down, %wide : !h, !h, !s }""")  # fmt: skip
+    numbers = np.float32([0, -0.3, 7.9, 1e-40, 1e-6, 3e38, np.inf, np.nan])
+    assert isinstance(assert_agree(functions, numbers.repeat(8), np.tile(numbers, 8)), list)

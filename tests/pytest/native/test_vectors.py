@@ -125,3 +125,16 @@ def test_transfers(seed):
         array, data = (draw.integers(0, 99, size, np.int32) for size in ([5] * rank, shape))
         start = draw.choice([-1, 0, 0, 0, 1, 1, 1, 2, 4, 6], rank).tolist()
         assert_agree(functions, array, data, draw.random(box) < 0.5, -1, *start)
+
+
+def test_a_gather_reaches_into_other_rows():
+    functions = both("""!m = memref<?x?x?xi32, strided<[?, ?, ?], offset: ?>>
+    func.func @f(%m: !m, %i: index, %at: vector<4xi32>, %on: vector<4xi1>) -> vector<4xi32> {
+      %r = vector.gather %m[%i, %i, %i] [%at], %on, %at : !m, vector<4xi32>, vector<4xi1>, vector<4xi32> into vector<4xi32>
+      return %r : vector<4xi32> }""")  # fmt: skip
+    rng, array = np.random.default_rng(0), np.arange(60, dtype=np.int32).reshape(3, 4, 5)
+    outcomes = [
+        assert_agree(functions, array, i, rng.integers(-30, 40, 4, np.int32), rng.random(4) < 0.6)
+        for i in [-1, 0, 1, 2, 3] * 20
+    ]
+    assert {type(outcome) for outcome in outcomes} == {tuple, list}

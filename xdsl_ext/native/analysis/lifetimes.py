@@ -1,10 +1,10 @@
-"""Which buffers live within one block, and which may be used after they are freed."""
+"""Which buffers live within one block or region, and which may be used after they are freed."""
 
 from collections.abc import Iterator
 from itertools import chain
 
 from xdsl.dialects import func, memref
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from xdsl_ext.analysis.aliasing import base
@@ -29,8 +29,10 @@ class Lifetimes:
                     self._frees.setdefault(base(effect.target), []).append(op)
         self._frees_blindly = not all(map(is_allocation, self._frees))
         """Whether an op frees a buffer that it knows by another name than its allocation's."""
-        self.local = set(filter(self._is_local, allocations))
-        """The allocations that no op can reach after their `dealloc`, or after their block."""
+        self.scopes = {each: scope for each in allocations if (scope := _scope(each))}
+        """For each allocation that is not handed on, the block or region that holds its uses."""
+        self.local = set(filter(self._is_local, self.scopes))
+        """Those of them that are freed at one known op after all their uses, or by none."""
         self._frees_others = not self._frees.keys() <= self.local
 
     def is_freed(self, allocation: SSAValue) -> bool:
@@ -43,22 +45,28 @@ class Lifetimes:
         return self._frees_others
 
     def _is_local(self, allocation: SSAValue) -> bool:
-        op = allocation.owner
-        assert isinstance(op, Operation) and op.parent is not None
-        frees = self._frees.get(allocation, [])
-        if len(frees) > 1 or not all(isinstance(each, memref.DeallocOp) for each in frees):
+        frees, scope = self._frees.get(allocation, []), self.scopes[allocation]
+        users = set(_users(allocation)).difference(frees)
+        if self._frees_blindly and any(map(_may_free, users)):
             return False
-        if any(each.parent is not op.parent for each in frees):
-            return False
-        peers = set[Operation]()
-        for user in _users(allocation):
-            peer = op.parent.find_ancestor_op_in_block(user)
-            if peer is None or peer.has_trait(IsTerminator):
-                return False
-            if self._frees_blindly and user not in frees and _may_free(user):
-                return False
-            peers.add(peer)
-        return all(precedes(peer, free) for free in frees for peer in peers - {free})
+        match frees:
+            case [memref.DeallocOp() as free] if isinstance(scope, Block) and free.parent is scope:
+                peers = map(scope.find_ancestor_op_in_block, users)
+                return all(peer and precedes(peer, free) for peer in peers)
+            case _:
+                return not frees
+
+
+def _scope(allocation: SSAValue) -> Block | Region | None:
+    """Its block, or else the region that this block starts, which runs the allocation once."""
+    home = allocation.owner.parent
+    assert isinstance(home, Block)
+    users = set(_users(allocation))
+    if any(user.has_trait(IsTerminator) and user.parent_region() is home.parent for user in users):
+        return None
+    if all(map(home.is_ancestor, users)):
+        return home
+    return home.parent if home.prev_block is None else None
 
 
 def _may_free(op: Operation) -> bool:
@@ -66,17 +74,22 @@ def _may_free(op: Operation) -> bool:
     return isinstance(op, func.CallOp | CallIndirectOp) or any(e.kind is FREE for e in effects)
 
 
+def _defined_by(op: Operation) -> Iterator[SSAValue]:
+    blocks = (block for region in op.regions for block in region.blocks)
+    return chain(op.results, *(block.args for block in blocks))
+
+
 def _users(buffer: SSAValue) -> Iterator[Operation]:
     """The ops that use a buffer or any other that an op may have made of it."""
     assert isinstance(buffer.owner, Operation)
-    seen, pending = {buffer}, [buffer]
+    seen, pending, home = {buffer}, [buffer], buffer.owner.parent_region()
     while pending:
         for use in pending.pop().uses:
             yield (user := use.operation)
-            if user.has_trait(IsTerminator) and user.parent is not buffer.owner.parent:
-                user = user.parent_op() or user
-            blocks = (block for region in user.regions for block in region.blocks)
-            for value in chain(user.results, *(block.args for block in blocks)):
+            receivers = [user]
+            if user.has_trait(IsTerminator) and user.parent_region() is not home:
+                receivers.append(user.parent_op() or user)
+            for value in chain.from_iterable(map(_defined_by, receivers)):
                 if is_buffer(value) and value not in seen:
                     seen.add(value)
                     pending.append(value)

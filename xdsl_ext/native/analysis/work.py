@@ -12,7 +12,7 @@ from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.native.runtime.state import FUEL
 
-_LANES = 8
+LANES = 8
 """How many elements count as one op."""
 _UNKNOWN_SIZE = 1 << 10
 
@@ -48,9 +48,9 @@ class Work:
             return None
         if isinstance(op, memref.CopyOp | memref.AllocOp):
             shape = shape_of((*op.results, *op.operands)[0])
-            return 1 + prod(size if size >= 0 else _UNKNOWN_SIZE for size in shape) // _LANES
+            return 1 + prod(size if size >= 0 else _UNKNOWN_SIZE for size in shape) // LANES
         vectors = [v for v in (*op.operands, *op.results) if isinstance(v.type, VectorType)]
-        total = 1 + max((prod(shape_of(vector)) for vector in vectors), default=0) // _LANES
+        total = 1 + max((prod(shape_of(vector)) for vector in vectors), default=0) // LANES
         for inner in (inner for block in _blocks(op) for inner in block.ops):
             if (work := self.of(inner)) is None:
                 return None

@@ -11,7 +11,7 @@ from xdsl_ext.native.emitter import (  # noqa: F401
     vectors,  # pyright: ignore[reportUnusedImport]
     views,  # pyright: ignore[reportUnusedImport]
 )
-from xdsl_ext.native.emitter.core import Program
+from xdsl_ext.native.emitter.core import Arguments, Program
 from xdsl_ext.native.emitter.functions import emit_program
 
-__all__ = ["Program", "emit_program"]
+__all__ = ["Arguments", "Program", "emit_program"]

@@ -52,6 +52,8 @@ def full_product(a: Value, b: Value, *, signed: bool) -> tuple[Value, Value]:
 def power(base: Value, exponent: Value) -> Value:
     """By repeated squaring. The exponent is unsigned."""
     b = base.builder
+    if exponent.element == I1:  # It cannot be shifted.
+        return exponent.select(base, 1)
     result, square, rest = b.variable(base.like(1)), b.variable(base), b.variable(exponent)
     with b.loop() as continue_if:
         continue_if(rest.get().ne(0).any())

@@ -7,6 +7,7 @@ last iteration pass them, the version without them runs. Otherwise the other run
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import takewhile
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -46,6 +47,7 @@ class Hoisted:
 
     def take(self, slice: _Slice) -> bool:
         """Whether the check can be left out of the version that is being emitted."""
+        slice = slice._replace(offset=slice.offset.low_bits())
         factor = slice.offset.terms.get(self.variable, 0)
         rest = slice.offset - Index.of(self.variable) * factor
         fixed = (rest, slice.size, Index.of(slice.buffer))
@@ -63,7 +65,11 @@ class Hoisted:
                     return False
                 if not all(map(self._is_invariant, atom.operands)):
                     return False
-        return not any(self.loop.is_ancestor(value.owner) for value in index.values())
+        outer_axes = takewhile(
+            lambda each: each is not self.variable, self.loop.regions[0].block.args
+        )
+        values = set(index.values()).difference(outer_axes)
+        return not any(self.loop.is_ancestor(value.owner) for value in values)
 
     def hold(self, e: Emitter, first: Value, last: Value) -> Value:
         """Whether the checks pass in every iteration."""

@@ -58,6 +58,7 @@ def emit_region(
         jump(default, passed)
     e.op = around
     b.move_to(end)
+    e.close(region)
     return results.get()
 
 

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from enum import Enum, auto
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from llvmlite import ir
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, VectorType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from xdsl_ext.calling.arrays import Array
@@ -33,6 +36,9 @@ from xdsl_ext.native.emitter.values import (
 from xdsl_ext.native.lowering import Lowered
 from xdsl_ext.native.runtime import state
 from xdsl_ext.native.runtime.state import MAX_DETAILS, Thread
+
+if TYPE_CHECKING:
+    from xdsl_ext.native.emitter.bounds import Hoisted
 
 Rule: TypeAlias = Callable[[Any, "Emitter"], Native | Sequence[Native] | None]
 """Emits an op, and gives its results."""
@@ -78,6 +84,17 @@ class Interface(ABC):
     def new_global(self, symbol: str, module: Any, contents: Array) -> Any: ...
 
 
+class Arguments(Enum):
+    """What the caller sees to, of the memrefs that it passes and the globals."""
+
+    DISTINCT = auto()
+    """Each has the strides of its type, and none that may be written overlaps another."""
+    OVERLAPPING = auto()
+    """Each has the strides of its type."""
+    ANY_STRIDES = auto()
+    """Nothing, so no type tells the strides of a memref."""
+
+
 @dataclass
 class Program:
     """An LLVM module under construction, with the tables that its caller needs."""
@@ -85,14 +102,15 @@ class Program:
     lowered: Lowered
     interface: Interface
     is_threaded: bool
-    has_distinct_arguments: bool
-    """Whether the caller checks that no argument or global that may be written overlaps another."""
+    arguments: Arguments
     llvm: Any = field(default_factory=ir.Module)
     checks: list[Check] = field(default_factory=list[Check])
     """A status is a position in this list, counted from 1."""
     globals: dict[Operation, Any] = field(default_factory=dict[Operation, Any])
     functions: dict[Operation, Any] = field(default_factory=dict[Operation, Any])
     stack_bytes: int = 0
+    spreads: bool = False
+    """Whether any loop may run on several threads."""
 
     def __post_init__(self) -> None:
         self.lifetimes, self.work = Lifetimes(self.module), Work()
@@ -104,10 +122,17 @@ class Program:
         self.bookkeeping = self.llvm.add_metadata([other, other, I64(0)])
         """The tag of memory that is no element of a buffer."""
         self.has_indirect_calls = any(isinstance(op, CallIndirectOp) for op in self.module.walk())
+        types = (type for op in self.module.walk() for type in op.result_types)
+        self.lanes = sum(prod(type.get_shape()) for type in types if isinstance(type, VectorType))
+        """Of all the program's vectors together."""
 
     def outside_class(self, buffer: Hashable) -> Hashable:
         """The alias class of an argument or a global."""
-        return buffer if self.has_distinct_arguments else Program
+        return buffer if self.arguments is Arguments.DISTINCT else Program
+
+    @property
+    def has_any_strides(self) -> bool:
+        return self.arguments is Arguments.ANY_STRIDES
 
     @property
     def module(self) -> ModuleOp:
@@ -141,9 +166,9 @@ class Emitter:
         self.is_parallel = False
         """Whether this runs inside a loop that is spread over threads."""
         self.is_recursive = False
-        self.hoisted: Any = None
-        """The `bounds.Hoisted` of the innermost loop, if that holds no other."""
-        self.at_block_end: list[Callable[[], object]] = []
+        self.hoisted: Hoisted | None = None
+        """The checks to make before the innermost loop, if that holds no other."""
+        self.at_end = defaultdict[Block | Region, list[Callable[[], object]]](list)
         self.at_exit: list[Callable[[], object]] = []
         self._prologue, self._body = b.ir.block, b.block()
         b.move_to(self._body)
@@ -172,17 +197,20 @@ class Emitter:
     def block(self, block: Block, arguments: Sequence[Native] = ()) -> list[Native]:
         """Emit all but the terminator, and give that one's operands."""
         self.values.update(zip(block.args, arguments, strict=True))
-        around, outer_ends, self.at_block_end = self.op, self.at_block_end, []
+        around = self.op
         results: list[Native] = []
         for self.op in block.ops:
             if self.op.next_op is None and self.op.has_trait(IsTerminator):
                 results = [self[operand] for operand in self.op.operands]
             else:
                 self._emit(self.op)
-        for action in self.at_block_end:
-            action()
-        self.op, self.at_block_end = around, outer_ends
+        self.close(block)
+        self.op = around
         return results
+
+    def close(self, scope: Block | Region) -> None:
+        for action in self.at_end.pop(scope, ()):
+            action()
 
     def _emit(self, op: Operation) -> None:
         try:
@@ -240,11 +268,19 @@ class Emitter:
         with self.b.when(left < 0, rare=True):
             self.propagate(state.poll(self.b, self.thread.pointer))
 
+    def refined(self, memref: Memref, type: Attribute) -> Memref:
+        return refined(memref, type, any_strides=self.program.has_any_strides)
+
+    def assemble(self, type: Attribute, parts: Iterator[Value]) -> Native:
+        """The inverse of `flatten`, for one value. It takes as many parts as it needs."""
+        value = assemble(type, parts)
+        return self.refined(value, type) if isinstance(value, Memref) else value
+
     def conform(self, value: Native, type: Attribute) -> Native:
         """A value that is about to be known by its type alone. A memref must be as that says."""
         if not isinstance(value, Memref):
             return value
-        b, claimed = self.b, refined(value, type)
+        b, claimed = self.b, self.refined(value, type)
         sizes = b.all(map(Value.eq, value.sizes, claimed.sizes))
         message = "has the shape {}, which does not fit {}"
         self.require(
@@ -294,4 +330,4 @@ class Slots:
 
     def get(self) -> list[Native]:
         parts = (variable.get() for variable in self._variables)
-        return [assemble(type, parts) for type in self._types]
+        return [self._e.assemble(type, parts) for type in self._types]

@@ -44,18 +44,16 @@ def axes_of(op: Operation, e: Emitter) -> list[Axis]:
 
     axes: list[Axis] = []
     for variable, bounds in zip(op.regions[0].block.args, _bounds(op)):
-        first, stop, step = (
-            evaluate(bounds.lower),
-            evaluate(bounds.upper, "min"),
-            evaluate(bounds.step),
-        )
-        e.require(
-            step > 0 if signed else step.ne(0), "has the step {}, which is not positive", step
-        )
+        first, stop = evaluate(bounds.lower), evaluate(bounds.upper, "min")
+        step = evaluate(bounds.step)
+        is_positive = step > 0 if signed else step.ne(0)
+        e.require(is_positive, "has the step {}, which is not positive", step)
         runs = first.compare("slt" if signed else "ult", stop)
-        axes.append(
-            Axis(variable, first, step, runs.select((stop - first - 1).binary("udiv", step) + 1, 0))
-        )
+        trips = runs.select((stop - first - 1).binary("udiv", step) + 1, 0)
+        axes.append(Axis(variable, first, step, trips))
+    if len(axes) > 1:  # However long the first axis is, there is nothing to do if another is empty.
+        is_empty = e.b.any(axis.trips.eq(0) for axis in axes[1:])
+        axes[0] = axes[0]._replace(trips=is_empty.select(0, axes[0].trips))
     return axes
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from math import prod
 
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX
+from xdsl.dialects.builtin import DYNAMIC_INDEX, FunctionType, MemRefType, UnrankedMemRefType
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.type import get_element_type_or_self
 
@@ -15,10 +17,11 @@ from xdsl_ext.calling.layouts import byte_offset, strided_layout
 from xdsl_ext.dialects.bufferization import DeallocOp
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.native.analysis.initialization import is_written_before_read
+from xdsl_ext.native.analysis.work import LANES
 from xdsl_ext.native.builder import I1, I8, PTR, VOID, Value
 from xdsl_ext.native.emitter.core import Emitter, rule
 from xdsl_ext.native.emitter.overlap import ranges_meet
-from xdsl_ext.native.emitter.values import Memref, number_type, reach, row_major
+from xdsl_ext.native.emitter.values import Memref, Native, filled, number_type, reach, row_major
 from xdsl_ext.native.runtime import memory
 from xdsl_ext.native.runtime.memory import ALIGNMENT, Allocation
 from xdsl_ext.native.runtime.state import process_wide
@@ -28,6 +31,8 @@ _STACK_BUFFER, _STACK_TOTAL = 1 << 15, 1 << 18
 """The bytes that one buffer, and all of them together, may take of a thread's stack."""
 _HOISTED = 1 << 26
 """The largest buffer that is allocated before its loops, which may not run."""
+_UNCOUNTED = 1 << 10
+"""The most elements whose copying or clearing is not worth counting towards a poll."""
 
 
 def usable(e: Emitter, buffer: SSAValue, *, writes: bool = False) -> Memref:
@@ -59,6 +64,18 @@ def is_moderate(e: Emitter, sizes: Sequence[Value], strides: Sequence[Value]) ->
     return e.b.all(size.compare("ule", most) & (abs(step) >= 0) for size, step, most in tests)
 
 
+def is_countable(e: Emitter, sizes: Sequence[Value]) -> Value:
+    """Proofs rely on sizes that memory could hold, even if a buffer is empty or a broadcast."""
+    nonzero = [size.max(1) for size in sizes]
+    return e.b.all(size >= 0 for size in sizes) & is_moderate(e, nonzero, row_major(e.b, nonzero))
+
+
+def require_countable(e: Emitter, sizes: Sequence[Value]) -> None:
+    e.require(e.b.all(size >= 0 for size in sizes), "has a negative size in the shape {}", sizes)
+    message = f"has the shape {{}}, which is past the limit of {_MAX_BYTES} elements"
+    e.require(is_countable(e, sizes), message, sizes, fault=Unsupported)
+
+
 def _laid_out(e: Emitter, type: Attribute, sizes: Sequence[Value]) -> Memref:
     """A buffer that has no memory yet. Dynamic strides are the smallest that fit."""
     b, zero, element = e.b, e.b.index(0), get_element_type_or_self(type)
@@ -72,7 +89,8 @@ def _laid_out(e: Emitter, type: Attribute, sizes: Sequence[Value]) -> Memref:
             strides[axis] = inner if stride is None else b.index(stride)
     is_empty = b.any(size.eq(0) for size in sizes)
     message = "cannot allocate a buffer of the shape {}"
-    e.require(is_empty | is_moderate(e, sizes, strides), message, sizes, fault=Unsupported)
+    fits = is_countable(e, sizes) & (is_empty | is_moderate(e, sizes, strides))
+    e.require(fits, message, sizes, fault=Unsupported)
     least, most = reach(sizes, strides, zero + offset)
     itemsize, null = dtype_of(element).itemsize, b.constant(0, PTR)
     low, high = (is_empty.select(0, end * itemsize) for end in (least.min(0), most + 1))
@@ -100,7 +118,14 @@ def new_buffer(e: Emitter, type: Attribute, sizes: Sequence[Value]) -> Memref:
     return _on_heap(e, _laid_out(e, type, sizes))
 
 
+def _spend_on(e: Emitter, buffer: Memref) -> None:
+    count = prod(buffer.sizes, start=e.b.index(1))
+    if count.constant is None or count.constant > _UNCOUNTED:
+        e.spend(count.binary("udiv", LANES))
+
+
 def _clear(e: Emitter, buffer: Memref) -> None:
+    _spend_on(e, buffer)
     start, zero, no = buffer.base.offset(buffer.low), e.b.constant(0, I8), e.b.constant(False, I1)
     e.b.call("llvm.memset", VOID, start, zero, buffer.high - buffer.low, no)
 
@@ -108,6 +133,11 @@ def _clear(e: Emitter, buffer: Memref) -> None:
 def free(e: Emitter, buffer: Memref) -> None:
     with e.b.when(buffer.allocation.ne(permanent(e))):
         memory.deallocate(e.b, e.thread.pointer, buffer.allocation)
+
+
+def _free_if_alive(e: Emitter, buffer: Memref) -> None:
+    with e.b.when(Allocation(buffer.allocation).generation.eq(buffer.generation)):
+        free(e, buffer)
 
 
 def sizes_of(e: Emitter, result: SSAValue, dynamic: Sequence[SSAValue]) -> list[Value]:
@@ -132,12 +162,25 @@ def alloc(op: memref.AllocOp | memref.AllocaOp, e: Emitter) -> Memref:
         e.at_exit.append(lambda: free(e, owned))
         buffer = replace(owned, allocation=permanent(e), generation=e.b.index(0))
     else:
-        owned = buffer = _on_heap(e, buffer)
-        if is_local and not program.lifetimes.is_freed(result):
-            e.at_block_end.append(lambda: free(e, owned))
+        buffer = _on_heap(e, buffer)
+        scope = program.lifetimes.scopes.get(result)
+        if scope and not (is_local and program.lifetimes.is_freed(result)):
+            e.at_end[scope].append(partial(_free_if_alive, e, buffer))
     if strided_layout(result.type) or not is_written_before_read(result):
         _clear(e, buffer)
     return replace(buffer, alias_class=result)
+
+
+@rule("ub.poison")
+def poison(op: Operation, e: Emitter) -> Native:
+    """Zeros, and a size of 0 wherever the type leaves it open."""
+    if isinstance(type := op.results[0].type, FunctionType | UnrankedMemRefType):
+        raise Unsupported(f"uses the type {type}, which cannot be executed")
+    if not isinstance(type, MemRefType):
+        return filled(e.b, type)
+    buffer = new_buffer(e, type, e.scalars(max(size, 0) for size in shape_of(op.results[0])))
+    _clear(e, buffer)
+    return buffer
 
 
 @rule("memref.dealloc")
@@ -155,9 +198,8 @@ def conditional_dealloc(op: DeallocOp, e: Emitter) -> list[Value]:
         return one.base.offset(one.low).eq(other.base.offset(other.low))
 
     for buffer, condition in owned:
-        is_alive = Allocation(buffer.allocation).generation.eq(buffer.generation)
-        with b.when(condition & is_alive & ~b.any(same(buffer, kept) for kept in retained)):
-            free(e, buffer)
+        with b.when(condition & ~b.any(same(buffer, kept) for kept in retained)):
+            _free_if_alive(e, buffer)
     return [b.any(owns & same(buffer, kept) for buffer, owns in owned) for kept in retained]
 
 
@@ -230,6 +272,7 @@ def copy_elements(e: Emitter, source: Memref, target: Memref) -> None:
         to, start, no = target.address(position), source.address(position), b.constant(False, I1)
         b.call("llvm.memcpy", VOID, to, start, length * source.itemsize, no)
 
+    _spend_on(e, source)
     with b.when(b.all(size.ne(0) for size in source.sizes)):
         run([])
 

@@ -13,6 +13,7 @@ from xdsl.dialects import affine, memref, scf, vector
 from xdsl.dialects.builtin import AnyFloat
 from xdsl.ir import Attribute, Operation, SSAValue
 
+from xdsl_ext.analysis.indices.bounds import MAX_COUNT
 from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.dialects.func import CallIndirectOp
 from xdsl_ext.dialects.memref import GenericAtomicRMWOp
@@ -65,13 +66,14 @@ class _Job(Emitter):
 
 def _spread(op: Operation, e: Emitter, axes: Sequence[Axis]) -> None:
     b, job, work = e.b, _Job(e), e.program.work
-    total = b.index(1)
+    total, e.program.spreads = b.index(1), True
     for axis in axes:
         fits = axis.trips.compare("ule", b.index(1 << 62).binary("udiv", total.max(1)))
-        e.require(fits | b.any(a.trips.eq(0) for a in axes), "has too many iterations")
+        e.require(fits | total.eq(0), "has too many iterations")
         total *= axis.trips
     body = op.regions[0].block
     threads = Call(e.thread.call).threads.min(total)
+    threads = (total > MAX_COUNT).select(1, threads)  # Proofs rely on those not being reached.
     if not any(map(work.is_long, body.ops)):
         threads = (total < _WORTH_THREADS // work.unpaid(body)).select(1, threads)
     length = (total / (threads.max(1) * _RUNS_PER_THREAD)).max(1)
@@ -94,6 +96,8 @@ def _take_runs(job: _Job, op: Operation, axes: Sequence[Axis], total: Value, len
     with b.loop() as continue_if:
         start = job.closure.address(_Closure.next_iteration).update_atomic("add", length)
         continue_if(start < total)
+        with b.when(job.thread.closure.eq(job.closure.pointer)):
+            job.thread.iteration = start
         stop, position = (start + length).min(total), b.variable(start)
         with b.loop() as continue_in_run:
             continue_in_run((here := position.get()) < stop)

@@ -17,15 +17,13 @@ from xdsl.utils.type import get_element_type_or_self
 from xdsl_ext.calling.constants import literal
 from xdsl_ext.dialects import index
 from xdsl_ext.dialects.llvm import EQUIVALENTS
-from xdsl_ext.native.builder import F32, F64, I1, Builder, Value
+from xdsl_ext.native.builder import F32, F64, I1, I64, Builder, Value
 from xdsl_ext.native.emitter import arithmetic, elementary
 from xdsl_ext.native.emitter.arithmetic import from_library, round_to, widen
 from xdsl_ext.native.emitter.core import Emitter, rule
 from xdsl_ext.native.emitter.values import (
     Native,
     Vector,
-    assemble,
-    filled,
     from_memory,
     number_type,
     row_length,
@@ -101,6 +99,21 @@ def _truncation(op: Operation, e: Emitter) -> Formula:
     return lambda x: arithmetic.round_in_mode(x, op.result_types[0], _choice(op, "roundingmode"))
 
 
+def _scaling(formula: Formula) -> Meaning:
+    """Only the exponent of the scale counts, as an `f8E8M0FNU` holds it."""
+
+    def meaning(op: Operation, e: Emitter) -> Formula:
+        def scaled(x: Value, scale: Value) -> Value:
+            biased = (scale.cast("fptrunc", F32).bits() >> 23 & 0xFF).resize(I64)
+            power = (biased + (1023 - 127) << 52).cast("bitcast", F64)
+            result = formula(x.cast("fpext", F64), biased.eq(0xFF).select(math.nan, power))
+            return _truncation(op, e)(result)
+
+        return scaled
+
+    return meaning
+
+
 def _count_zeros(name: str) -> Meaning:
     return lambda op, e: lambda x: e.b.call(f"llvm.{name}", x.type, x, e.b.constant(False, I1))
 
@@ -145,6 +158,8 @@ _ARITH: dict[str, Meaning] = {
     **{name: _to_integer(name) for name in ("fptosi", "fptoui")},
     "extf": _plain(lambda x: x),
     "truncf": _truncation,
+    "scaling_extf": _scaling(operator.mul),
+    "scaling_truncf": _scaling(operator.truediv),
 }
 
 _IN_LIBRARY = """
@@ -192,7 +207,7 @@ _MEANINGS: dict[str, Meaning] = {
     **{f"index.{name}": meaning for name, meaning in _INDEX.items()},
     "vector.fma": _fma,
 }
-_MEANINGS |= {name: _MEANINGS[equivalent] for name, equivalent in EQUIVALENTS.items()}
+_MEANINGS.update({name: _MEANINGS[equivalent] for name, equivalent in EQUIVALENTS.items()})
 
 
 def _formula(op: Operation, e: Emitter) -> Callable[..., list[Value]]:
@@ -264,7 +279,7 @@ def select(op: arith.SelectOp, e: Emitter) -> Native:
     if isinstance(condition, Vector):
         return lanewise(lambda c, a, b: [c.select(a, b)], condition, e[op.lhs], e[op.rhs])[0]
     sides = (e.flatten([e[operand]], [type]) for operand in (op.lhs, op.rhs))
-    return assemble(type, map(e.scalar(op.cond).select, *sides))
+    return e.assemble(type, map(e.scalar(op.cond).select, *sides))
 
 
 @rule("arith.constant", "index.constant", "index.bool.constant")
@@ -285,8 +300,3 @@ def _constant(b: Builder, row: Any, type: Attribute) -> Value:
     bits = np.ascontiguousarray(row).view(f"i{row.itemsize}").tolist()
     stored = b.integers(bits, ir.IntType(8 * row.itemsize))
     return from_memory(stored.cast("bitcast", stored_type(type)), type)
-
-
-@rule("ub.poison")
-def poison(op: Operation, e: Emitter) -> Native:
-    return filled(e.b, op.results[0].type)

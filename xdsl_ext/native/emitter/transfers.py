@@ -18,6 +18,7 @@ from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.vector import GatherOp
 from xdsl_ext.native.analysis.accesses import LOADS, STORES, TRANSFERS, Access
 from xdsl_ext.native.builder import I1, I32, I64, VOID, Value
+from xdsl_ext.native.emitter.arithmetic import floor_divide
 from xdsl_ext.native.emitter.bounds import Number, require_element, require_position, within
 from xdsl_ext.native.emitter.core import Emitter, rule
 from xdsl_ext.native.emitter.indices import apply_map
@@ -85,23 +86,22 @@ def _rows(e: Emitter, access: Access, view: Memref, start: Sequence[Number]) -> 
         for dim in access.clipped
     }
     clipped = [dim for dim, (end, limit) in ends.items() if not at_most(end, limit)]
-    inside = b.all(
-        b.all(())
-        if dim in clipped and at_most(0, first.form)
-        else first.value >= 0
-        if dim in clipped
-        else within(e, access.buffer, dim, first, sizes[dim])
-        for dim, first in enumerate(start)
-    )
+
+    def is_inside(dim: int, first: Number) -> Value:
+        if dim not in clipped:
+            return within(e, access.buffer, dim, first, sizes[dim])
+        return b.all(()) if at_most(0, first.form) else first.value >= 0
+
+    inside = b.all(is_inside(dim, first) for dim, first in enumerate(start))
     everywhere = b.constant(True, ir.VectorType(I1, row_length(shape)))
     masks = e.vector(access.mask).rows if access.mask else [everywhere] * prod(shape[:-1])
-    lanes, rows, strays = b.integers(range(row_length(shape))), list[_Row](), list[Any]()
-    for steps, mask in zip(np.ndindex(*shape[:-1]), masks):
-        position = [
-            first.value + dict(zip(dims, steps)).get(dim, 0) for dim, first in enumerate(start)
-        ]
+    lanes, rows = b.integers(range(row_length(shape))), list[_Row]()
+    strays: list[tuple[Value, list[Value]]] = []
+    for row, mask in zip(np.ndindex(*shape[:-1]), masks):
+        steps = dict(zip(dims, row))
+        position = [first.value + steps.get(dim, 0) for dim, first in enumerate(start)]
         for dim in clipped:
-            moved = lanes if dim == dims[-1] else b.index(dict(zip(dims, steps))[dim])
+            moved = lanes if dim == dims[-1] else b.index(steps[dim])
             mask &= moved < view.sizes[dim] - start[dim].value.max(-(1 << 62))
         strays.append((mask, position))
         address = view.address(position, inbounds=bool(mask.constant))
@@ -157,18 +157,13 @@ def load_or_store(op: Operation, e: Emitter) -> Native | None:
     if not isinstance(access.moved.type, VectorType):
         require_element(e, access.buffer, start)
         address = view.address([index.value for index in start])
-        return (
-            _store(e, view, address, e.scalar(access.moved))
-            if access.writes
-            else _load(e, view, address)
-        )
+        if access.writes:
+            return _store(e, view, address, e.scalar(access.moved))
+        return _load(e, view, address)
     if min(access.axes, default=0) < 0:
         raise Unsupported("moves a vector of a higher rank than its memref")
-    rows, axes, shape = (
-        _rows(e, access, view, start),
-        list(access.axes.values()),
-        shape_of(access.moved),
-    )
+    rows = _rows(e, access, view, start)
+    axes, shape = list(access.axes.values()), shape_of(access.moved)
     if access.writes:
         for row, data in zip(rows, transposed(e.vector(access.moved), axes).rows):
             _write_row(e, view, row, data)
@@ -183,19 +178,31 @@ def load_or_store(op: Operation, e: Emitter) -> Native | None:
 
 @rule("vector.gather")
 def gather(op: GatherOp, e: Emitter) -> Vector:
-    """Each index counts along the last dimension."""
-    view, start = usable(e, op.base), e.scalars(op.offsets)
-    rows: list[Value] = []
-    for indices, mask, others in zip(
-        *(e.vector(v).rows for v in (op.indices, op.mask, op.pass_thru))
-    ):
+    """Each index counts along the last dimension, and past its ends into other rows."""
+    b, view, start = e.b, usable(e, op.base), e.scalars(op.offsets)
+    first, rows = view.address(start, inbounds=False), list[Value]()
+    operands = (e.vector(each).rows for each in (op.indices, op.mask, op.pass_thru))
+    for indices, mask, others in zip(*operands):
         lanes = indices.resize(I64)
-        holds = ~_strays(view, mask, start, [len(start) - 1], lanes)
-        e.require(holds, "has an index that is out of bounds for the shape {}", view.sizes)
-        first = view.address(start, inbounds=False)
-        addresses = first.offset(lanes * view.strides[-1], stored_type(view.element))
+        distances = b.variable(lanes * view.strides[-1])
+        with b.when(_strays(view, mask, start, [len(start) - 1], lanes), rare=True):
+            position = _carried([*start[:-1], lanes + start[-1]], view.sizes)
+            holds = ~_strays(view, mask, position, (), lanes)
+            e.require(holds, "has an index that is out of bounds for the shape {}", view.sizes)
+            steps = zip(position, start, view.strides)
+            distances.set(sum(((at - origin) * by for at, origin, by in steps), lanes.like(0)))
+        addresses = first.offset(distances.get(), stored_type(view.element))
         rows.append(_masked(e, view, addresses, mask, others, writes=False))
     return Vector(shape_of(op.result), rows)
+
+
+def _carried(position: list[Value], sizes: Sequence[Value]) -> list[Value]:
+    """The same place in row-major order, with each index but the first in its bounds."""
+    for dim in reversed(range(1, len(position))):
+        size = position[dim].like(sizes[dim].max(1))
+        carry = floor_divide(position[dim], size)
+        position[dim - 1 : dim + 1] = carry + position[dim - 1], position[dim] - carry * size
+    return position
 
 
 @rule("memref.atomic_rmw", "memref.generic_atomic_rmw")

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from math import prod
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from llvmlite import ir
 from xdsl.dialects.builtin import (
@@ -61,6 +61,8 @@ def to_memory(value: Value, type: Attribute) -> Value:
 
 
 def from_memory(value: Value, type: Attribute) -> Value:
+    if number_type(type) == I1:
+        return value.ne(0)
     return value if value.is_float else value.resize(number_type(type))
 
 
@@ -101,7 +103,7 @@ class Memref:
     rank: Value
     sizes: Sequence[Value]
     strides: Sequence[Value]
-    alias_class: Any = None
+    alias_class: Hashable = None
     """Accesses in two different classes never overlap. None is in every class."""
 
     @property
@@ -140,18 +142,17 @@ def reach(sizes: Sequence[Value], strides: Sequence[Value], zero: Value) -> tupl
     return sum((step.min(0) for step in steps), zero), sum((step.max(0) for step in steps), zero)
 
 
-def refined(memref: Memref, type: Attribute) -> Memref:
-    """With the sizes and strides that its type gives."""
+def refined(memref: Memref, type: Attribute, *, any_strides: bool) -> Memref:
+    """With the sizes and, unless it may have any, the strides that its type gives."""
     if not isinstance(type, MemRefType):
         return memref
     b, shape = memref.base.builder, type.get_shape()
     sizes = [own if n == DYNAMIC_INDEX else b.index(n) for n, own in zip(shape, memref.sizes)]
     strides = memref.strides[: len(shape)]
-    if layout := strided_layout(type):
-        strides = [
-            own if n is None else b.index(n) for n, own in zip(layout.get_strides(), strides)
-        ]
-    elif isinstance(type.layout, NoneAttr):
+    if not any_strides and (layout := strided_layout(type)):
+        given = zip(layout.get_strides(), strides)
+        strides = [own if n is None else b.index(n) for n, own in given]
+    elif not any_strides and isinstance(type.layout, NoneAttr):
         strides = row_major(b, sizes)
     return replace(memref, rank=b.index(len(shape)), sizes=sizes, strides=strides)
 
@@ -181,7 +182,7 @@ def assemble(type: Attribute, parts: Iterator[Value]) -> Native:
     own = list(islice(parts, len(leaf_types(type))))
     if isinstance(type, MemRefType | UnrankedMemRefType):
         number_type(element := type.element_type)
-        return refined(_memref(element, own), type)
+        return _memref(element, own)
     return Vector(vector_shape(type), own) if isinstance(type, VectorType) else own[0]
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 from xdsl.dialects import memref
 from xdsl.dialects.builtin import AffineMapAttr, MemRefType
-from xdsl.ir import Operation
+from xdsl.ir import BlockArgument, Operation
 from xdsl.ir.affine import AffineMap
 
 from xdsl_ext.analysis.indices import read
 from xdsl_ext.calling.errors import Unsupported
+from xdsl_ext.calling.layouts import strided_layout
 from xdsl_ext.calling.uses import may_be_written
 from xdsl_ext.dialects.memref import ReshapeOp, TransposeOp
 from xdsl_ext.dialects.mixed import Slice, as_shape, dropped_dims, join
@@ -20,7 +21,14 @@ from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.native.builder import I64, Value
 from xdsl_ext.native.emitter.bounds import Number, within
 from xdsl_ext.native.emitter.core import Emitter, rule
-from xdsl_ext.native.emitter.memory import is_moderate, padded, sizes_of, usable
+from xdsl_ext.native.emitter.memory import (
+    is_countable,
+    is_moderate,
+    padded,
+    require_countable,
+    sizes_of,
+    usable,
+)
 from xdsl_ext.native.emitter.overlap import require_apart
 from xdsl_ext.native.emitter.values import (
     Memref,
@@ -30,7 +38,7 @@ from xdsl_ext.native.emitter.values import (
     reach,
     row_major,
 )
-from xdsl_ext.native.frames import MAX_UNRANKED
+from xdsl_ext.native.frames import MAX_UNRANKED, padded_rank
 
 
 def _shaped(view: Memref, sizes: Sequence[Value], strides: Sequence[Value], **more: Any) -> Memref:
@@ -89,6 +97,8 @@ def subview(op: memref.SubviewOp, e: Emitter) -> Memref:
         message = "slice with offset {}, size {} and stride {} is out of bounds"
         message += " for a dimension of size {}"
         e.require(holds | size.eq(0), message, offset, size, step, limit)
+        message = "has a stride of 0, which cannot be executed"
+        e.require(step.ne(0) | (size <= 1), message, fault=Unsupported)
     dropped = dropped_dims(as_shape(box.sizes), shape_of(op.result)) or ()
     kept = [axis for axis in range(len(sizes)) if axis not in dropped]
     strides = [source.strides[axis] * steps[axis] for axis in kept]
@@ -99,13 +109,16 @@ def subview(op: memref.SubviewOp, e: Emitter) -> Memref:
 def _in_allocation(e: Emitter, view: Memref) -> Memref:
     """Check a view whose layout the program has chosen freely."""
     b, size = e.b, view.itemsize
-    e.require(b.all(each >= 0 for each in view.sizes), "has a negative size")
+    require_countable(e, view.sizes)
     least, most = reach(view.sizes, view.strides, view.offset)
     inside = (least * size >= view.low) & ((most + 1) * size <= view.high)
     inside &= is_moderate(e, [*view.sizes, b.index(1)], [*view.strides, view.offset])
     is_empty = b.any(each.eq(0) for each in view.sizes)
     message = "reaches elements {} to {} of a buffer of {}"
     e.require(is_empty | inside, message, least, most, view.high / size)
+    # A strided argument's allocation may hold other arguments too.
+    if isinstance(view.alias_class, BlockArgument) and strided_layout(view.alias_class.type):
+        return replace(view, alias_class=None)
     return view
 
 
@@ -127,11 +140,9 @@ def _any_layout(type: Any) -> MemRefType:
 def extract_strided_metadata(op: Operation, e: Emitter) -> list[Native]:
     view = e.memref(op.operands[0])
     start = _shaped(view, [], [], offset=e.b.index(0))
-    if any(
-        not isinstance(use.operation, memref.ReinterpretCastOp | memref.DeallocOp)
-        for use in op.results[0].uses
-    ):
-        _in_allocation(e, start)
+    users = (use.operation for use in op.results[0].uses)
+    if not all(isinstance(user, memref.ReinterpretCastOp | memref.DeallocOp) for user in users):
+        start = _in_allocation(e, start)
     return [start, view.offset, *view.sizes, *view.strides]
 
 
@@ -186,8 +197,7 @@ def _split(
 ) -> list[Value]:
     """The strides, for a stride of 1, of the axes into which one of this size is split."""
     strides = row_major(e.b, parts)
-    holds = prod(parts, start=e.b.index(1)).eq(size) & e.b.all(part >= 0 for part in parts)
-    holds &= e.b.any(part.eq(0) for part in parts) | is_moderate(e, parts, strides)
+    holds = prod(parts, start=e.b.index(1)).eq(size) & is_countable(e, parts)
     e.require(holds, "cannot turn the shape {} into {}", whole, shape)
     return strides
 
@@ -219,11 +229,16 @@ def expand_shape(op: memref.ExpandShapeOp, e: Emitter) -> Native:
 
 @rule("memref.reshape")
 def reshape(op: ReshapeOp, e: Emitter) -> Native:
-    view, shape, (count,) = e.memref(op.source), usable(e, op.shape), shape_of(op.shape)
-    if not 0 <= count <= MAX_UNRANKED and not isinstance(op.result.type, MemRefType):
-        raise Unsupported(f"needs a static rank of at most {MAX_UNRANKED} on the native engine")
-    addresses = (shape.address([e.b.index(axis)]) for axis in range(count))
-    sizes = [load_numbers(address, shape.element).resize(I64) for address in addresses]
+    """An unranked result is padded with sizes of 1."""
+    b, view, shape, type = e.b, e.memref(op.source), usable(e, op.shape), op.result.type
+    (rank,), sizes = shape.sizes, list[Value]()
+    most = padded_rank(type)
+    message = f"has the rank {{}}, which is past the limit of {most}"
+    e.require(rank <= most, message, rank, fault=Unsupported)
+    for axis in range(most):
+        size = b.variable(b.index(1))
+        with b.when(rank > axis):
+            size.set(load_numbers(shape.address([b.index(axis)]), shape.element).resize(I64))
+        sizes.append(size.get())
     strides = _split(e, _contiguous(e, view).sizes[0], sizes, view.sizes, sizes)
-    result, type = _shaped(view, sizes, strides), op.result.type
-    return e.conform(result, type) if isinstance(type, MemRefType) else padded(result, MAX_UNRANKED)
+    return e.conform(replace(view, rank=rank, sizes=sizes, strides=strides), type)

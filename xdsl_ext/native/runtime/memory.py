@@ -36,6 +36,8 @@ class Allocation(Record):
     """How often it has been freed. A memref is alive while it holds the same number."""
     data = Field(PTR)
     """Null unless the call must free it."""
+    closure = Field(PTR)
+    """That of the thread which made it."""
     next = Field(PTR)
     next_spare = Field(PTR)
 
@@ -107,17 +109,21 @@ def allocate(b: Builder, thread: Value, size: Value, record: Value) -> Value:
     allocation = Allocation(record.load(PTR))
     with b.when(allocation.pointer.eq(null)):
         b.leave(null)
+    allocation.closure = Thread(thread).closure
     allocation.data = data = acquire(b, size)
     return data
 
 
 @routine(VOID, PTR, PTR)
 def deallocate(b: Builder, thread: Value, record: Value) -> None:
+    """Data that other threads of a parallel loop may be using stays until the call ends."""
     call, allocation = Call(Thread(thread).call), Allocation(record)
     with holding(b, call.address(Call.lock)):
         allocation.generation += 1
-        data, allocation.data = allocation.data, 0
+        is_shared = allocation.closure.ne(Thread(thread).closure)
+        data = is_shared.select(b.constant(0, PTR), allocation.data)
         with b.when(data.ne(0)):
+            allocation.data = 0
             allocation.next_spare, call.spare_allocations = call.spare_allocations, record
     with b.when(data.ne(0)):
         release(b, data)

@@ -1,5 +1,6 @@
 """The state of a call, how it fails, and how a routine of the runtime is defined."""
 
+import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ POLL = -1
 """The request with which the host is asked whether to go on."""
 FUEL = 1 << 22
 """How many ops a thread runs, roughly, between two looks at the status of its call."""
+OPAQUE = 16
+"""The words that hold any type of the POSIX threads."""
 _POLL_MICROSECONDS = 100_000
 
 
@@ -41,10 +44,14 @@ class Call(Record):
     """`i1 (Call*, i64 request, i64* words)`: runs an external function or polls, if not null."""
     host_data = Field(PTR)
     status = Field()
-    """0, `RAISED`, or the number of the check that failed first."""
+    """0, `RAISED`, or the number of the check that has failed."""
+    failed_iteration = Field()
+    """The `iteration` of the thread that failed."""
     details = Field(words=MAX_DETAILS)
     exception = Field(PTR, words=3)
     """Why the host stopped the call, in a form of its own."""
+    stack_needed = Field()
+    """The bytes of stack that the program may take before its next recursive call."""
     last_poll = Field()
     lock = Field()
     allocations = Field(PTR)
@@ -59,6 +66,12 @@ class Thread(Record):
     depth = Field()
     """How many recursive calls are open."""
     is_caller = Field()
+    stack_end = Field()
+    """The address to which its stack can grow."""
+    closure = Field(PTR)
+    """That of the parallel loop which it shares with other threads, or null."""
+    iteration = Field()
+    """The first of the run of that loop's iterations that it is in."""
 
 
 @dataclass(frozen=True)
@@ -114,18 +127,67 @@ def holding(b: Builder, lock: Value) -> Generator[None]:
     lock.update_atomic("xchg", 0)
 
 
+class _StackKey(Record):
+    """Under which each thread keeps the end of its stack, since asking the system is slow."""
+
+    successor = Field()
+    """The key plus one, or 0 until there is one."""
+
+
+def _ask_stack_end(b: Builder) -> Value:
+    """Null if the system does not tell."""
+    handle = b.call("pthread_self", PTR)
+    if sys.platform == "darwin":
+        size = b.call("pthread_get_stacksize_np", I64, handle)
+        return b.call("pthread_get_stackaddr_np", PTR, handle).offset(-size)
+    attributes, end = b.stack(I64, OPAQUE), b.variable(b.constant(0, PTR))
+    with b.when(b.call("pthread_getattr_np", I32, handle, attributes).eq(0)):
+        b.call("pthread_attr_getstack", I32, attributes, end.address, b.stack(I64))
+        b.call("pthread_attr_destroy", I32, attributes)
+    return end.get()
+
+
+@routine(I64)
+def stack_end(b: Builder) -> Value:
+    successor = process_wide(b, _StackKey).address(_StackKey.successor)
+    with b.when(successor.load_atomic().eq(0), rare=True):
+        new = b.variable(b.index(0))
+        with b.when(b.call("pthread_key_create", I32, new.address, b.constant(0, PTR)).ne(0)):
+            b.leave(_ask_stack_end(b).cast("ptrtoint", I64))
+        successor.compare_and_swap(0, new.get() + 1)
+    key = successor.load_atomic() - 1
+    end = b.variable(b.call("pthread_getspecific", PTR, key))
+    with b.when(end.get().eq(0), rare=True):
+        end.set(_ask_stack_end(b))
+        b.call("pthread_setspecific", I32, key, end.get())
+    return end.get().cast("ptrtoint", I64)
+
+
 def new_thread(b: Builder, call: Value, *, is_caller: bool) -> Thread:
     thread = Thread.on_stack(b)
     thread.call, thread.fuel, thread.is_caller = call, FUEL, is_caller
+    thread.stack_end = stack_end(b)
     return thread
 
 
+def _comes_first(thread: Thread, status: Value) -> Value:
+    """Whether this thread's work would come before any failure, if the loop ran in order."""
+    return status.eq(0) | (
+        status.ne(RAISED) & (thread.iteration < Call(thread.call).failed_iteration)
+    )
+
+
 @routine(VOID, PTR, I64, PTR, I64)
-def fail(b: Builder, thread: Value, check: Value, details: Value, count: Value) -> None:
-    """Record a failed check, unless another thread's came first."""
-    call = Call(Thread(thread).call)
-    with b.when(call.address(Call.status).compare_and_swap(0, check)):
-        b.call("memcpy", PTR, call.address(Call.details), details, count * WORD)
+def fail(b: Builder, pointer: Value, check: Value, details: Value, count: Value) -> None:
+    """Record a failed check, unless one has failed in an earlier iteration."""
+    thread = Thread(pointer)
+    call = Call(thread.call)
+    with holding(b, call.address(Call.lock)):
+        status = call.address(Call.status).load_atomic()
+        with b.when(_comes_first(thread, status)):
+            call.failed_iteration = thread.iteration
+            b.call("memcpy", PTR, call.address(Call.details), details, count * WORD)
+            call.address(Call.status).compare_and_swap(status, check)
 
 
 @routine(I1, PTR, I64, PTR)
@@ -139,12 +201,12 @@ def ask_host(b: Builder, thread: Value, request: Value, words: Value) -> Value:
 
 @routine(I1, PTR)
 def poll(b: Builder, pointer: Value) -> Value:
-    """Whether to go on: no other thread has failed, and the host has not been interrupted."""
+    """Whether to go on: no earlier iteration has failed, and the host has not been interrupted."""
     thread = Thread(pointer)
     call = Call(thread.call)
     thread.fuel = FUEL
     status = call.address(Call.status)
-    with b.when(thread.is_caller.ne(0) & call.host.ne(0) & status.load_atomic().eq(0)):
+    with b.when(thread.is_caller.ne(0) & call.host.ne(0) & status.load_atomic().ne(RAISED)):
         time, null = b.stack(I64, 2), b.constant(0, PTR)
         b.call("gettimeofday", I32, time, null)
         now = time.load(I64) * 1_000_000 + time.offset(WORD).load(I32).resize(I64)
@@ -153,4 +215,4 @@ def poll(b: Builder, pointer: Value) -> Value:
             call.last_poll = now
             with b.when(last.ne(0)):
                 ask_host(b, pointer, POLL, null)
-    return status.load_atomic().eq(0)
+    return _comes_first(thread, status.load_atomic())

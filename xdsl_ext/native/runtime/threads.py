@@ -5,14 +5,20 @@ thread offers some seats, runs the job itself, and waits only for the workers th
 """
 
 from xdsl_ext.native.builder import I1, I32, I64, PTR, VOID, Builder, Field, Record, Value
-from xdsl_ext.native.runtime.state import Call, Thread, new_thread, poll, process_wide, routine
+from xdsl_ext.native.runtime.state import (
+    OPAQUE,
+    Call,
+    Thread,
+    new_thread,
+    poll,
+    process_wide,
+    routine,
+)
 
 _SPINS = 1000
 """How often a thread that waits yields before it sleeps."""
 _NAP_MICROSECONDS = 50
 _STACK_BYTES = 8 << 20
-_OPAQUE = 16
-"""The words that hold any type of the POSIX threads."""
 
 
 class _Pool(Record):
@@ -23,8 +29,9 @@ class _Pool(Record):
     job = Field(PTR)
     closure = Field(PTR)
     call = Field(PTR)
-    mutex = Field(words=_OPAQUE)
-    wake = Field(words=_OPAQUE)
+    depth = Field()
+    mutex = Field(words=OPAQUE)
+    wake = Field(words=OPAQUE)
 
 
 @routine(PTR, PTR)
@@ -44,14 +51,16 @@ def work(b: Builder, _: Value) -> Value:
             b.call("pthread_mutex_unlock", I32, mutex)
         free = seats.load_atomic()
         with b.when(free > 0), b.when(seats.compare_and_swap(free, free - 1)):
-            b.call(pool.job, I1, new_thread(b, pool.call, is_caller=False).pointer, pool.closure)
+            thread = new_thread(b, pool.call, is_caller=False)
+            thread.closure, thread.depth = pool.closure, pool.depth
+            b.call(pool.job, I1, thread.pointer, pool.closure)
             pool.address(_Pool.finished).update_atomic("add", 1)
     return b.constant(0, PTR)
 
 
 def _start_workers(b: Builder, pool: _Pool, count: Value) -> None:
     """If the system grants fewer, those do the work."""
-    null, attributes, handle = b.constant(0, PTR), b.stack(I64, _OPAQUE), b.stack(I64, _OPAQUE)
+    null, attributes, handle = b.constant(0, PTR), b.stack(I64, OPAQUE), b.stack(I64, OPAQUE)
     with b.when(pool.workers.eq(0)):
         b.call("pthread_mutex_init", I32, pool.address(_Pool.mutex), null)
         b.call("pthread_cond_init", I32, pool.address(_Pool.wake), null)
@@ -75,6 +84,7 @@ def run_parallel(b: Builder, thread: Value, job: Value, closure: Value, threads:
         b.leave(b.call(job, I1, thread, closure))
     _start_workers(b, pool, offered := threads - 1)
     pool.job, pool.closure, pool.call, pool.finished = job, closure, call.pointer, 0
+    pool.depth, Thread(thread).closure = Thread(thread).depth, closure
     pool.address(_Pool.seats).update_atomic("xchg", offered)
     b.call("pthread_mutex_lock", I32, pool.address(_Pool.mutex))
     b.call("pthread_cond_broadcast", I32, pool.address(_Pool.wake))
@@ -91,6 +101,7 @@ def run_parallel(b: Builder, thread: Value, job: Value, closure: Value, threads:
         with b.when(spins.get() > _SPINS):
             b.call("usleep", I32, b.constant(_NAP_MICROSECONDS, I32))
             poll(b, thread)
+    Thread(thread).closure = 0
     pool.address(_Pool.busy).update_atomic("xchg", 0)
     return call.address(Call.status).load_atomic().eq(0)
 
