@@ -8,7 +8,7 @@ from xdsl_ext.cli.arguments import load
 from xdsl_ext.cli.output import spare_inputs, write_file
 from xdsl_ext.cli.scheduling import add_schedule, with_schedule
 from xdsl_ext.diagnostics import DiagnosticError, error
-from xdsl_ext.driver.pipeline import run_passes
+from xdsl_ext.driver.pipeline import apply_passes
 from xdsl_ext.engines import check_native
 from xdsl_ext.equivalence.functions import select
 from xdsl_ext.native.ahead_of_time import FORMATS, compile_to
@@ -48,7 +48,7 @@ def main(argv: Sequence[str]) -> int:
     check_native(args.threads)
 
     module = load(args.file, args)
-    run_passes(module, with_schedule(args.schedule, args.passes))
+    apply_passes(module, with_schedule(args.schedule, args.passes))
     if not (names := list(select(module, args.entry))):
         raise DiagnosticError(error(module, "the module has no public function"))
     cpu = None if args.cpu == "native" else args.cpu

@@ -19,8 +19,7 @@ from xdsl_ext.cli.output import spare_inputs, write_file
 from xdsl_ext.cli.scheduling import add_schedule, with_schedule
 from xdsl_ext.compat.resources import external_resources
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Severity, emit, error, handled_by
-from xdsl_ext.driver.collector import collector_paused
-from xdsl_ext.driver.pipeline import apply_pass, available_passes
+from xdsl_ext.driver.pipeline import apply_pass, available_passes, collector_paused
 from xdsl_ext.driver.reading import SyntaxFailure, parse_unverified, read_text
 
 FAILURE = 1

@@ -12,7 +12,7 @@ from xdsl_ext.cli.arguments import add_engine, choose_entry, input_files, load, 
 from xdsl_ext.cli.output import spare_inputs, write_file
 from xdsl_ext.cli.progress import status_line
 from xdsl_ext.cli.scheduling import add_schedule, with_schedule
-from xdsl_ext.driver.pipeline import run_passes
+from xdsl_ext.driver.pipeline import apply_passes
 from xdsl_ext.equivalence.comparison import is_float
 from xdsl_ext.equivalence.inputs import Inputs
 from xdsl_ext.equivalence.observation import Outputs, outputs_of
@@ -38,7 +38,7 @@ def main(argv: Sequence[str]) -> int:
     # Sizes are chosen on the program as written, so a pipeline does not change the inputs.
     arguments = Inputs(args.input, args.sizes, args.seed).arguments(entry.op)
     if passes := with_schedule(args.schedule, args.passes):
-        run_passes(module, passes)
+        apply_passes(module, passes)
     with status_line() as show:
         function = loader(args, poll=lambda: show(f"running @{name}"))(module, name)
         outputs = outputs_of(function, arguments)

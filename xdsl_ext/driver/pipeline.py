@@ -1,10 +1,13 @@
-"""Pass pipelines, from their text to their effect on a module."""
+"""Passes and pipelines, from their text to their effect on a module."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+import gc
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import partial
-from typing import TypeAlias
+from typing import Self, TypeAlias, final
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
@@ -13,16 +16,46 @@ from xdsl.pattern_rewriter import RewritePattern
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException
 
+from xdsl_ext.analysis.dominance import behind_cycles, check_dominance
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat.snapshot import restoring
-from xdsl_ext.diagnostics import DiagnosticError, error
-from xdsl_ext.driver.collector import collector_paused
+from xdsl_ext.diagnostics import DiagnosticError, error, op_error
 from xdsl_ext.driver.context import installed, new_context
 from xdsl_ext.rewrites.patterns import apply_pattern
 from xdsl_ext.rewrites.refusal import Refusal
 
 Pipeline: TypeAlias = "str | ModulePass | RewritePattern | Sequence[Pipeline]"
 """Passes as text, which is written as for `xdsl-opt -p`; a pass; a pattern; or a list of those."""
+
+
+# The ways in which MLIR lets a flag be set, where xDSL knows only `=true` and `=false`.
+_FLAGS: dict[tuple[object, ...], bool] = {
+    **dict.fromkeys([(), (1,), ("True",), ("TRUE",)], True),
+    **dict.fromkeys([(0,), ("False",), ("FALSE",)], False),
+}
+
+
+@dataclass(frozen=True)
+class Pass(ModulePass):
+    """A pass that leaves every use dominated by its definition, or else the module as it was."""
+
+    @abstractmethod
+    def run(self, ctx: Context, module: ModuleOp) -> None: ...
+
+    @classmethod
+    def from_spec(cls, spec: ArgSpec) -> Self:
+        options = dict(spec.normalize_parameter_names().parameters)
+        for flag in (field.name for field in fields(cls) if field.type is bool):
+            if flag in options and options[flag] in _FLAGS:
+                options[flag] = (_FLAGS[options[flag]],)
+        return super().from_spec(ArgSpec(spec.name, options))
+
+    @final
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        """For drivers such as `xdsl-opt`, which neither undo nor check dominance."""
+        with restoring(op):
+            run_pass(self, ctx, op)
+            check_dominance(op)
 
 
 @dataclass(frozen=True)
@@ -46,17 +79,36 @@ def run_passes(module: ModuleOp, pipeline: Pipeline) -> None:
     On failure it raises `DiagnosticError` and leaves the module as it was.
     """
     passes = parse_passes(pipeline)
-    ctx = new_context(allow_unregistered=True)
     verify(module)
     with collector_paused(), restoring(module):
+        apply_passes(module, passes)
+
+
+def apply_passes(module: ModuleOp, passes: Sequence[ModulePass]) -> None:
+    """Run passes on a module that is already verified, and is thrown away if they fail."""
+    ctx = new_context(allow_unregistered=True)
+    with collector_paused():
         for step in passes:
             apply_pass(step, ctx, module)
 
 
-def apply_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
-    """Apply one pass, ours or not, and verify what it leaves."""
+def run_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
+    """Run one pass, ours or not. Verifying and undoing are left to the caller."""
+    if not isinstance(step, Pass):
+        return step.apply(ctx, module)
+    if blocked := behind_cycles(module):
+        first = next(op for op in module.walk() if op in blocked)
+        raise DiagnosticError(op_error(first, "depends on a cycle of values"))
     try:
-        step.apply(ctx, module)
+        step.run(ctx, module)
+    except Refusal as refusal:
+        raise DiagnosticError(refusal.diagnostic()) from None
+
+
+def apply_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
+    """Run one pass and verify what it leaves. Undoing is left to the caller."""
+    try:
+        run_pass(step, ctx, module)
     except DiagnosticError:
         raise
     except Exception as failure:
@@ -122,3 +174,18 @@ def _make_pass(
         return available[spec.name]().from_spec(spec)
     except ValueError as failure:
         raise ValueError(f"bad options for pass '{spec.name}': {failure}") from None
+
+
+@contextmanager
+def collector_paused() -> Generator[None]:
+    """Python's cycle collector walks the whole module again and again while a pass builds on it.
+
+    Collecting afterwards saves a third of a pass's time on a large module.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -14,7 +14,7 @@ from xdsl_ext.calling.arrays import Array, read_only
 from xdsl_ext.calling.constants import number_elided
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.diagnostics import DiagnosticError, error
-from xdsl_ext.driver.pipeline import Pipeline, parse_passes, run_passes
+from xdsl_ext.driver.pipeline import Pipeline, apply_passes, parse_passes
 from xdsl_ext.engines import ENGINES, Engine
 from xdsl_ext.equivalence.comparison import Tolerance
 from xdsl_ext.equivalence.distributions import BALANCED, INDICES, Request
@@ -68,7 +68,7 @@ def check(
     if against is None:
         against = module.clone()
         try:
-            run_passes(against, passes)
+            apply_passes(against, passes)
         except DiagnosticError as failure:
             return _unknown(f"the pipeline fails:\n{failure}")
         if _is_same(module, against):

@@ -8,7 +8,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from xdsl_ext.diagnostics import Severity, emit
-from xdsl_ext.passes.base import Pass
+from xdsl_ext.driver.pipeline import Pass
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from xdsl_ext.diagnostics import DiagnosticError
-from xdsl_ext.passes.base import Pass
+from xdsl_ext.driver.pipeline import Pass
 from xdsl_ext.rewrites.patterns import apply_lowerings
-from xdsl_ext.rewrites.refusal import Refusal
 
 
 @dataclass(frozen=True)
@@ -18,7 +16,4 @@ class ApplyLowerings(Pass):
     name = "apply-lowerings"
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
-        try:
-            apply_lowerings(module)
-        except Refusal as refusal:
-            raise DiagnosticError(refusal.diagnostic()) from None
+        apply_lowerings(module)

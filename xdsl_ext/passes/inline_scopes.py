@@ -6,10 +6,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.dialects.scf import ScopeOp
-from xdsl_ext.passes.base import Pass
-from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.driver.pipeline import Pass
 from xdsl_ext.rewrites.scopes import inline_scope
 
 
@@ -21,7 +19,4 @@ class InlineScopes(Pass):
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
         for scope in [op for op in module.walk() if isinstance(op, ScopeOp)]:
-            try:
-                inline_scope(scope, PatternRewriter(scope))
-            except Refusal as refusal:
-                raise DiagnosticError(refusal.diagnostic()) from None
+            inline_scope(scope, PatternRewriter(scope))

@@ -8,7 +8,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.diagnostics import emit
-from xdsl_ext.passes.base import Pass
+from xdsl_ext.driver.pipeline import Pass
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
 from xdsl_ext.rewrites.elementwise.candidates import Options
 from xdsl_ext.rewrites.elementwise.patterns import all_patterns, fusion_patterns

@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from xdsl_ext.diagnostics import DiagnosticError
-from xdsl_ext.passes.base import Pass
+from xdsl_ext.driver.pipeline import Pass
 from xdsl_ext.rewrites.bufferization import Options, bufferize
-from xdsl_ext.rewrites.refusal import Refusal
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,4 @@ class OneShotBufferize(Pass):
             self.copy_before_write,
             self.buffer_alignment,
         )
-        try:
-            bufferize(module, options)
-        except Refusal as refusal:
-            raise DiagnosticError(refusal.diagnostic()) from None
+        bufferize(module, options)

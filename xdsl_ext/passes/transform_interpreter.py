@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
-from xdsl_ext.passes.base import Pass
+from xdsl_ext.driver.pipeline import Pass
 from xdsl_ext.schedule.entry import run_schedule
 
 

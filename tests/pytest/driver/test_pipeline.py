@@ -9,9 +9,9 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import PassFailedException
 
 import xdsl_ext
+from xdsl_ext.compat.snapshot import Snapshot
 from xdsl_ext.driver.context import installed
-from xdsl_ext.driver.pipeline import parse_passes
-from xdsl_ext.passes.base import Pass
+from xdsl_ext.driver.pipeline import Pass, parse_passes
 
 TEXT = """
 func.func @f(%a: i32, %c: i1) -> i32 {
@@ -83,6 +83,13 @@ def test_our_passes_restore_the_module_when_applied_directly():
     with pytest.raises(xdsl_ext.DiagnosticError, match="does not dominate"):
         BreaksDominance().apply(Context(), module)
     assert state(module) == before
+
+
+def test_a_pipeline_takes_one_snapshot(monkeypatch):
+    taken, take = [], Snapshot.__init__
+    monkeypatch.setattr(Snapshot, "__init__", lambda *args: taken.append(take(*args)))
+    xdsl_ext.run_passes(xdsl_ext.parse(TEXT), "inline-scopes,cse,linalg-fuse-elementwise-ops")
+    assert len(taken) == 1
 
 
 def test_parse_names_the_file_and_honours_allow_unregistered():

@@ -10,14 +10,13 @@ from xdsl.utils.arg_spec import ArgSpec, ParameterType, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from xdsl_ext.analysis.verification import verify
-from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.dialects.transform.passes import ApplyRegisteredPassOp, ParamOperandAttr, leaves
-from xdsl_ext.driver.pipeline import available_passes
+from xdsl_ext.driver.pipeline import available_passes, run_pass
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.invalidation import contents
-from xdsl_ext.schedule.lending import lend, lend_with_marks
+from xdsl_ext.schedule.nested_passes import run_on_op
 from xdsl_ext.schedule.registry import Results, for_each_target, rule
 from xdsl_ext.schedule.state import State
 
@@ -39,9 +38,8 @@ def _apply(op: Operation, passes: Sequence[ModulePass], state: State, target: Op
 
     def run(module: ModuleOp) -> None:
         try:
-            with restoring(module):
-                for step in passes:
-                    step.apply(state.context, module)
+            for step in passes:
+                run_pass(step, state.context, module)
         except DiagnosticError as failure:
             raise SilenceableFailure(failure.diagnostic, failed) from None
         except Exception as failure:  # xDSL's passes fail with exceptions of any class.
@@ -50,7 +48,7 @@ def _apply(op: Operation, passes: Sequence[ModulePass], state: State, target: Op
     before = contents([target])
     try:
         may_mark = any(step.name in _ASSUME_DISTINCT_ARGUMENTS for step in passes)
-        outcome = (lend_with_marks if may_mark else lend)(target, run, state.rewriter)
+        outcome = run_on_op(target, run, state.rewriter, may_mark)
     except Refusal as refusal:
         raise SilenceableFailure(refusal.diagnostic(), failed) from None
     state.rewriter.has_done_action = True

@@ -1,4 +1,4 @@
-"""xDSL's passes take a module, so any other op is lent to them in a module of its own."""
+"""Running passes on an op that is no module: xDSL's passes need it wrapped in a temporary one."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
@@ -22,53 +22,30 @@ from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure
 
-Borrower = Callable[[ModuleOp], None]
+RunPasses = Callable[[ModuleOp], None]
 
 
-def lend(op: Operation, borrower: Borrower, rewriter: PatternRewriter) -> list[Operation]:
-    """Let `borrower` change a module that is, or stands for, `op`. Returns what became of `op`."""
-    if isinstance(op, ModuleOp):
-        borrower(op)
-    elif isinstance(op, ScopeOp):
-        _lend_as_function(op, borrower, rewriter)
-    elif op.has_trait(IsolatedFromAbove, value_if_unregistered=False) and not (
-        op.operands or op.results
-    ):
-        return _lend_alone(op, borrower, rewriter)
-    else:
-        raise Refusal(
-            op, "trying to schedule a pass on an operation not marked as 'IsolatedFromAbove'"
-        )
-    return [op]
-
-
-def _lend_alone(op: Operation, borrower: Borrower, rewriter: PatternRewriter) -> list[Operation]:
-    home, name = InsertPoint.after(op), op.get_attr_or_prop("sym_name")
-    op.detach()
-    module = ModuleOp([op])
-    try:
-        borrower(module)
-    finally:
-        outcome = [each for each in module.ops if each.get_attr_or_prop("sym_name") == name]
-        _take_back(module, outcome, home, rewriter)
-    return outcome
-
-
-def lend_with_marks(
-    op: Operation, borrower: Borrower, rewriter: PatternRewriter
+def run_on_op(
+    op: Operation, run: RunPasses, rewriter: PatternRewriter, may_mark: bool
 ) -> list[Operation]:
-    """As `lend`, for passes that may mark arguments `llvm.noalias`.
+    """Run passes on `op`, or leave it as it was if they fail. Returns what became of it.
 
-    A module of its own hides the callers from them, so their marks are checked and passed on here.
+    With `may_mark`, the passes may mark arguments `llvm.noalias`. The temporary module hides the
+    callers from them, so their marks are checked and passed on here.
     """
-    if not isinstance(op, func.FuncOp | ScopeOp) or not op.body.blocks:
-        return lend(op, borrower, rewriter)
+
+    def undoing(module: ModuleOp) -> None:
+        with restoring(module):
+            run(module)
+
+    if not (may_mark and isinstance(op, func.FuncOp | ScopeOp) and op.body.blocks):
+        return _run_in_module(op, undoing, rewriter)
     name = op.sym_name.data if isinstance(op, func.FuncOp) else op.name
     conditions, needed = _conditions_for_noalias(op), set[SSAValue]()
 
     def checked(module: ModuleOp) -> None:
         with restoring(module):
-            borrower(module)
+            run(module)
             function = SymbolTable.lookup_symbol(module, name)
             for argument in function.args if isinstance(function, func.FuncOp) else ():
                 marks = conditions.get(argument.index, ()) if is_noalias(argument) else ()
@@ -77,8 +54,39 @@ def lend_with_marks(
                     raise Refusal(op, f"cannot run {reason}")
                 needed.update(marks)
 
-    outcome = lend(op, checked, rewriter)
+    outcome = _run_in_module(op, checked, rewriter)
     mark_noalias(needed, rewriter)
+    return outcome
+
+
+def _run_in_module(op: Operation, run: RunPasses, rewriter: PatternRewriter) -> list[Operation]:
+    """Call `run` on a module that is, or stands for, `op`."""
+    if isinstance(op, ModuleOp):
+        run(op)
+    elif isinstance(op, ScopeOp):
+        _run_on_scope(op, run, rewriter)
+    elif op.has_trait(IsolatedFromAbove, value_if_unregistered=False) and not (
+        op.operands or op.results
+    ):
+        return _run_on_isolated_op(op, run, rewriter)
+    else:
+        raise Refusal(
+            op, "trying to schedule a pass on an operation not marked as 'IsolatedFromAbove'"
+        )
+    return [op]
+
+
+def _run_on_isolated_op(
+    op: Operation, run: RunPasses, rewriter: PatternRewriter
+) -> list[Operation]:
+    point, name = InsertPoint.after(op), op.get_attr_or_prop("sym_name")
+    op.detach()
+    module = ModuleOp([op])
+    try:
+        run(module)
+    finally:
+        outcome = [each for each in module.ops if each.get_attr_or_prop("sym_name") == name]
+        _unwrap(module, outcome, point, rewriter)
     return outcome
 
 
@@ -102,14 +110,14 @@ def _conditions_for_noalias(op: func.FuncOp | ScopeOp) -> dict[int, set[SSAValue
     return conditions
 
 
-def _lend_as_function(scope: ScopeOp, borrower: Borrower, rewriter: PatternRewriter) -> None:
+def _run_on_scope(scope: ScopeOp, run: RunPasses, rewriter: PatternRewriter) -> None:
     body = Rewriter.move_region_contents_to_new_regions(scope.body)
     function = func.FuncOp(scope.name, (scope.operand_types, scope.result_types), body)
     function.location = scope.location
     _change_terminator(body, func.ReturnOp)
     module = ModuleOp([function])
     try:
-        borrower(module)
+        run(module)
     finally:
         function = SymbolTable.lookup_symbol(module, scope.name)
         if function is None or len(function.regions[0].blocks) != 1:
@@ -119,7 +127,7 @@ def _lend_as_function(scope: ScopeOp, borrower: Borrower, rewriter: PatternRewri
         _change_terminator(scope.body, scf.YieldOp)
         chain = pairwise([scope, *ancestors(scope)])
         host = next((op for op, parent in chain if parent.has_trait(SymbolTable)), scope)
-        _take_back(module, [], InsertPoint.after(host), rewriter)
+        _unwrap(module, [], InsertPoint.after(host), rewriter)
 
 
 def _change_terminator(region: Region, make: Callable[..., Operation]) -> None:
@@ -130,19 +138,19 @@ def _change_terminator(region: Region, make: Callable[..., Operation]) -> None:
     Rewriter.replace_op(old, new)
 
 
-def _take_back(
-    module: ModuleOp, lent: Sequence[Operation], home: InsertPoint, rewriter: PatternRewriter
+def _unwrap(
+    module: ModuleOp, wrapped: Sequence[Operation], point: InsertPoint, rewriter: PatternRewriter
 ) -> None:
-    """Empty the module into `home`, with what the passes added unless it is there already."""
+    """Empty the module into `point`, with what the passes added unless it is there already."""
     for op in module.ops:
         op.detach()
-        if op in lent:
-            Rewriter.insert_op(op, home)
-        elif not _has_twin(op, home.block.parent_op()):
-            rewriter.insert(op, home)
+        if op in wrapped:
+            Rewriter.insert_op(op, point)
+        elif not _is_already_defined(op, point.block.parent_op()):
+            rewriter.insert(op, point)
 
 
-def _has_twin(op: Operation, table: Operation | None) -> bool:
+def _is_already_defined(op: Operation, table: Operation | None) -> bool:
     name = op.get_attr_or_prop("sym_name")
-    twin = table and isinstance(name, StringAttr) and SymbolTable.lookup_symbol(table, name)
-    return isinstance(twin, Operation) and fingerprint(twin) == fingerprint(op)
+    existing = table and isinstance(name, StringAttr) and SymbolTable.lookup_symbol(table, name)
+    return isinstance(existing, Operation) and fingerprint(existing) == fingerprint(op)
