@@ -18,7 +18,7 @@ from xdsl.utils.hints import isa
 from xdsl_ext.calling.arrays import Array, check_allocation, check_rank, read_only, splat
 from xdsl_ext.calling.dtypes import dtype_of, wrapped
 from xdsl_ext.calling.errors import Fault, Unsupported
-from xdsl_ext.compat.resources import ELIDED, resource_data
+from xdsl_ext.compat.resources import ELIDED, is_elided, resource_data
 from xdsl_ext.compat.splats import stored_bytes
 
 _STAND_IN = f"{ELIDED}stand_in_"
@@ -68,13 +68,6 @@ def _resource(attribute: DenseResourceAttr, stand_ins: bool) -> Array:
     rng = np.random.default_rng([*name.encode(), *shape])
     values = rng.integers(0, 2, shape) if dtype.kind in "biu" else rng.random(shape, np.float32) / 8
     return read_only(np.asarray(values).astype(dtype))
-
-
-def is_elided(attribute: Attribute) -> bool:
-    """Whether MLIR left the data out when it printed this."""
-    return isinstance(attribute, DenseResourceAttr) and attribute.resource_handle.data.startswith(
-        ELIDED
-    )
 
 
 def number_elided(root: Operation) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import (
+    ComplexType,
     IndexType,
     IntegerType,
     MemRefType,
@@ -48,7 +49,7 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
     `i1` is `bool`. Any other integer is kept sign-extended in the narrowest dtype
     that holds it.
     """
-    element = get_element_type_or_self(type)
+    element = type if isinstance(type, ComplexType) else get_element_type_or_self(type)
     if element.name in _FLOATS:
         return np.dtype(_FLOATS[element.name])
     if isinstance(element, IndexType):

@@ -5,7 +5,7 @@ from typing import Any
 
 from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import Builtin, DenseResourceAttr, ModuleOp, ShapedType
-from xdsl.ir import Operation
+from xdsl.ir import Attribute, Operation
 
 ELIDED = "__elided__"
 """The name that MLIR prints for data that it leaves out."""
@@ -50,3 +50,10 @@ def _unpickled(name: str, blob: str | None, type: ShapedType) -> DenseResourceAt
         if blob:
             store.parse_resource(name, blob)
     return DenseResourceAttr.from_params(name, type)
+
+
+def is_elided(attribute: Attribute) -> bool:
+    """Whether MLIR left the data out when it printed this."""
+    return isinstance(attribute, DenseResourceAttr) and attribute.resource_handle.data.startswith(
+        ELIDED
+    )

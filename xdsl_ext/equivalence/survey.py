@@ -30,10 +30,11 @@ from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineConstan
 from xdsl.traits import SymbolTable
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.calling.constants import is_elided, is_mutable_global, literal
+from xdsl_ext.calling.constants import is_mutable_global, literal
 from xdsl_ext.calling.errors import Fault
 from xdsl_ext.calling.signature import NOALIAS
 from xdsl_ext.calling.uses import may_be_written
+from xdsl_ext.compat.resources import is_elided
 from xdsl_ext.dialects.affine.indexing import DelinearizeIndexOp
 from xdsl_ext.dialects.interfaces import ShapeQuery, lookup
 from xdsl_ext.dialects.linalg.model import Structured

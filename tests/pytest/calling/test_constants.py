@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from tests import oracle
-from xdsl_ext import DiagnosticError, function, parse
+from xdsl_ext import DiagnosticError, function, parse, run_passes
 
 
 def returning(constant, rest=""):
@@ -111,8 +111,8 @@ def test_weights_are_pickled_with_their_module():
     module = weights("01000200")
     name = next(op for op in module.walk() if op.name == "arith.constant").value.resource_handle
     script = f"""import pickle, sys, xdsl_ext
-xdsl_ext.parse('{{-# dialect_resources: {{builtin: {{{name.data}: "0x0200000009000900"}}}} #-}}')
-print(xdsl_ext.function(pickle.load(sys.stdin.buffer), "f")().tolist())"""
+parse('{{-# dialect_resources: {{builtin: {{{name.data}: "0x0200000009000900"}}}} #-}}')
+print(function(pickle.load(sys.stdin.buffer), "f")().tolist())"""
     done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(module), capture_output=True)  # fmt: skip
     assert done.stdout.split() == [b"[1,", b"2]"], done.stderr
 
@@ -150,3 +150,20 @@ def test_stand_ins_are_repeatable_and_differ_between_constants():
     first, second = (function(module, "f", stand_ins=True)() for _ in range(2))
     assert np.array_equal(first, second) and len(np.unique(first)) == 6
     assert str(module) == str(parse(ELIDED))
+
+
+@pytest.mark.parametrize("pipeline", ["cse", "canonicalize", "one-shot-bufferize,cse"])
+def test_two_elided_constants_stay_two(pipeline):
+    constant = "arith.constant dense_resource<__elided__> : tensor<2xf32>"
+    types = "tensor<2xf32>, tensor<2xf32>"
+    module = parse(
+        f"func.func @f() -> ({types}) {{ %a = {constant} %b = {constant} return %a, %b : {types} }}"
+    )
+    run_passes(module, pipeline)
+    assert str(module).count("__elided__") == 2
+
+
+def test_a_complex_number_is_not_taken_for_its_part():
+    module = parse("func.func @f(%a: complex<f32>) -> complex<f32> { return %a : complex<f32> }")
+    with pytest.raises(DiagnosticError, match="cannot be executed"):
+        function(module, "f")(1.0)

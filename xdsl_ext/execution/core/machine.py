@@ -12,8 +12,9 @@ from xdsl.interpreter import Interpreter
 from xdsl.ir import Attribute, Operation
 
 from xdsl_ext.calling.arrays import Array, check_allocation
-from xdsl_ext.calling.constants import is_elided, literal
+from xdsl_ext.calling.constants import literal
 from xdsl_ext.calling.layouts import allocation
+from xdsl_ext.compat.resources import is_elided
 from xdsl_ext.execution.core.arrays import Freed
 from xdsl_ext.execution.core.races import RaceDetector
 

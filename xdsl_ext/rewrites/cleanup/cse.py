@@ -13,6 +13,7 @@ from xdsl.traits import Commutative, IsolatedFromAbove
 
 from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_dead
 from xdsl_ext.analysis.motion import belongs_to_parent
+from xdsl_ext.compat.resources import is_elided
 from xdsl_ext.diagnostics import name_of
 
 _Known = ChainMap[Hashable, Operation]
@@ -71,6 +72,7 @@ def fingerprint(root: Operation) -> Hashable:
             name_of(op),
             frozenset(operands) if commutes else tuple(operands),
             frozenset(op.properties.items()),
+            op if any(map(is_elided, op.properties.values())) else None,  # Their data may differ.
             frozenset(op.attributes.items()),
             tuple(tuple(map(describe_block, region.blocks)) for region in op.regions),
             number(op.results),
