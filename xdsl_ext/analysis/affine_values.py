@@ -42,7 +42,7 @@ def body_of(op: affine.ForOp | affine.IfOp) -> Block:
     return op.regions[0].block
 
 
-def is_counter(value: SSAValue) -> bool:
+def is_induction_variable(value: SSAValue) -> bool:
     """Whether `value` is the induction variable of an `affine.for`."""
     return (
         isinstance(value, BlockArgument)

@@ -1,6 +1,10 @@
-"""Whether each use can see its definition, which xDSL's verifier does not check."""
+"""Dominance: whether each use can see its definition, which xDSL's verifier does not check.
+
+The queries about single ops and values do not scan their whole block.
+"""
 
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -15,12 +19,50 @@ from xdsl_ext.dialects import NAMES
 _GRAPH_REGIONS = {"builtin.module", "builtin.unregistered", "hw.module", "fsm.machine", "test.op"}
 
 
+def precedes(a: Operation, b: Operation) -> bool:
+    """Whether `a` comes before `b` in their block. It costs the distance between them."""
+    later, earlier = a.next_op, a.prev_op
+    while later is not None and earlier is not b:
+        if later is b:
+            return True
+        later, earlier = later.next_op, earlier and earlier.prev_op
+    return False
+
+
+def follows(op: Operation, earlier: Operation) -> bool:
+    """Whether `op`, or an op around it, comes after `earlier` in the block of `earlier`."""
+    peer = earlier.parent and earlier.parent.find_ancestor_op_in_block(op)
+    return peer is not None and precedes(earlier, peer)
+
+
+def is_visible(value: SSAValue, at: Operation) -> bool:
+    """Whether `value` is known to be defined before `at`, so that `at` could use it."""
+    owner = value.owner
+    home = owner if isinstance(owner, Block) else owner.parent
+    op: Operation | None = at
+    while op is not None and op.parent is not None:
+        if op.parent is home:
+            return isinstance(owner, Block) or precedes(owner, op)
+        if op.parent.parent is not None and op.parent.parent.first_block is home:
+            return True  # The entry block comes before every other.
+        op = op.parent_op()
+        if op is not None and op.has_trait(IsolatedFromAbove, value_if_unregistered=False):
+            break
+    return False
+
+
+def outside_uses(op: Operation) -> Iterator[tuple[Operation, SSAValue]]:
+    """Each use, by `op` or by an op inside it, of a value that is defined outside `op`."""
+    for user in op.walk():
+        yield from ((user, value) for value in user.operands if not op.is_ancestor(value.owner))
+
+
 def check_dominance(root: Operation) -> None:
     """Raise `InvalidOp` at the first use inside `root` that its definition does not dominate."""
     _check_regions(root, {}, root)
 
 
-def behind_cycles(root: Operation) -> set[Operation]:
+def depending_on_cycles(root: Operation) -> set[Operation]:
     """The ops that depend on a cycle of values, round which an analysis would go for ever.
 
     Only a graph region can hold one. None of ours follows it through another dialect's op.

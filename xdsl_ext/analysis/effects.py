@@ -1,5 +1,5 @@
 """
-What an op does to memory.
+What an op does to memory, and whether it may be moved or speculated.
 
 Effects come from an op's traits and models. An op that declares nothing, such as a call or
 an unregistered op, may read and write whatever it can reach.
@@ -10,9 +10,12 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 from xdsl.traits import (
+    ConditionallySpeculatable,
+    HasParent,
     IsTerminator,
     MemoryEffect,
     MemoryEffectKind,
+    RecursivelySpeculatable,
     RecursiveMemoryEffect,
     SymbolOpInterface,
 )
@@ -84,3 +87,30 @@ def _worst_case(op: Operation) -> list[Effect]:
 
 def _buffers(values: Iterable[SSAValue]) -> list[SSAValue]:
     return [value for value in values if is_buffer(value)]
+
+
+def belongs_to_parent(op: Operation) -> bool:
+    """Whether the op around `op` is a part of its meaning."""
+    return bool(lookup(op, HasParent)) or has_fixed_body(op.parent_op())
+
+
+def has_fixed_body(op: Operation | None) -> bool:
+    """Whether the region of `op` describes it, rather than holds ops that are run in turn."""
+    return bool(lookup(op, FixedBody))
+
+
+def is_movable(op: Operation) -> bool:
+    """Whether `op` means the same in any block that can see its operands."""
+    is_bound = op.has_trait(IsTerminator) or op.has_trait(SymbolOpInterface)
+    return is_pure(op) and not is_bound and not belongs_to_parent(op)
+
+
+def is_speculatable(op: Operation) -> bool:
+    """Whether a movable op is defined on all operands, so that it may run where it did not."""
+    return all(map(_is_total, op.walk()))
+
+
+def _is_total(op: Operation) -> bool:
+    """Leaves out the ops in its regions, of which xDSL's trait would not see the models."""
+    trait = lookup(op, ConditionallySpeculatable)
+    return isinstance(trait, RecursivelySpeculatable) or bool(trait and trait.is_speculatable(op))

@@ -27,18 +27,18 @@ _Marks: TypeAlias = list[SSAValue] | None
 """The arguments that must be `llvm.noalias` for something to hold; None if that cannot help."""
 
 
-class Touch(NamedTuple):
-    """A way to use a buffer. None is the outside world, as in an `Effect`."""
+class ModRef(NamedTuple):
+    """A buffer that is written or only read. None is the outside world, as in an `Effect`."""
 
     buffer: SSAValue | None
     writes: bool
 
     @staticmethod
-    def of(effect: Effect) -> "Touch":
-        return Touch(effect.target, effect.kind is not READ)
+    def of(effect: Effect) -> "ModRef":
+        return ModRef(effect.target, effect.kind is not READ)
 
 
-class Memory:
+class MemoryAnalysis:
     """Effects and aliasing in the module around an op.
 
     A `may_` method says what could be ruled out. An `assume_` method, or `conflict`, rules it out,
@@ -201,7 +201,7 @@ class Memory:
             not isinstance(use.operation, func.ReturnOp) for use in aliasing.escapes(argument)
         )
 
-    def _mentions(self, buffer: SSAValue) -> tuple[memref.GlobalOp | None, list[SSAValue]]:
+    def _references(self, buffer: SSAValue) -> tuple[memref.GlobalOp | None, list[SSAValue]]:
         """The definition of a global, and each value that stands for it."""
         assert isinstance(buffer.owner, Operation)
         if not isinstance(symbol := self._calls.symbol(buffer.owner), memref.GlobalOp):
@@ -210,19 +210,19 @@ class Memory:
 
     def _leaves_module(self, buffer: SSAValue) -> bool:
         """Whether a caller from outside may get hold of a global that can be written."""
-        symbol, values = self._mentions(buffer)
+        symbol, values = self._references(buffer)
         return not (symbol and symbol.constant) and any(map(self._calls.leaves_module, values))
 
     def _is_unshared(self, buffer: SSAValue) -> bool:
         """Whether a global is constant, or no argument can be it."""
-        symbol, values = self._mentions(buffer)
+        symbol, values = self._references(buffer)
         if symbol is None or symbol.constant:
             return symbol is not None
         is_private = symbol.sym_visibility == StringAttr("private")
         return is_private and not any(any(aliasing.escapes(value)) for value in values)
 
     def base(self, buffer: SSAValue | None) -> SSAValue | None:
-        """One value for all the views of a buffer, and for all the mentions of a global."""
+        """One value for all the views of a buffer, and for all the references to a global."""
         if buffer is None:
             return None
         buffer = base(buffer)
@@ -273,25 +273,25 @@ def _injectivity(buffer: SSAValue) -> _Marks:
     return [source] if source is base(source) and origin(source) is Origin.ARGUMENT else None
 
 
-class TouchTable(Generic[T]):
-    """A value for each touch, which can be looked up by the buffers that may overlap."""
+class ModRefTable(Generic[T]):
+    """A value for each `ModRef`, which can be looked up by the buffers that may overlap."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: MemoryAnalysis) -> None:
         self._memory = memory
-        self._classes: dict[object, dict[SSAValue | None, dict[Touch, T]]] = {}
+        self._classes: dict[object, dict[SSAValue | None, dict[ModRef, T]]] = {}
 
-    def of_base(self, buffer: SSAValue | None) -> dict[Touch, T]:
+    def of_base(self, buffer: SSAValue | None) -> dict[ModRef, T]:
         """The entries for the views of the same buffer."""
         base = self._memory.base(buffer)
         return self._classes.get(self._memory.alias_class(base), {}).get(base, {})
 
-    def __setitem__(self, touch: Touch, value: T) -> None:
-        base = self._memory.base(touch.buffer)
-        self._classes.setdefault(self._memory.alias_class(base), {}).setdefault(base, {})[touch] = (
-            value
-        )
+    def __setitem__(self, modref: ModRef, value: T) -> None:
+        base = self._memory.base(modref.buffer)
+        self._classes.setdefault(self._memory.alias_class(base), {}).setdefault(base, {})[
+            modref
+        ] = value
 
-    def overlapping(self, buffer: SSAValue | None) -> Iterator[tuple[Touch, T]]:
+    def overlapping(self, buffer: SSAValue | None) -> Iterator[tuple[ModRef, T]]:
         """The entries whose buffer may share memory with `buffer`."""
         base = self._memory.base(buffer)
         yield from self.of_base(base).items()
@@ -302,7 +302,7 @@ class TouchTable(Generic[T]):
                     if other is not base:
                         yield from entries.items()
 
-    def conflicts(self, touch: Touch) -> Iterator[tuple[Touch, T]]:
-        """The entries that must keep their order with `touch`."""
-        entries = self.overlapping(touch.buffer)
-        return ((other, value) for other, value in entries if touch.writes or other.writes)
+    def conflicts(self, modref: ModRef) -> Iterator[tuple[ModRef, T]]:
+        """The entries that must keep their order with `modref`."""
+        entries = self.overlapping(modref.buffer)
+        return ((other, value) for other, value in entries if modref.writes or other.writes)

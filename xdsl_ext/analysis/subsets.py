@@ -12,8 +12,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.utils.hints import isa
 
+from xdsl_ext.analysis.effects import has_fixed_body
 from xdsl_ext.analysis.indices import Index, at_most, extents, read
-from xdsl_ext.analysis.motion import has_fixed_body
 from xdsl_ext.analysis.slices import ZERO, Box, Span, box_of
 from xdsl_ext.dialects.mixed import dropped_dims
 from xdsl_ext.dialects.shapes import shape_of

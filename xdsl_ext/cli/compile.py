@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from xdsl_ext.cli.arguments import load
-from xdsl_ext.cli.output import spare_inputs, write_file
+from xdsl_ext.cli.output import refuse_overwriting_inputs, write_file
 from xdsl_ext.cli.scheduling import add_schedule, with_schedule
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.pipeline import apply_passes
@@ -44,7 +44,7 @@ def main(argv: Sequence[str]) -> int:
     if header and Path(header).resolve() == output.resolve():
         parser.error("the header and the output are the same file")
     for path in (args.output_file, header):
-        spare_inputs(path, [args.file, args.schedule])
+        refuse_overwriting_inputs(path, [args.file, args.schedule])
     check_native(args.threads)
 
     module = load(args.file, args)

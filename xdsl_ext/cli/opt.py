@@ -15,7 +15,7 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.cli.expectations import mismatches
-from xdsl_ext.cli.output import spare_inputs, write_file
+from xdsl_ext.cli.output import refuse_overwriting_inputs, write_file
 from xdsl_ext.cli.scheduling import add_schedule, with_schedule
 from xdsl_ext.compat.resources import external_resources
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Severity, emit, error, handled_by
@@ -66,7 +66,7 @@ class Opt(xDSLOptMain):
         return "<stdin>" if self.args.input_file in (None, "-") else self.args.input_file
 
     def run(self) -> None:
-        spare_inputs(self.args.output_file, [self.args.schedule])
+        refuse_overwriting_inputs(self.args.output_file, [self.args.schedule])
         text = read_text(self.args.input_file or "-")
         process = self._process_expecting if self.args.verify_diagnostics else self._process
         outputs = map(process, _chunks(text) if self.args.split_input_file else [text])

@@ -18,7 +18,7 @@ from xdsl_ext.diagnostics import DiagnosticError, error
 _ENDING = [each for each in signal.Signals if each.name in ("SIGHUP", "SIGTERM")]
 
 
-def spare_inputs(path: str | None, inputs: Iterable[str | None]) -> None:
+def refuse_overwriting_inputs(path: str | None, inputs: Iterable[str | None]) -> None:
     """Refuse an output that would replace one of these files. `-` is the standard input."""
     if path is None or not os.path.isfile(path):
         return
@@ -43,33 +43,33 @@ def _cannot_write(path: str, reason: str | None) -> DiagnosticError:
 
 
 def _replace(target: Path, data: bytes) -> None:
-    """Only its owner can read the draft until it is whole."""
+    """Only its owner can read the temporary file until it is whole."""
     if target.exists() and not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
     with _signals_deferred():
         descriptor, name = tempfile.mkstemp(".tmp", ".xdsl-ext-", target.parent)
-        draft = Path(name)
+        temporary = Path(name)
         try:
             with open(descriptor, "wb") as file:
                 file.write(data)
-            _give_permissions(draft, target)
-            draft.replace(target)
+            _give_permissions(temporary, target)
+            temporary.replace(target)
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
-def _give_permissions(draft: Path, target: Path) -> None:
+def _give_permissions(temporary: Path, target: Path) -> None:
     """Those of the file that it replaces, or else those of any new file."""
     if not target.exists():
         os.umask(mask := os.umask(0o077))
-        return draft.chmod(0o666 & ~mask)
+        return temporary.chmod(0o666 & ~mask)
     old = target.stat()
     if sys.platform != "win32":
         for user in (old.st_uid, -1):
             with suppress(PermissionError):
-                os.chown(draft, user, old.st_gid)
-    is_same_group = draft.stat().st_gid == old.st_gid
-    draft.chmod(stat.S_IMODE(old.st_mode) & ~(0 if is_same_group else stat.S_IRWXG))
+                os.chown(temporary, user, old.st_gid)
+    is_same_group = temporary.stat().st_gid == old.st_gid
+    temporary.chmod(stat.S_IMODE(old.st_mode) & ~(0 if is_same_group else stat.S_IRWXG))
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl_ext.calling.arrays import Array, spell_shape
 from xdsl_ext.calling.constants import number_elided
 from xdsl_ext.cli.arguments import add_engine, choose_entry, input_files, load, loader, new_parser
-from xdsl_ext.cli.output import spare_inputs, write_file
+from xdsl_ext.cli.output import refuse_overwriting_inputs, write_file
 from xdsl_ext.cli.progress import status_line
 from xdsl_ext.cli.scheduling import add_schedule, with_schedule
 from xdsl_ext.driver.pipeline import apply_passes
@@ -30,7 +30,7 @@ def main(argv: Sequence[str]) -> int:
     add_schedule(parser)
     add_engine(parser, default="numpy")
     args = parser.parse_args(argv)
-    spare_inputs(args.output_file, [*input_files(args), args.schedule])
+    refuse_overwriting_inputs(args.output_file, [*input_files(args), args.schedule])
     module = load(args.file, args)
     number_elided(module)
     entry = choose_entry(module, args.entry)

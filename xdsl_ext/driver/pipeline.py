@@ -16,7 +16,7 @@ from xdsl.pattern_rewriter import RewritePattern
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError, DiagnosticException
 
-from xdsl_ext.analysis.dominance import behind_cycles, check_dominance
+from xdsl_ext.analysis.dominance import check_dominance, depending_on_cycles
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import DiagnosticError, error, op_error
@@ -96,7 +96,7 @@ def run_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
     """Run one pass, ours or not. Verifying and undoing are left to the caller."""
     if not isinstance(step, Pass):
         return step.apply(ctx, module)
-    if blocked := behind_cycles(module):
+    if blocked := depending_on_cycles(module):
         first = next(op for op in module.walk() if op in blocked)
         raise DiagnosticError(op_error(first, "depends on a cycle of values"))
     try:

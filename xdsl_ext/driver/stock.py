@@ -44,7 +44,7 @@ from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.structured import projection
 from xdsl_ext.dialects.ml_program import GlobalLoadOp, GlobalStoreOp
 from xdsl_ext.dialects.shapes import shape_of
-from xdsl_ext.rewrites.cleanup.counters import (
+from xdsl_ext.rewrites.cleanup.normalization import (
     constant_range,
     is_plain,
     is_unsigned,

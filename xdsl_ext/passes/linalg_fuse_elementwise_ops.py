@@ -10,9 +10,8 @@ from xdsl.rewriter import InsertPoint
 from xdsl_ext.diagnostics import emit
 from xdsl_ext.driver.pipeline import Pass
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
-from xdsl_ext.rewrites.elementwise.candidates import Options
-from xdsl_ext.rewrites.elementwise.patterns import all_patterns, fusion_patterns
-from xdsl_ext.rewrites.elementwise.remarks import explain
+from xdsl_ext.rewrites.elementwise.group import Options
+from xdsl_ext.rewrites.elementwise.patterns import all_patterns, explain, fusion_patterns
 
 
 @dataclass(frozen=True)

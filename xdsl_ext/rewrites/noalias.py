@@ -11,7 +11,7 @@ from xdsl_ext.analysis.aliasing import NOALIAS, is_noalias
 
 
 def mark_noalias(arguments: Iterable[SSAValue], rewriter: PatternRewriter) -> None:
-    """Mark the arguments that a `Memory` has `assumed`."""
+    """Mark the arguments that a `MemoryAnalysis` has `assumed`."""
     for argument in (argument for argument in arguments if not is_noalias(argument)):
         function = argument.owner.parent_op()
         assert isinstance(argument, BlockArgument) and isinstance(function, func.FuncOp)

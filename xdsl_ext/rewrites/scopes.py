@@ -12,10 +12,16 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.analysis.affine_values import is_symbol_by_position, moves_with_affine_loop
-from xdsl_ext.analysis.effects import Effect, effects
-from xdsl_ext.analysis.memory import Memory
-from xdsl_ext.analysis.motion import belongs_to_parent, has_fixed_body, is_movable, is_speculatable
-from xdsl_ext.analysis.position import follows, is_visible, outside_uses, precedes
+from xdsl_ext.analysis.dominance import follows, is_visible, outside_uses, precedes
+from xdsl_ext.analysis.effects import (
+    Effect,
+    belongs_to_parent,
+    effects,
+    has_fixed_body,
+    is_movable,
+    is_speculatable,
+)
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.diagnostics import name_of
 from xdsl_ext.dialects.interfaces import check_invariants
 from xdsl_ext.dialects.scf import ScopeOp
@@ -49,7 +55,7 @@ class Site:
 
 
 @dataclass(frozen=True)
-class Scoping:
+class ScopePlan:
     """Ops that can be run, in this order, at one site."""
 
     ops: dict[Operation, int]
@@ -86,9 +92,9 @@ class Scoping:
         for value, result in zip(outputs, scope.results, strict=True):
             rewriter.replace_uses_with_if(value, result, lambda use: not self.holds(use.operation))
         arguments = dict(zip(inputs, body.args, strict=True))
-        homes: list[InsertPoint] = []
+        origins: list[InsertPoint] = []
         for op in self.ops:
-            homes.append(InsertPoint.after(op))
+            origins.append(InsertPoint.after(op))
             op.detach()
             for user in op.walk():
                 user.operands = [arguments.get(value, value) for value in user.operands]
@@ -98,9 +104,9 @@ class Scoping:
         def undo() -> None:
             for value, argument in arguments.items():
                 rewriter.replace_all_uses_with(argument, value)
-            for op, home in reversed(list(zip(self.ops, homes, strict=True))):
+            for op, origin in reversed(list(zip(self.ops, origins, strict=True))):
                 op.detach()
-                rewriter.insert(op, home)
+                rewriter.insert(op, origin)
             rewriter.replace(scope, (), outputs)
 
         return scope, undo
@@ -162,9 +168,9 @@ def check_members(ops: Sequence[Operation]) -> None:
                 raise refusal.note(ancestor, "ancestor payload op")
 
 
-def plan_scope(ops: Sequence[Operation], site: Site) -> Scoping:
+def plan_scope(ops: Sequence[Operation], site: Site) -> ScopePlan:
     """Plan to move ops, which pass `check_members`, into a scope at `site`."""
-    plan = Scoping({op: position for position, op in enumerate(ops)}, site)
+    plan = ScopePlan({op: position for position, op in enumerate(ops)}, site)
     anchor = site.anchor
     if anchor.parent is None or has_fixed_body(anchor.parent_op()):
         raise Refusal(anchor, "no scope can stand beside this op")
@@ -180,23 +186,23 @@ def plan_scope(ops: Sequence[Operation], site: Site) -> Scoping:
     return plan
 
 
-def _check_dominance(plan: Scoping, op: Operation) -> None:
+def _check_dominance(plan: ScopePlan, op: Operation) -> None:
     for user, value in outside_uses(op):
         if isinstance(value.owner, Operation) and value.owner in plan.ops:
             if plan.ops[value.owner] > plan.ops[op]:
                 reason = f"the order would break dominance: '{name_of(op)}' precedes its operand"
                 raise Refusal(user, reason).note(value, "operand defined here")
-        elif not (plan.site.sees(value) or _stays_in_sight(value, op, plan.site)):
+        elif not (plan.site.sees(value) or _stays_visible(value, op, plan.site)):
             reason = f"the position would break dominance: '{name_of(user)}' precedes its operand"
             raise Refusal(user, reason).note(value, "operand defined here")
     for use in (use for result in op.results for use in plan.uses_outside(result)):
         user = use.operation
-        if not (plan.site.is_before(user) or _stays_in_sight(user, op, plan.site)):
+        if not (plan.site.is_before(user) or _stays_visible(user, op, plan.site)):
             reason = f"the position would break dominance: '{name_of(op)}' is used before it"
             raise Refusal(op, reason).note(user, "used here")
 
 
-def _stays_in_sight(other: SSAValue | Operation, op: Operation, site: Site) -> bool:
+def _stays_visible(other: SSAValue | Operation, op: Operation, site: Site) -> bool:
     """Whether `op` stays in its block, and the operand or user `other` lies outside that block."""
     block = op.parent
     node = other.owner if isinstance(other, SSAValue) else other
@@ -225,12 +231,12 @@ def _isolator(op: Operation) -> Operation | None:
     return parent if parent is None or parent.has_trait(IsolatedFromAbove) else _isolator(parent)
 
 
-def _check_memory(plan: Scoping) -> None:
+def _check_memory(plan: ScopePlan) -> None:
     """No op may pass one that stays, or one that moves with it, if their effects conflict."""
     moving = {op: found for op in plan.ops if (found := effects(op))}
     in_order = sorted(moving, key=cmp_to_key(lambda a, b: -1 if precedes(a, b) else 1))
     rank = {op: position for position, op in enumerate(in_order)}
-    memory = Memory(plan.site.anchor)
+    memory = MemoryAnalysis(plan.site.anchor)
     for op, own in moving.items():
         passed = [other for other in plan.site.ops_until(op) if other not in plan.ops]
         overtaken = [o for o in moving if plan.ops[o] > plan.ops[op] and rank[o] < rank[op]]

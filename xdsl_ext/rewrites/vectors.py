@@ -41,7 +41,7 @@ class Lanes(NamedTuple):
         return dict(zip(self.loops, shape_of(self.value)))
 
 
-class Place(NamedTuple):
+class TransferAccess(NamedTuple):
     """Where a transfer reads or writes. The last three fields are those of a `Subset`."""
 
     array: SSAValue
@@ -197,7 +197,9 @@ class VectorBuilder(IndexBuilder):
             value = self.reshape(value, shape)
         return self.broadcast(value, full)
 
-    def read(self, place: Place, shape: Shape, padding: SSAValue | None = None) -> SSAValue:
+    def read(
+        self, place: TransferAccess, shape: Shape, padding: SSAValue | None = None
+    ) -> SSAValue:
         element = element_of(place.array)
         op = vector.TransferReadOp(
             place.array,
@@ -210,7 +212,7 @@ class VectorBuilder(IndexBuilder):
         )
         return self.build(op)
 
-    def write(self, value: SSAValue, place: Place) -> SSAValue:
+    def write(self, value: SSAValue, place: TransferAccess) -> SSAValue:
         """Returns the new tensor, or the same memref."""
         array = place.array
         result = array.type if isinstance(array.type, TensorType) else None

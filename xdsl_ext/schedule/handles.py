@@ -23,7 +23,7 @@ class Handle:
     value: SSAValue | None = None
     """The value of the schedule that is bound to it; None for the interpreter's own handles."""
 
-    realm: int | None = None
+    isolation_depth: int | None = None
     """How many isolated regions were running when it was bound; see `invalidation`."""
 
     slots: list[Entry | None] = field(default_factory=list[Entry | None])

@@ -1,8 +1,8 @@
 """What consuming a handle does to the others.
 
-Consumption reaches the handles of the innermost isolated region only, its *realm*: what a named
-sequence does to the handles of its caller is declared by the marks on its arguments. Handles of
-outer realms follow the payload like any other.
+Consumption reaches the handles of the innermost isolated region only: what a named sequence does
+to the handles of its caller is declared by the marks on its arguments. Handles of outer regions
+follow the payload like any other.
 """
 
 from collections.abc import Iterator, Sequence
@@ -85,7 +85,11 @@ class Consumption:
 
     def _invalidate_holders(self, entry: Operation | SSAValue, *notes: _Note) -> None:
         for handle in self.index.holders(entry):
-            if handle.value and handle.realm == self.handle.realm and not handle.invalidated:
+            if (
+                handle.value
+                and handle.isolation_depth == self.handle.isolation_depth
+                and not handle.invalidated
+            ):
                 role = (
                     "handle to invalidated ops"
                     if isinstance(entry, Operation)

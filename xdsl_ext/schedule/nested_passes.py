@@ -12,7 +12,7 @@ from xdsl.traits import IsolatedFromAbove, SymbolTable
 
 from xdsl_ext.analysis.aliasing import Origin, is_noalias, origin
 from xdsl_ext.analysis.effects import is_buffer
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.scf import ScopeOp
@@ -92,7 +92,7 @@ def _run_on_isolated_op(
 
 def _conditions_for_noalias(op: func.FuncOp | ScopeOp) -> dict[int, set[SSAValue] | None]:
     """For each buffer argument, the marks that make it distinct; None if no marks do."""
-    memory, conditions = Memory(op), dict[int, set[SSAValue] | None]()
+    memory, conditions = MemoryAnalysis(op), dict[int, set[SSAValue] | None]()
     for argument in filter(is_buffer, op.body.blocks[0].args):
         assert isinstance(argument, BlockArgument)
         if isinstance(op, func.FuncOp):

@@ -1,4 +1,4 @@
-"""The table of rules: for each transform op, the function that runs it."""
+"""The table of rules, each of which runs one transform op, and their loops over targets."""
 
 from __future__ import annotations
 
@@ -127,3 +127,22 @@ def check_innermost_first(op: Operation, targets: Sequence[Operation]) -> None:
             found = error(op, message).note(ancestor, "ancestor payload op")
             raise DefiniteFailure(found.note(target, "descendant payload op"))
         earlier.add(target)
+
+
+def targets_of(
+    op: Operation,
+    state: State,
+    fits: Callable[[Operation], object] = bool,
+    mismatch: str = "transform applied to the wrong op kind",
+    note: str = "when applied to this op",
+) -> list[Operation]:
+    """The ops of the first operand, which must all fit, and must come before any around them.
+
+    It is for a rule that checks them all before it changes any.
+    """
+    targets = state.ops(op.operands[0])
+    check_innermost_first(op, targets)
+    for target in targets:
+        if not fits(target):
+            raise SilenceableFailure(error(op, mismatch).note(target, note))
+    return targets

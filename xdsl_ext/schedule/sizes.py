@@ -21,8 +21,8 @@ def all_sizes(
     op: Operation,
     handle: SSAValue,
     state: State,
-    complaint: str = "payload op must have exactly 1 index result",
-    culprit: str = "size producer op",
+    mismatch: str = "payload op must have exactly 1 index result",
+    note: str = "size producer op",
 ) -> list[Mixed]:
     """A size for each entry of a handle."""
     sizes: list[Mixed] = []
@@ -35,7 +35,7 @@ def all_sizes(
         elif entry.result_types == (IndexType(),):
             sizes.append(entry.results[0])
         else:
-            raise SilenceableFailure(error(op, complaint).note(entry, culprit))
+            raise SilenceableFailure(error(op, mismatch).note(entry, note))
     return sizes
 
 
@@ -60,8 +60,8 @@ def sizes_per_target(
             found = error(op, f"expected as many {what} ({count}) as target ops ({targets})")
             noun = "parameter" if is_param(size) else "handle"
             raise SilenceableFailure(found.note(size, f"for this {noun}"))
-        complaint = "expected sizes to be produced by ops with a single index-type result"
-        columns.append(all_sizes(op, size, state, complaint))
+        mismatch = "expected sizes to be produced by ops with a single index-type result"
+        columns.append(all_sizes(op, size, state, mismatch))
     return [[column[target] for column in columns] for target in range(targets)]
 
 

@@ -12,18 +12,26 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.transform.base import ChangesPayload, KeepsHandles, TransformOp, consumes
 from xdsl_ext.dialects.transform.regions import RootedOp, YieldOp, terminator_of
+from xdsl_ext.dialects.transform.types import Kind, kind_of, misfit
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure, refused, unsupported
 from xdsl_ext.schedule.handles import Entry, Handle, HandleIndex, Payload
 from xdsl_ext.schedule.invalidation import Consumption
-from xdsl_ext.schedule.journal import Journal
 from xdsl_ext.schedule.library import Library
 from xdsl_ext.schedule.registry import RULES, check_result_count
 from xdsl_ext.schedule.tracking import TrackingRewriter
-from xdsl_ext.schedule.typecheck import check_payload, check_size
+from xdsl_ext.schedule.undo_log import UndoLog
 
 MAX_DEPTH = 64
 """How deeply sequences may nest and call one another."""
+
+MAX_HANDLE_SIZE = 1_000_000
+
+_ENTRIES: dict[Kind, tuple[type, str]] = {
+    Kind.OP: (Operation, "payload op"),
+    Kind.VALUE: (SSAValue, "payload value"),
+    Kind.PARAM: (Attribute, "parameter"),
+}
 
 _observer: ContextVar[Callable[[Operation], None] | None] = ContextVar("observer", default=None)
 
@@ -54,11 +62,11 @@ class State:
         """What an outermost sequence without operands runs on."""
         self.library = library
         self.index = HandleIndex()
-        self.journal = Journal()
-        self.rewriter = TrackingRewriter(self.index, self.journal)
+        self.undo_log = UndoLog()
+        self.rewriter = TrackingRewriter(self.index, self.undo_log)
         self._handles: dict[SSAValue, Handle] = {}
         self.running: list[Region] = []
-        self._realm = 0
+        self._isolation_depth = 0
         self._unreported = False
 
     def payload(self, handle: SSAValue) -> list[Entry]:
@@ -139,13 +147,13 @@ class State:
             raise DefiniteFailure(error(owner, message))
         bound, isolated = len(self._handles), owner.has_trait(IsolatedFromAbove)
         self.running.append(body)
-        self._realm += isolated
+        self._isolation_depth += isolated
         try:
             self._bind(block.args, arguments)
             yield [op for op in block.ops if not isinstance(op, YieldOp)]
         finally:
             self.running.pop()
-            self._realm -= isolated
+            self._isolation_depth -= isolated
             while len(self._handles) > bound:
                 self.index.release(self._handles.popitem()[1])
 
@@ -182,7 +190,7 @@ class State:
     def _bind(self, values: Sequence[SSAValue], payloads: Sequence[Payload]) -> None:
         for value, payload in zip(values, payloads, strict=True):
             check_payload(value, payload)
-            self._handles[value] = Handle(value, self._realm)
+            self._handles[value] = Handle(value, self._isolation_depth)
             self.index.extend(self._handles[value], payload)
 
     def _check_valid(self, user: Operation, operands: Sequence[SSAValue] | None = None) -> None:
@@ -209,7 +217,7 @@ class State:
     def _prepare_change(self, op: Operation) -> None:
         self.rewriter.has_done_action = False
         self.rewriter.lost.clear()
-        if not self.journal.is_open:
+        if not self.undo_log.is_open:
             return
         for operand in op.operands:
             for entry in self.payload(operand):
@@ -217,15 +225,15 @@ class State:
                     continue
                 owner = entry if isinstance(entry, Operation) else entry.owner
                 outside = consumes(op, operand) or isinstance(owner, Block)
-                self.journal.save((outside and owner.parent_op()) or cast(Operation, owner))
+                self.undo_log.save((outside and owner.parent_op()) or cast(Operation, owner))
 
     def _note_change(self) -> None:
         if not self._unreported:
             self._unreported = True
-            self.journal.record(lambda: setattr(self, "_unreported", False))
+            self.undo_log.record(lambda: setattr(self, "_unreported", False))
 
     def _report(self, op: Operation) -> None:
-        if self._unreported and not self.journal.is_open:
+        if self._unreported and not self.undo_log.is_open:
             self._unreported = False
             if observer := _observer.get():
                 observer(op)
@@ -242,3 +250,24 @@ def _check_no_repeats(op: Operation, number: int, payload: Payload) -> None:
             noun = "op" if isinstance(entry, Operation) else "value"
             raise SilenceableFailure(error(op, message).note(entry, f"repeated target {noun}"))
         seen.add(entry)
+
+
+def check_size(handle: SSAValue, size: int) -> None:
+    if size > MAX_HANDLE_SIZE:
+        message = f"a handle may list at most {MAX_HANDLE_SIZE} entries, but this one has {size}"
+        raise DefiniteFailure(error(handle, message))
+
+
+def check_payload(handle: SSAValue, payload: Payload) -> None:
+    check_size(handle, len(payload))
+    if (kind := kind_of(handle.type)) is None:
+        raise DefiniteFailure(error(handle, f"'{handle.type}' is not the type of a handle"))
+    expected, noun = _ENTRIES[kind]
+    for entry in payload:
+        if not isinstance(entry, expected):
+            message = f"wrong kind of value provided: expected a {noun}, got {type(entry).__name__}"
+            raise DefiniteFailure(error(handle, message))
+        if message := misfit(handle.type, entry):
+            found = error(handle, message)
+            is_op = isinstance(entry, Operation)
+            raise DefiniteFailure(found.note(entry, "payload operation") if is_op else found)

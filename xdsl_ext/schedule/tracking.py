@@ -16,7 +16,7 @@ from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.schedule.failures import SilenceableFailure
 from xdsl_ext.schedule.handles import Handle, HandleIndex
 from xdsl_ext.schedule.invalidation import values_of
-from xdsl_ext.schedule.journal import Journal
+from xdsl_ext.schedule.undo_log import UndoLog
 
 _LOST = "tracking listener failed to find replacement op during application of this transform op"
 _CASTS = (
@@ -37,10 +37,10 @@ class TrackingRewriter(PatternRewriter):
     An op that is moved keeps its handles, so to rebuild a loop, move its body and replace it.
     """
 
-    def __init__(self, index: HandleIndex, journal: Journal):
+    def __init__(self, index: HandleIndex, undo_log: UndoLog):
         super().__init__(InsertPoint.at_end(Block()))
         self._index = index
-        self._journal = journal
+        self._undo_log = undo_log
         self._newest: Operation | None = None
         self.lost: list[tuple[Operation, list[Handle]]] = []
         """The replaced ops that could not be followed, with the handles that listed them."""
@@ -52,7 +52,7 @@ class TrackingRewriter(PatternRewriter):
     def follow(self, old: Operation | SSAValue, new: Operation | SSAValue | None) -> None:
         """Make the handles to `old` list `new` instead, or drop it if `new` is None."""
         if old is not new and self._index.holders(old):
-            self._journal.record(self._index.replace(old, new))
+            self._undo_log.record(self._index.replace(old, new))
 
     def check_none_lost(self, transform: Operation) -> None:
         """Fail if a later transform op uses a handle that `transform` could not keep current."""
@@ -72,13 +72,13 @@ class TrackingRewriter(PatternRewriter):
 
     def _inserted(self, op: Operation) -> None:
         self._newest = op
-        if self._journal.is_open and not self._journal.covers(op):
-            self._journal.record(lambda: _discard(op))
+        if self._undo_log.is_open and not self._undo_log.covers(op):
+            self._undo_log.record(lambda: _discard(op))
 
     def _modified(self, op: Operation) -> None:
         """A rewrite may mark the arguments of a function that lies outside what has been saved."""
-        if self._journal.is_open and isinstance(op, func.FuncOp):
-            self._journal.record(partial(setattr, op, "arg_attrs", op.arg_attrs))
+        if self._undo_log.is_open and isinstance(op, func.FuncOp):
+            self._undo_log.record(partial(setattr, op, "arg_attrs", op.arg_attrs))
 
     def _replaced(self, op: Operation, values: Sequence[SSAValue | None]) -> None:
         for result, value in zip(op.results, values, strict=True):

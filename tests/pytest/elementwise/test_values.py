@@ -9,7 +9,7 @@ from tests import oracle
 from tests.graphs import EXTENT, Graph
 from tests.helpers import assert_keeps_values, seeds
 from xdsl_ext.diagnostics import handled_by
-from xdsl_ext.rewrites.elementwise.candidates import Options
+from xdsl_ext.rewrites.elementwise.group import Options
 from xdsl_ext.rewrites.elementwise.patterns import all_patterns
 
 PASS = "linalg-fuse-elementwise-ops"

@@ -11,8 +11,18 @@ expression of its own must know that it fits, or else ask `may_wrap` or take it 
 
 from xdsl_ext.analysis.indices.algebra import Index, as_linear, evaluate
 from xdsl_ext.analysis.indices.bounds import Range
-from xdsl_ext.analysis.indices.order import at_most, clamp, maximum, may_wrap, minimum, wrapped
-from xdsl_ext.analysis.indices.reading import extent, extents, range_of, read
+from xdsl_ext.analysis.indices.reading import (
+    at_most,
+    clamp,
+    extent,
+    extents,
+    maximum,
+    may_wrap,
+    minimum,
+    range_of,
+    read,
+    wrapped,
+)
 
 __all__ = [
     "Index",

@@ -11,11 +11,11 @@ from xdsl.dialects.builtin import MemRefType, VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
-from xdsl_ext.analysis.affine_values import is_counter, is_symbol
+from xdsl_ext.analysis.affine_values import is_induction_variable, is_symbol
 from xdsl_ext.analysis.aliasing import base
 from xdsl_ext.analysis.effects import READ, Effect
 from xdsl_ext.analysis.indices import extent
-from xdsl_ext.analysis.memory import Memory, Touch
+from xdsl_ext.analysis.memory import MemoryAnalysis, ModRef
 from xdsl_ext.analysis.polyhedral.indexing import (
     LANE,
     Domain,
@@ -37,7 +37,7 @@ Subscripts: TypeAlias = list[isl.PwAff]
 @dataclass(frozen=True)
 class Access:
     op: Operation
-    touch: Touch
+    modref: ModRef
     domain: Domain
     subscripts: Subscripts | None
     """None if the op may touch any element."""
@@ -45,7 +45,7 @@ class Access:
     """What it touches, with the counters of the loops around it as parameters."""
 
 
-def read_access(effect: Effect, indexing: Indexing, memory: Memory) -> Access:
+def read_access(effect: Effect, indexing: Indexing, memory: MemoryAnalysis) -> Access:
     op, buffer = effect.op, effect.target
     assert op.parent is not None
     domain = indexing.domain(op.parent)
@@ -67,7 +67,7 @@ def read_access(effect: Effect, indexing: Indexing, memory: Memory) -> Access:
     for name in elements.get_var_names(PARAM):
         if name is not None and name.startswith(LANE):
             elements = elements.project_out(PARAM, elements.find_dim_by_name(PARAM, name), 1)
-    return Access(op, Touch(buffer, effect.kind is not READ), domain, subscripts, elements)
+    return Access(op, ModRef(buffer, effect.kind is not READ), domain, subscripts, elements)
 
 
 def _subscripts(op: AffineAccess, indexing: Indexing) -> tuple[isl.Set, Subscripts] | None:
@@ -142,7 +142,11 @@ def _offset(offset: Mixed, indexing: Indexing) -> isl.PwAff | None:
     if (function := indexing.value(offset)) is None:
         return None
     values = [indexing.values[position_of(name)] for name in parameters(function)]
-    return function if all(is_counter(value) or is_symbol(value) for value in values) else None
+    return (
+        function
+        if all(is_induction_variable(value) or is_symbol(value) for value in values)
+        else None
+    )
 
 
 def _reshape(view: Operation, subscripts: Subscripts, _: Indexing) -> Subscripts | None:

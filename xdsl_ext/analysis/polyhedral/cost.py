@@ -1,4 +1,4 @@
-"""Which times are worth having, and which of them is best. No choice here can change a value."""
+"""The cost model: which schedules are profitable, and which is best. It cannot change a value."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import islpy as isl
 
-from xdsl_ext.analysis.polyhedral.group import Group, Member, Ties
-from xdsl_ext.analysis.polyhedral.sets import SET, by_level, extents, integer, questions, size
+from xdsl_ext.analysis.polyhedral.group import Dependences, FusionGroup, ScheduledNest
+from xdsl_ext.analysis.polyhedral.sets import SET, budgeted, by_level, extents, integer, size
 
 FORWARDED = 2
 """The ops that a recomputed temporary saves: its store and its load never reach memory."""
@@ -24,8 +24,8 @@ class Tolerance:
     """Whether an interchange may take any innermost loop across rows."""
 
 
-class Objection(StrEnum):
-    APART = "the loops would hardly run side by side"
+class Unprofitable(StrEnum):
+    LITTLE_OVERLAP = "the loops would hardly run side by side"
     STRIDES = "the interchange that it needs would take the innermost loop across rows"
     WORK = "it would recompute more than compute-tolerance allows"
 
@@ -42,12 +42,12 @@ class Cost(NamedTuple):
     distance: int
 
     @property
-    def drawbacks(self) -> tuple[bool, bool, bool]:
+    def major_terms(self) -> tuple[bool, bool, bool]:
         """The part that is worth an interchange of the anchor, as saving a guard is not."""
         return self.repeats, self.adds_strides, self.is_distant
 
 
-def added_strides(outer: Member, member: Member) -> int:
+def added_strides(outer: ScheduledNest, member: ScheduledNest) -> int:
     """How many more accesses leave their row in the innermost loop, once it is no longer shared."""
     if not member.free_dims or not outer.free_dims:
         return 0
@@ -55,24 +55,28 @@ def added_strides(outer: Member, member: Member) -> int:
 
 
 def cost(
-    outer: Member, member: Member, group: Group, ties: Ties, tolerance: Tolerance
-) -> Cost | Objection:
-    """The price of extending `outer` to `member`, or why no price is low enough."""
-    times, span = member.time.range(), group.span.points
-    mine, theirs = _trips(times), _trips(span)
-    common = _trips(times.remove_divs().intersect(span.remove_divs()))
+    outer: ScheduledNest,
+    member: ScheduledNest,
+    group: FusionGroup,
+    deps: Dependences,
+    tolerance: Tolerance,
+) -> Cost | Unprofitable:
+    """The cost of extending `outer` to `member`, or why that is unprofitable."""
+    times, loop_domain = member.schedule.range(), group.loop_domain.points
+    mine, theirs = _trips(times), _trips(loop_domain)
+    common = _trips(times.remove_divs().intersect(loop_domain.remove_divs()))
     if 2 * common <= min(mine, theirs) or mine == 1 < theirs:
-        return Objection.APART
+        return Unprofitable.LITTLE_OVERLAP
     # A producer may stride, as the buffer that it writes then stays in the cache.
     strides = added_strides(outer, member)
-    if strides > 0 and ties.flow.is_empty() and not tolerance.strides:
-        return Objection.STRIDES
+    if strides > 0 and deps.flow.is_empty() and not tolerance.strides:
+        return Unprofitable.STRIDES
     extra = _extra_work(outer, member)
     work = group.work + member.nest.work * size(member.nest.domain)
     if extra and group.extra_work + extra > tolerance.extra_work * work:
-        return Objection.WORK
-    distance = min(_distance(member, pairs) for pairs in questions(ties.reuse))
-    guards = (not times.is_subset(span)) + (not span.is_subset(times))
+        return Unprofitable.WORK
+    distance = min(_distance(member, pairs) for pairs in budgeted(deps.reuse))
+    guards = (not times.is_subset(loop_domain)) + (not loop_domain.is_subset(times))
     is_distant = distance > 0 and 2 * distance >= theirs
     return Cost(member.is_repeated, strides > 0, is_distant, guards, extra, distance)
 
@@ -81,21 +85,21 @@ def _trips(times: isl.Set) -> int:
     return extents(by_level(times))[0]
 
 
-def _extra_work(outer: Member, member: Member) -> int:
+def _extra_work(outer: ScheduledNest, member: ScheduledNest) -> int:
     if not member.is_repeated:
         return 0
     nest = member.nest
     # A nest that runs once under the outer loops has already had what forwarding saves.
-    is_forwarded = nest.is_scratch and (outer.is_repeated or not outer.depth)
+    is_forwarded = nest.writes_only_temporaries and (outer.is_repeated or not outer.depth)
     each = max(0, nest.work - FORWARDED) if is_forwarded else nest.work
     return max(0, member.runs * each - size(nest.domain) * nest.work)
 
 
-def _distance(member: Member, pairs: isl.Map) -> int:
+def _distance(member: ScheduledNest, pairs: isl.Map) -> int:
     """The most iterations of the last shared loop that lie between two uses of an element."""
     last = member.depth - 1
     if member.is_repeated:
-        return 0 if pairs.is_subset(member.time) else FAR
-    gaps = member.time.reverse().apply_range(pairs).deltas().project_out(SET, 0, last)
+        return 0 if pairs.is_subset(member.schedule) else FAR
+    gaps = member.schedule.reverse().apply_range(pairs).deltas().project_out(SET, 0, last)
     least, most = integer(gaps.dim_min_val(0)), integer(gaps.dim_max_val(0))
     return FAR if least is None or most is None else max(-least, most)

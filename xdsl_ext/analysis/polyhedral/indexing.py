@@ -25,7 +25,7 @@ from xdsl.ir.affine import (
 )
 from xdsl.traits import IsolatedFromAbove
 
-from xdsl_ext.analysis.affine_values import DEPTH, is_counter, is_symbol
+from xdsl_ext.analysis.affine_values import DEPTH, is_induction_variable, is_symbol
 from xdsl_ext.analysis.effects import is_pure
 from xdsl_ext.analysis.indices import Index
 from xdsl_ext.analysis.indices.algebra import Atom
@@ -125,7 +125,7 @@ class Indexing:
                 case _:
                     function = None
             if function is None and (
-                is_counter(value) or self._is_lane(value) or not self.is_inside(value)
+                is_induction_variable(value) or self._is_lane(value) or not self.is_inside(value)
             ):
                 function = parameter(self.name(value))
             self._functions[value] = function

@@ -1,4 +1,4 @@
-"""Whether a time keeps every flow, anti and output dependence, and a witness if it does not."""
+"""Whether a schedule keeps every flow, anti and output dependence, and a witness if it does not."""
 
 from dataclasses import dataclass
 
@@ -8,47 +8,49 @@ from xdsl.ir import Operation, SSAValue
 from xdsl_ext.analysis.aliasing import uses
 from xdsl_ext.analysis.effects import READ
 from xdsl_ext.analysis.polyhedral.accesses import Access
-from xdsl_ext.analysis.polyhedral.group import Group, Member, Ties
+from xdsl_ext.analysis.polyhedral.group import Dependences, FusionGroup, ScheduledNest
 from xdsl_ext.analysis.polyhedral.indexing import position_of
-from xdsl_ext.analysis.polyhedral.nest import Nest, meetings
-from xdsl_ext.analysis.polyhedral.sets import PARAM, SET, questions, to_int
+from xdsl_ext.analysis.polyhedral.nest import Nest, aliasing_pairs
+from xdsl_ext.analysis.polyhedral.sets import PARAM, SET, budgeted, to_int
 
 
-def is_legal(member: Member, required: isl.Set, ties: Ties) -> bool:
+def is_legal(member: ScheduledNest, required: isl.Set, deps: Dependences) -> bool:
     """Whether `member` may run first among a group, if at least these iterations must run."""
-    time = member.time
-    if not required.is_subset(time.domain()) or not keeps_own_order(member):
+    schedule = member.schedule
+    if not required.is_subset(schedule.domain()) or not keeps_own_order(member):
         return False
     if not member.is_repeated:
-        return _is_forward(time.reverse().apply_range(ties.dependences))
+        return _is_forward(schedule.reverse().apply_range(deps.all))
     # One run must come before each read, and every run before its inputs or results change.
-    in_time = time.apply_range(isl.Map.lex_le(time.get_space().range()))
-    return ties.flow.is_subset(in_time) and _is_forward(time.reverse().apply_range(ties.overwrites))
+    in_time = schedule.apply_range(isl.Map.lex_le(schedule.get_space().range()))
+    return deps.flow.is_subset(in_time) and _is_forward(
+        schedule.reverse().apply_range(deps.anti_and_output)
+    )
 
 
-def keeps_own_order(member: Member) -> bool:
+def keeps_own_order(member: ScheduledNest) -> bool:
     nest = member.nest
     if member.is_repeated:
         return nest.can_repeat
-    return _is_forward(nest.order.apply_domain(member.time).apply_range(member.time))
+    return _is_forward(nest.order.apply_domain(member.schedule).apply_range(member.schedule))
 
 
 def _is_forward(times: isl.Map) -> bool:
     return times.is_disjoint(isl.Map.lex_gt(times.get_space().range()))
 
 
-def live_iterations(nest: Nest, group: Group, ties: Ties) -> isl.Set:
+def live_iterations(nest: Nest, group: FusionGroup, deps: Dependences) -> isl.Set:
     """A convex set with the iterations that matter: all, unless only the group reads from it."""
-    if ties.flow.is_empty() or not nest.is_scratch or _has_other_readers(nest, group):
+    if deps.flow.is_empty() or not nest.writes_only_temporaries or _has_other_readers(nest, group):
         return nest.domain
-    live = ties.flow.domain().coalesce()
+    live = deps.flow.domain().coalesce()
     if live.n_basic_set() > 1:
         live = isl.Set.from_basic_set(live.simple_hull()).intersect(nest.domain)
-    feeds_itself = nest.feedback.intersect(nest.order).intersect_range(live).domain()
+    feeds_itself = nest.write_read_pairs.intersect(nest.order).intersect_range(live).domain()
     return live if feeds_itself.is_subset(live) else nest.domain
 
 
-def _has_other_readers(nest: Nest, group: Group) -> bool:
+def _has_other_readers(nest: Nest, group: FusionGroup) -> bool:
     def is_other(user: Operation) -> bool:
         top = nest.indexing.top.find_ancestor_op_in_block(user)
         return top is not nest.op and top not in group.members
@@ -56,9 +58,9 @@ def _has_other_readers(nest: Nest, group: Group) -> bool:
     return any(
         is_other(use.operation)
         and any(effect.kind is READ for effect in nest.memory.effects(use.operation))
-        for touch in nest.footprint
-        if touch.writes and touch.buffer
-        for use in uses(touch.buffer)
+        for modref in nest.footprint
+        if modref.writes and modref.buffer
+        for use in uses(modref.buffer)
     )
 
 
@@ -82,18 +84,18 @@ class Witness:
     """None unless both are known to touch one element."""
 
 
-def witness(first: Member, second: Member) -> Witness | None:
-    """A dependence that these times break."""
-    overtakes, memory = first.time.lex_gt_map(second.time), first.nest.memory
+def witness(first: ScheduledNest, second: ScheduledNest) -> Witness | None:
+    """A dependence that these schedules violate."""
+    reversed_pairs, memory = first.schedule.lex_gt_map(second.schedule), first.nest.memory
     for a in first.nest.accesses:
-        for b in questions(second.nest.accesses):
-            is_write = a.touch.writes or b.touch.writes
-            if is_write and memory.may_alias(a.touch.buffer, b.touch.buffer):
+        for b in budgeted(second.nest.accesses):
+            is_write = a.modref.writes or b.modref.writes
+            if is_write and memory.may_alias(a.modref.buffer, b.modref.buffer):
                 of_a, of_b = first.nest.relation(a), second.nest.relation(b)
-                broken = meetings(a.touch, of_a, b.touch, of_b).intersect(overtakes)
+                broken = aliasing_pairs(a.modref, of_a, b.modref, of_b).intersect(reversed_pairs)
                 if broken.is_empty():
                     continue
-                if a.touch.buffer is not b.touch.buffer or None in (a.subscripts, b.subscripts):
+                if a.modref.buffer is not b.modref.buffer or None in (a.subscripts, b.subscripts):
                     return Witness(a, b, None)
                 triples = of_a.reverse().range_product(of_b.reverse())
                 points = triples.intersect_range(broken.wrap()).wrap().flatten()

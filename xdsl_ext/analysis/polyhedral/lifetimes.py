@@ -16,7 +16,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineExpr
 
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral.accesses import Access, read_access
 from xdsl_ext.analysis.polyhedral.expressions import expression
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
@@ -26,9 +26,9 @@ from xdsl_ext.analysis.polyhedral.sets import (
     OUT,
     SET,
     bounded_work,
+    budgeted,
     integer,
     only_piece,
-    questions,
     union,
     widths,
 )
@@ -46,12 +46,12 @@ def folds(
     ops: Sequence[affine.LoadOp | affine.StoreOp],
     shape: Sequence[int],
     indexing: Indexing,
-    memory: Memory,
+    memory: MemoryAnalysis,
     order: Mapping[Operation, int],
 ) -> dict[int, Fold]:
     """The axes that can shrink, given all the accesses to a buffer allocated in the top block."""
     with bounded_work():
-        accesses = [read_access(memory.effects(op)[0], indexing, memory) for op in questions(ops)]
+        accesses = [read_access(memory.effects(op)[0], indexing, memory) for op in budgeted(ops)]
         if any(a.subscripts is None or not a.domain.is_exact for a in accesses):
             return {}
         paths = zip(*(access.domain.loops for access in accesses))
@@ -60,7 +60,7 @@ def folds(
             return {}
         depth, distances = _live_distances(accesses, len(common), indexing, order)
         found: dict[int, Fold] = {}
-        for axis, width in questions(enumerate(widths(distances))):
+        for axis, width in budgeted(enumerate(widths(distances))):
             if width is None or (shape[axis] != DYNAMIC_INDEX and 2 * width > shape[axis]):
                 continue
             # Values that rotate through a few cells would make the innermost loop sequential.
@@ -76,20 +76,20 @@ def _live_distances(
 ) -> tuple[int, isl.Set]:
     """How many outer loops carry no value, and the differences between elements live together."""
     length = 2 * max(len(access.domain.loops) for access in accesses) + 1
-    dated = [
-        (access.touch.writes, _dated(access, length, indexing, order))
-        for access in questions(accesses)
+    timestamped = [
+        (access.modref.writes, _timestamped(access, length, indexing, order))
+        for access in budgeted(accesses)
     ]
-    writes = union(relation for is_write, relation in dated if is_write)
-    reads = union(relation for is_write, relation in dated if not is_write)
-    dates = writes.get_space().domain()
+    writes = union(relation for is_write, relation in timestamped if is_write)
+    reads = union(relation for is_write, relation in timestamped if not is_write)
+    timestamps = writes.get_space().domain()
 
     def earlier(depth: int) -> isl.Map:
-        """From a date to those before it in the same iteration of the outer loops."""
+        """From a timestamp to those before it in the same iteration of the outer loops."""
         same = range(2 * depth)
-        return reduce(lambda m, dim: m.equate(IN, dim, OUT, dim), same, isl.Map.lex_gt(dates))
+        return reduce(lambda m, dim: m.equate(IN, dim, OUT, dim), same, isl.Map.lex_gt(timestamps))
 
-    depths = questions(range(common, 0, -1))
+    depths = budgeted(range(common, 0, -1))
     depth = next((n for n in depths if reads.is_subset(earlier(n).apply_range(writes))), 0)
     written = earlier(depth).intersect_domain(writes.domain()).apply_range(writes)
     needed = earlier(depth).reverse().intersect_domain(writes.domain()).apply_range(reads)
@@ -98,10 +98,10 @@ def _live_distances(
     return depth, distances.union(distances.neg())
 
 
-def _dated(
+def _timestamped(
     access: Access, length: int, indexing: Indexing, order: Mapping[Operation, int]
 ) -> isl.Map:
-    """From a date, whose lexicographic order is that of the run, to the element touched then."""
+    """From a timestamp, whose lexicographic order is that of the run, to the element accessed."""
     loops = access.domain.loops
     points = indexing.unbind(access.elements, loops)
     relation = isl.Map.from_range(points).move_dims(IN, 0, OUT, 0, len(loops))
@@ -117,7 +117,7 @@ def _subscripts(
 ) -> list[AffineExpr] | None:
     """The offsets in the window that an iteration uses, if that is no wider; else remainders."""
     windows: list[isl.Set] = []
-    for access in questions(accesses):
+    for access in budgeted(accesses):
         inner = access.domain.loops[depth:]
         windows.append(indexing.unbind(access.elements, inner).project_out(SET, 0, len(inner)))
     subscripts = [(a.subscripts or ())[axis].intersect_params(a.domain.points) for a in accesses]

@@ -11,7 +11,7 @@ from xdsl.ir import Block, Operation
 
 from xdsl_ext.analysis.affine_values import band
 from xdsl_ext.analysis.effects import is_buffer
-from xdsl_ext.analysis.memory import Memory, Touch, TouchTable
+from xdsl_ext.analysis.memory import MemoryAnalysis, ModRef, ModRefTable
 from xdsl_ext.analysis.polyhedral.accesses import Access, read_access
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
 from xdsl_ext.analysis.polyhedral.sets import (
@@ -19,9 +19,9 @@ from xdsl_ext.analysis.polyhedral.sets import (
     OUT,
     SET,
     Unsupported,
-    nowhere,
+    budgeted,
+    empty_map,
     parameters,
-    questions,
     union,
 )
 
@@ -29,7 +29,7 @@ MAX_DEPTH = 16
 """How many loops a band may have."""
 
 
-def meetings(a: Touch, of_a: isl.Map, b: Touch, of_b: isl.Map) -> isl.Map:
+def aliasing_pairs(a: ModRef, of_a: isl.Map, b: ModRef, of_b: isl.Map) -> isl.Map:
     """The pairs of points, from two relations to elements, that may touch the same memory."""
     if a.buffer is b.buffer:
         return of_a.apply_range(of_b.reverse())
@@ -43,10 +43,10 @@ class Nest:
     domain: isl.Set
     """Its iterations."""
     indexing: Indexing
-    memory: Memory
+    memory: MemoryAnalysis
 
     @staticmethod
-    def read(op: Operation, indexing: Indexing, memory: Memory) -> "Nest":
+    def read(op: Operation, indexing: Indexing, memory: MemoryAnalysis) -> "Nest":
         levels = band(op)
         if len(levels) > MAX_DEPTH:
             raise Unsupported(f"a nest is more than {MAX_DEPTH} loops deep")
@@ -69,7 +69,7 @@ class Nest:
         """All but those to the temporaries that an iteration allocates for itself."""
         return [
             read_access(effect, self.indexing, self.memory)
-            for effect in questions(self.memory.effects(self.op))
+            for effect in budgeted(self.memory.effects(self.op))
             if not (
                 (buffer := self.memory.base(effect.target))
                 and self.body.is_ancestor(buffer.owner)
@@ -85,24 +85,24 @@ class Nest:
         return isl.Map.from_range(points).move_dims(IN, 0, OUT, 0, depth)
 
     @cached_property
-    def footprint(self) -> dict[Touch, isl.Map]:
+    def footprint(self) -> dict[ModRef, isl.Map]:
         """From each iteration to all the elements that it reads, or writes, in each buffer."""
-        relations = defaultdict[Touch, list[isl.Map]](list)
-        for access in questions(self.accesses):
-            relations[access.touch].append(self.relation(access))
-        return {touch: union(parts) for touch, parts in relations.items()}
+        relations = defaultdict[ModRef, list[isl.Map]](list)
+        for access in budgeted(self.accesses):
+            relations[access.modref].append(self.relation(access))
+        return {modref: union(parts) for modref, parts in relations.items()}
 
     @cached_property
-    def clashes(self) -> list[tuple[Touch, isl.Map]]:
+    def conflicting_pairs(self) -> list[tuple[ModRef, isl.Map]]:
         """From the iterations that write an element to those that touch it, by how they do."""
-        table = TouchTable[isl.Map](self.memory)
-        for touch, relation in self.footprint.items():
-            table[touch] = relation
+        table = ModRefTable[isl.Map](self.memory)
+        for modref, relation in self.footprint.items():
+            table[modref] = relation
         return [
-            (other, meetings(touch, relation, other, of_other))
-            for touch, relation in self.footprint.items()
-            if touch.writes
-            for other, of_other in questions(table.overlapping(touch.buffer))
+            (other, aliasing_pairs(modref, relation, other, of_other))
+            for modref, relation in self.footprint.items()
+            if modref.writes
+            for other, of_other in budgeted(table.overlapping(modref.buffer))
         ]
 
     @cached_property
@@ -111,37 +111,37 @@ class Nest:
         earlier = self.domain.lex_lt_set(self.domain)
         if self.op.results:
             return earlier
-        pairs = self._union(pairs for _, pairs in self.clashes)
+        pairs = self._union(pairs for _, pairs in self.conflicting_pairs)
         return pairs.union(pairs.reverse()).intersect(earlier)
 
     @cached_property
-    def feedback(self) -> isl.Map:
+    def write_read_pairs(self) -> isl.Map:
         """From the iterations that write an element to those that read it, at whatever time."""
-        return self._union(pairs for touch, pairs in self.clashes if not touch.writes)
+        return self._union(pairs for modref, pairs in self.conflicting_pairs if not modref.writes)
 
     def _union(self, relations: Iterable[isl.Map]) -> isl.Map:
-        return union([nowhere(self.domain, self.domain), *relations])
+        return union([empty_map(self.domain, self.domain), *relations])
 
     @cached_property
     def can_repeat(self) -> bool:
         """Whether running an iteration again only stores the same values in the same places."""
-        # A vague write may free or print, and a stored buffer may be a new one each time.
+        # A write without subscripts may free or print, and a stored buffer may be new each time.
         only_stores = all(
             access.subscripts is not None and not is_buffer(access.op.operands[0])
             for access in self.accesses
-            if access.touch.writes
+            if access.modref.writes
         )
         return (
             only_stores
             and not self.op.results
             and self.order.is_empty()
-            and self.feedback.is_empty()
+            and self.write_read_pairs.is_empty()
         )
 
     @cached_property
-    def is_scratch(self) -> bool:
+    def writes_only_temporaries(self) -> bool:
         """Whether all that it yields lies in temporaries of its own block."""
-        buffers = (self.memory.base(touch.buffer) for touch in self.footprint if touch.writes)
+        buffers = (self.memory.base(modref.buffer) for modref in self.footprint if modref.writes)
         return not self.op.results and all(
             buffer and self.memory.is_temporary(buffer) and buffer.owner.parent is self.op.parent
             for buffer in buffers
@@ -159,7 +159,7 @@ class Nest:
 
     def _work(self, block: Block) -> int:
         total = 0
-        for op in questions(block.ops):
+        for op in budgeted(block.ops):
             inner = sum(self._work(block) for region in op.regions for block in region.blocks)
             if isinstance(op, affine.ForOp):
                 total += inner * self.indexing.trips(op)

@@ -24,10 +24,10 @@ from xdsl_ext.analysis.polyhedral.sets import (
     OUT,
     SET,
     Unsupported,
+    budgeted,
     by_level,
     coordinate,
     only_piece,
-    questions,
     to_int,
     union,
 )
@@ -67,7 +67,7 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FusedNest:
     """A fused nest, free of isl."""
 
     loops: Sequence[Loop]
@@ -76,7 +76,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Span:
+class LoopDomain:
     """A loop over the last dimension of a set."""
 
     loop: Loop
@@ -84,11 +84,11 @@ class Span:
     """What it runs through, together with the loops around it."""
 
 
-def body(nest: Nest, time: isl.Map, span: isl.Set) -> Body:
-    points = time.reverse().wrap().flatten().detect_equalities()
-    shared, rank = time.dim(OUT), points.dim(SET)
-    admitted, steps = span, list[Step]()
-    for dim in questions(range(shared, rank)):
+def body(nest: Nest, schedule: isl.Map, loop_domain: isl.Set) -> Body:
+    points = schedule.reverse().wrap().flatten().detect_equalities()
+    shared, rank = schedule.dim(OUT), points.dim(SET)
+    admitted, steps = loop_domain, list[Step]()
+    for dim in budgeted(range(shared, rank)):
         prefix = points.project_out(SET, dim + 1, rank - dim - 1)
         if (value := _only_value(prefix, admitted)) is not None:
             admitted = isl.Map.from_aff(value).intersect_domain(admitted).wrap().flatten()
@@ -99,8 +99,8 @@ def body(nest: Nest, time: isl.Map, span: isl.Set) -> Body:
             steps.append(own.loop)
     for position, guard in sorted(_guards(points, admitted, shared).items(), reverse=True):
         steps.insert(position, guard)
-    earlier = time.domain().lex_lt_set(time.domain())
-    in_order = time.is_single_valued() and earlier.is_disjoint(time.lex_gt_map(time))
+    earlier = schedule.domain().lex_lt_set(schedule.domain())
+    in_order = schedule.is_single_valued() and earlier.is_disjoint(schedule.lex_gt_map(schedule))
     return Body(nest.op, nest.loops, steps, in_order)
 
 
@@ -118,7 +118,7 @@ def _only_value(points: isl.Set, around: isl.Set) -> isl.Aff | None:
     return None if value is None else _simplified(value.floor(), around)
 
 
-def enclose(points: isl.Set, outer: isl.Set) -> Span:
+def enclose(points: isl.Set, outer: isl.Set) -> LoopDomain:
     """A loop over at least the last dimension of `points`, inside the loops over `outer`."""
     dim, around = outer.dim(SET), outer.add_dims(SET, 1)
     stride = points.get_stride_info(dim)
@@ -148,7 +148,7 @@ def enclose(points: isl.Set, outer: isl.Set) -> Span:
         tuple(tuple(expression(bound) + 1 for bound in bounds) for bounds in upper),
         to_int(step),
     )
-    return Span(loop, admitted)
+    return LoopDomain(loop, admitted)
 
 
 def _alternatives(points: isl.Set, around: isl.Set, is_lower: bool) -> list[list[isl.Aff]]:

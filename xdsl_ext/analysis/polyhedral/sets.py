@@ -12,7 +12,7 @@ CONTEXT = isl.Context()
 PARAM, IN, OUT, SET = isl.dim_type.param, isl.dim_type.in_, isl.dim_type.out, isl.dim_type.set
 
 OPERATIONS = 20_000
-"""How many of isl's elementary steps one question may take. Each step costs more than the last."""
+"""How many of isl's elementary steps one query may take. Each step costs more than the last."""
 NOMINAL = 100
 """The trip count that estimates assume where only a run can tell."""
 
@@ -37,7 +37,7 @@ def bounded_work() -> Generator[None]:
         CONTEXT.set_max_operations(0)
 
 
-def questions(items: Iterable[Item]) -> Iterator[Item]:
+def budgeted(items: Iterable[Item]) -> Iterator[Item]:
     """Give the work on each item, and that which follows, the full limit of `bounded_work`."""
     for item in items:
         CONTEXT.reset_operations()
@@ -51,10 +51,10 @@ def universe(rank: int) -> isl.Set:
 
 def union(parts: Iterable[T]) -> T:
     """The union of at least one part."""
-    return reduce(lambda a, b: a.union(b).coalesce(), questions(parts))
+    return reduce(lambda a, b: a.union(b).coalesce(), budgeted(parts))
 
 
-def nowhere(a: isl.Set, b: isl.Set) -> isl.Map:
+def empty_map(a: isl.Set, b: isl.Set) -> isl.Map:
     """The empty relation between the spaces of two sets."""
     return isl.Map.empty(isl.Map.from_domain_and_range(a, b).get_space())
 

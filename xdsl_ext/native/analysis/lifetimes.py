@@ -8,8 +8,8 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.traits import IsTerminator
 
 from xdsl_ext.analysis.aliasing import base
+from xdsl_ext.analysis.dominance import precedes
 from xdsl_ext.analysis.effects import FREE, declared_effects
-from xdsl_ext.analysis.position import precedes
 from xdsl_ext.dialects.func import CallIndirectOp
 from xdsl_ext.dialects.interfaces import is_buffer
 

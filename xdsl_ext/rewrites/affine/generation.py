@@ -32,7 +32,7 @@ Values: TypeAlias = Sequence[SSAValue]
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Position:
     """A point in the new nest, and what is known there."""
 
     builder: IndexBuilder
@@ -42,43 +42,47 @@ class _Place:
     def index(self, expr: AffineExpr) -> Index:
         return evaluate(expr, self.dims, self.symbols)
 
-    def inside(self, block: Block, *dims: Index) -> "_Place":
-        return _Place(self.builder.at(InsertPoint.at_end(block)), self.dims + dims, self.symbols)
+    def inside(self, block: Block, *dims: Index) -> "_Position":
+        return _Position(self.builder.at(InsertPoint.at_end(block)), self.dims + dims, self.symbols)
 
 
-_Fill: TypeAlias = Callable[[_Place, Values], Values]
-"""Builds ops at a place: from the values carried so far to their next values."""
+_BuildBody: TypeAlias = Callable[[_Position, Values], Values]
+"""Builds ops at a position: from the values carried so far to their next values."""
 
 
 def fuse(plan: Plan, rewriter: PatternRewriter) -> None:
     mark_noalias(plan.noalias, rewriter)
-    layout = plan.layout
-    anchor = layout.bodies[-1]
-    inits = [init for body in layout.bodies for init in body.loops[0].inits]
-    place = _Place(IndexBuilder.before(anchor.op, rewriter), (), [*map(Index.of, layout.symbols)])
-    models = [_model(anchor, dim) for dim in range(len(layout.loops))]
-    results = iter(_descend(layout.loops, models, partial(_bodies, layout.bodies), place, inits))
+    fused = plan.fused
+    anchor = fused.bodies[-1]
+    inits = [init for body in fused.bodies for init in body.loops[0].inits]
+    position = _Position(
+        IndexBuilder.before(anchor.op, rewriter), (), [*map(Index.of, fused.symbols)]
+    )
+    templates = [_template(anchor, dim) for dim in range(len(fused.loops))]
+    results = iter(
+        _descend(fused.loops, templates, partial(_bodies, fused.bodies), position, inits)
+    )
     for op in plan.displaced:
         op.detach()
         rewriter.insert(op, InsertPoint.before(anchor.op))
-    for body in layout.bodies:
+    for body in fused.bodies:
         rewriter.replace(body.op, (), [next(results) for _ in body.op.results])
 
 
-def _model(anchor: Body, dim: int) -> affine.ForOp | None:
+def _template(anchor: Body, dim: int) -> affine.ForOp | None:
     """The old loop whose name and attributes a shared loop takes over."""
     values = (step for step in anchor.steps if not isinstance(step, Guard))
     same = (loop for loop, step in zip(anchor.loops, values) if step == AffineExpr.dimension(dim))
     return next(same, None)
 
 
-def _bodies(bodies: Sequence[Body], place: _Place, carried: Values) -> Values:
+def _bodies(bodies: Sequence[Body], position: _Position, carried: Values) -> Values:
     """Neighbours with the same guard share it."""
     inputs, outputs = iter(carried), list[SSAValue]()
     for guard, run in groupby(bodies, _entry):
         guarded = list(run)
         own = [next(inputs) for body in guarded for _ in body.op.results]
-        outputs += _descend(guard, (), partial(_unguarded, guarded), place, own)
+        outputs += _descend(guard, (), partial(_unguarded, guarded), position, own)
     return outputs
 
 
@@ -86,66 +90,73 @@ def _entry(body: Body) -> Sequence[Step]:
     return body.steps[: isinstance(body.steps[0], Guard)]
 
 
-def _unguarded(bodies: Sequence[Body], place: _Place, carried: Values) -> Values:
+def _unguarded(bodies: Sequence[Body], position: _Position, carried: Values) -> Values:
     inputs, outputs = iter(carried), list[SSAValue]()
     for body in bodies:
         steps, own = body.steps[len(_entry(body)) :], [next(inputs) for _ in body.op.results]
-        outputs += _descend(steps, body.loops, partial(_move_in, body), place, own)
+        outputs += _descend(steps, body.loops, partial(_move_in, body), position, own)
     return outputs
 
 
 def _descend(
     steps: Sequence[Step],
-    models: Sequence[affine.ForOp | None],
-    fill: _Fill,
-    place: _Place,
+    templates: Sequence[affine.ForOp | None],
+    build_body: _BuildBody,
+    position: _Position,
     carried: Values,
 ) -> Values:
-    """Build the steps, each inside the last. There is a model for each that is not a guard."""
+    """Build the steps, each inside the last. There is a template for each that is not a guard."""
     if not steps:
-        return fill(place, carried)
+        return build_body(position, carried)
     step = steps[0]
-    rest = partial(_descend, steps[1:], models[not isinstance(step, Guard) :], fill)
+    rest = partial(_descend, steps[1:], templates[not isinstance(step, Guard) :], build_body)
     if isinstance(step, Guard):
-        return _guard(step, rest, place, carried)
+        return _guard(step, rest, position, carried)
     if isinstance(step, Loop):
-        return _loop(step, models[0], rest, place, carried)
-    return rest(_Place(place.builder, (*place.dims, place.index(step)), place.symbols), carried)
+        return _loop(step, templates[0], rest, position, carried)
+    return rest(
+        _Position(position.builder, (*position.dims, position.index(step)), position.symbols),
+        carried,
+    )
 
 
 def _loop(
-    loop: Loop, model: affine.ForOp | None, fill: _Fill, place: _Place, carried: Values
+    loop: Loop,
+    template: affine.ForOp | None,
+    build_body: _BuildBody,
+    position: _Position,
+    carried: Values,
 ) -> Values:
     def bound(alternatives: Bound, tightest: Kind, loosest: Kind) -> list[Index]:
-        options = [list(map(place.index, exprs)) for exprs in alternatives]
+        options = [list(map(position.index, exprs)) for exprs in alternatives]
         if len(options) == 1:
             return options[0]
         return [combine(loosest, *(combine(tightest, *option) for option in options))]
 
-    lower_operands, lower = applied_map(bound(loop.lower, "max", "min"), place.builder)
-    upper_operands, upper = applied_map(bound(loop.upper, "min", "max"), place.builder)
+    lower_operands, lower = applied_map(bound(loop.lower, "max", "min"), position.builder)
+    upper_operands, upper = applied_map(bound(loop.upper, "min", "max"), position.builder)
     types = [value.type for value in carried]
     block = Block(arg_types=[IndexType(), *types])
     op = affine.ForOp.from_region(
         lower_operands, upper_operands, carried, types, lower, upper, Region(block), loop.step
     )
-    place.builder.insert(op)
+    position.builder.insert(op)
     counter, *arguments = block.args
-    if model is not None:
-        op.location, op.attributes = model.location, dict(model.attributes)
-        counter.name_hint = model.body.block.args[0].name_hint
-    inside = place.inside(block, Index.of(counter))
-    inside.builder.insert(affine.YieldOp.get(*fill(inside, arguments)))
+    if template is not None:
+        op.location, op.attributes = template.location, dict(template.attributes)
+        counter.name_hint = template.body.block.args[0].name_hint
+    inside = position.inside(block, Index.of(counter))
+    inside.builder.insert(affine.YieldOp.get(*build_body(inside, arguments)))
     return op.results
 
 
-def _guard(guard: Guard, fill: _Fill, place: _Place, carried: Values) -> Values:
-    zeros = [with_remainders(place.index(expr)) for expr in guard.zero]
+def _guard(guard: Guard, build_body: _BuildBody, position: _Position, carried: Values) -> Values:
+    zeros = [with_remainders(position.index(expr)) for expr in guard.zero]
     zeros = [zero * -1 if max(zero.terms.values(), default=0) < 0 else zero for zero in zeros]
-    indices = [*map(place.index, guard.nonnegative), *zeros]
+    indices = [*map(position.index, guard.nonnegative), *zeros]
     kinds = [AffineConstraintKind.ge] * len(guard.nonnegative)
     kinds += [AffineConstraintKind.eq] * len(zeros)
-    operands, tests = applied_map(indices, place.builder)
+    operands, tests = applied_map(indices, position.builder)
     constraints = tuple(
         AffineConstraintExpr(kind, expr, AffineExpr.constant(0), canonicalize=False)
         for kind, expr in zip(kinds, tests.data.results)
@@ -158,17 +169,17 @@ def _guard(guard: Guard, fill: _Fill, place: _Place, carried: Values) -> Values:
         properties={"condition": AffineSetAttr(condition)},
         regions=[Region(then), Region(otherwise)],
     )
-    place.builder.insert(op)
-    inside = place.inside(then)
-    inside.builder.insert(affine.YieldOp.get(*fill(inside, carried)))
+    position.builder.insert(op)
+    inside = position.inside(then)
+    inside.builder.insert(affine.YieldOp.get(*build_body(inside, carried)))
     return op.results
 
 
-def _move_in(body: Body, place: _Place, carried: Values) -> Values:
-    builder, block = place.builder, body.loops[-1].body.block
+def _move_in(body: Body, position: _Position, carried: Values) -> Values:
+    builder, block = position.builder, body.loops[-1].body.block
     counters: dict[SSAValue, Index] = {
         loop.body.block.args[0]: index
-        for loop, index in zip(body.loops, place.dims[-len(body.loops) :])
+        for loop, index in zip(body.loops, position.dims[-len(body.loops) :])
     }
     # Subscripts absorb a shift. Only other users need an `affine.apply`.
     shifted = [

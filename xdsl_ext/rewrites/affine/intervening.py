@@ -5,7 +5,7 @@ from collections.abc import Collection
 from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.effects import FREE, READ, Effect, declared_effects
-from xdsl_ext.analysis.memory import Memory, Touch, TouchTable
+from xdsl_ext.analysis.memory import MemoryAnalysis, ModRef, ModRefTable
 from xdsl_ext.diagnostics import name_of
 from xdsl_ext.rewrites.affine.remarks import buffer_name
 from xdsl_ext.rewrites.refusal import Refusal
@@ -14,14 +14,14 @@ from xdsl_ext.rewrites.refusal import Refusal
 class _Ops:
     """What some ops touch and use."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: MemoryAnalysis) -> None:
         self._memory = memory
-        self.touched = TouchTable[Effect](memory)
+        self.accessed = ModRefTable[Effect](memory)
         self._users: dict[SSAValue, Operation] = {}
 
     def add(self, op: Operation, effects: list[Effect]) -> None:
         for effect in effects:
-            self.touched[Touch.of(effect)] = effect
+            self.accessed[ModRef.of(effect)] = effect
         self._users.update((value, inner) for inner in op.walk() for value in inner.operands)
 
     def user_of(self, op: Operation) -> Operation | None:
@@ -29,8 +29,8 @@ class _Ops:
 
     def conflict(self, effects: list[Effect]) -> Effect | None:
         """An effect of these ops that must keep its order with one of `effects`."""
-        touches = dict.fromkeys(map(Touch.of, effects))
-        return next((e for touch in touches for _, e in self.touched.conflicts(touch)), None)
+        modrefs = dict.fromkeys(map(ModRef.of, effects))
+        return next((e for modref in modrefs for _, e in self.accessed.conflicts(modref)), None)
 
 
 class InterveningOps:
@@ -41,7 +41,7 @@ class InterveningOps:
     that frees memory or has unknown effects, such as a call. Any other op could go after the nest.
     """
 
-    def __init__(self, anchor: Operation, memory: Memory) -> None:
+    def __init__(self, anchor: Operation, memory: MemoryAnalysis) -> None:
         self._memory = memory
         self._nests, self._pinned = _Ops(memory), _Ops(memory)
         self.add_nest(anchor)
@@ -58,7 +58,7 @@ class InterveningOps:
 
     def shares_buffer(self, nest: Operation) -> bool:
         targets = (effect.target for effect in self._memory.effects(nest))
-        return any(self._nests.touched.of_base(target) for target in targets if target)
+        return any(self._nests.accessed.of_base(target) for target in targets if target)
 
     def check(self, nest: Operation, anchor: Operation) -> None:
         """Refuse a nest that cannot move down to the anchor."""
@@ -74,7 +74,9 @@ class InterveningOps:
             raise Refusal(anchor, f"{action} between the loops").note(effect.op, "in the way")
 
 
-def displaced(first: Operation, nests: Collection[Operation], memory: Memory) -> list[Operation]:
+def displaced(
+    first: Operation, nests: Collection[Operation], memory: MemoryAnalysis
+) -> list[Operation]:
     """The ops between these nests that depend on an earlier one, and so must follow them all."""
     earlier, moved = _Ops(memory), dict[Operation, None]()
     op, remaining = first, len(nests)

@@ -9,7 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter, PatternRewriteWalker, Rewrite
 
 from xdsl_ext.analysis.affine_values import band
 from xdsl_ext.analysis.effects import WRITE
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral.search import Policy
 from xdsl_ext.rewrites.affine.generation import fuse
 from xdsl_ext.rewrites.affine.planning import Plan, plan_fusion
@@ -21,7 +21,7 @@ from xdsl_ext.rewrites.refusal import Refusal
 class FuseNests(RewritePattern):
     """Fuse a nest with all those before it that can join. The loops inside meet it again."""
 
-    memory: Memory
+    memory: MemoryAnalysis
     policy: Policy
     refusals: dict[Operation, list[Refusal]] = field(default_factory=dict[Operation, list[Refusal]])
     """From the latest attempt on each nest."""
@@ -35,7 +35,7 @@ class FuseNests(RewritePattern):
         if not isinstance(plan, Plan):
             self.refusals[op] = plan
             return
-        for body in plan.layout.bodies:
+        for body in plan.fused.bodies:
             for effect in self.memory.effects(body.op):
                 if effect.kind is WRITE and effect.target is not None:
                     self.written.add(effect.target.owner)
@@ -46,7 +46,7 @@ class FuseNests(RewritePattern):
 class ShrinkTemporaries(RewritePattern):
     """This comes after all fusion, because reusing a cell adds dependences."""
 
-    memory: Memory
+    memory: MemoryAnalysis
     allocations: set[object]
     order: dict[Operation, int]
 
@@ -62,7 +62,7 @@ class ShrinkTemporaries(RewritePattern):
 
 def fuse_loops(module: ModuleOp, policy: Policy, distinct_arguments: bool) -> list[Refusal]:
     """Returns the reasons why the nests that remain were not fused, in program order."""
-    memory = Memory(module, may_assume=distinct_arguments)
+    memory = MemoryAnalysis(module, may_assume=distinct_arguments)
     fusing = FuseNests(memory, policy)
     # In reverse, a consumer is matched before its producers, and a nest before the loops in it.
     PatternRewriteWalker(fusing, walk_reverse=True).rewrite_module(module)

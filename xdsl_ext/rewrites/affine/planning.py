@@ -8,8 +8,8 @@ from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.affine_values import band
 from xdsl_ext.analysis.effects import READ
-from xdsl_ext.analysis.memory import Memory, Touch
-from xdsl_ext.analysis.polyhedral.scanning import Layout
+from xdsl_ext.analysis.memory import MemoryAnalysis, ModRef
+from xdsl_ext.analysis.polyhedral.scanning import FusedNest
 from xdsl_ext.analysis.polyhedral.search import Fusion, Policy, Rejected
 from xdsl_ext.analysis.polyhedral.sets import Unsupported
 from xdsl_ext.rewrites.affine.intervening import InterveningOps, displaced
@@ -22,17 +22,17 @@ REACH = 32
 
 @dataclass(frozen=True)
 class Plan:
-    layout: Layout
+    fused: FusedNest
     displaced: Sequence[Operation]
     """The ops between the nests that move behind the fused nest."""
     noalias: Collection[SSAValue]
 
 
-def plan_fusion(anchor: Operation, memory: Memory, policy: Policy) -> Plan | list[Refusal]:
+def plan_fusion(anchor: Operation, memory: MemoryAnalysis, policy: Policy) -> Plan | list[Refusal]:
     """Gather nests greedily, the nearest first. If none joins, say why for each that was tried."""
     if not band(anchor) or not any(map(band, _before(anchor))):
         return []
-    between, fusion = InterveningOps(anchor, memory), Fusion(anchor, memory, policy)
+    intervening, fusion = InterveningOps(anchor, memory), Fusion(anchor, memory, policy)
     nests, refusals = {anchor: None}, list[Refusal]()
     passed, misses = list[Operation](), 0
     for op in _before(anchor):
@@ -40,13 +40,13 @@ def plan_fusion(anchor: Operation, memory: Memory, policy: Policy) -> Plan | lis
             passed.append(op)
             continue
         try:
-            if between.shares_buffer(op):
+            if intervening.shares_buffer(op):
                 for other in passed:
-                    between.add_other(other)
+                    intervening.add_other(other)
                 passed.clear()
-                between.check(op, anchor)
+                intervening.check(op, anchor)
                 _join(fusion, op, anchor)
-                between.add_nest(op)
+                intervening.add_nest(op)
                 nests[op], misses = None, 0
                 continue
             if not misses:
@@ -60,24 +60,28 @@ def plan_fusion(anchor: Operation, memory: Memory, policy: Policy) -> Plan | lis
     if len(nests) == 1:
         return refusals
     try:
-        layout = fusion.finish()
+        fused = fusion.finish()
     except Unsupported as failure:
         return [Refusal(anchor, str(failure))]
     moved = displaced(next(reversed(nests)), nests, memory)
-    return Plan(layout, moved, _relied_on(layout, moved, memory))
+    return Plan(fused, moved, _relied_on(fused, moved, memory))
 
 
-def _relied_on(layout: Layout, moved: Collection[Operation], memory: Memory) -> set[SSAValue]:
+def _relied_on(
+    fused: FusedNest, moved: Collection[Operation], memory: MemoryAnalysis
+) -> set[SSAValue]:
     """The arguments that must be distinct, because accesses to them may trade places."""
     memory.assumed.clear()
-    bodies = {body.op: body for body in layout.bodies}
+    bodies = {body.op: body for body in fused.bodies}
     # What the nests so far touch, and the displaced ops: a later op that is neither overtakes both.
-    in_nests, in_moved = set[Touch](), set[Touch]()
-    op = layout.bodies[0].op
+    in_nests, in_moved = set[ModRef](), set[ModRef]()
+    op = fused.bodies[0].op
     while bodies:
         assert op is not None
-        bases = (Touch(memory.base(e.target), e.kind is not READ) for e in memory.effects(op))
-        own = {touch for touch in bases if not (touch.buffer and memory.is_temporary(touch.buffer))}
+        bases = (ModRef(memory.base(e.target), e.kind is not READ) for e in memory.effects(op))
+        own = {
+            modref for modref in bases if not (modref.buffer and memory.is_temporary(modref.buffer))
+        }
         if op in moved:
             in_moved |= own
         else:

@@ -30,7 +30,7 @@ def explain(anchor: Operation, rejected: Rejected) -> Refusal:
 
 def _describe(witness: Witness) -> str:
     first, second = witness.first, witness.second
-    name = buffer_name(first.touch.buffer)
+    name = buffer_name(first.modref.buffer)
     if example := witness.example:
         values = (f"{_symbol_name(value)} = {n}" for value, n in example.symbols.items())
         given = f"with {', '.join(values)}, " if example.symbols else ""
@@ -41,12 +41,12 @@ def _describe(witness: Witness) -> str:
         )
     for access in (first, second):
         if declared_effects(access.op) is None:
-            target = buffer_name(access.touch.buffer)
+            target = buffer_name(access.modref.buffer)
             return f"'{name_of(access.op)}' may touch {target}, and so may the other loop"
-    if first.touch.buffer is not second.touch.buffer:
-        return f"{name} and {buffer_name(second.touch.buffer)} may share memory"
-    vague = first if first.subscripts is None else second
-    return f"'{name_of(vague.op)}' may touch any element of {name}"
+    if first.modref.buffer is not second.modref.buffer:
+        return f"{name} and {buffer_name(second.modref.buffer)} may share memory"
+    non_affine = first if first.subscripts is None else second
+    return f"'{name_of(non_affine.op)}' may touch any element of {name}"
 
 
 def _symbol_name(value: SSAValue) -> str:
@@ -54,7 +54,7 @@ def _symbol_name(value: SSAValue) -> str:
 
 
 def _verb(access: Access) -> str:
-    return "writes" if access.touch.writes else "reads"
+    return "writes" if access.modref.writes else "reads"
 
 
 def _list(numbers: Sequence[int]) -> str:

@@ -9,7 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.indices import Index, evaluate
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
 from xdsl_ext.analysis.polyhedral.lifetimes import Fold, folds
 from xdsl_ext.analysis.polyhedral.sets import Unsupported
@@ -26,7 +26,9 @@ class Shrinking:
 
 
 def plan_shrinking(
-    allocation: memref.AllocOp | memref.AllocaOp, memory: Memory, order: Mapping[Operation, int]
+    allocation: memref.AllocOp | memref.AllocaOp,
+    memory: MemoryAnalysis,
+    order: Mapping[Operation, int],
 ) -> Shrinking | None:
     """`order` numbers the ops as they are written. None if the buffer must stay as it is."""
     buffer = allocation.memref

@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, OpResult, Region, SSAValue
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.analysis.motion import is_movable, is_speculatable
+from xdsl_ext.analysis.effects import is_movable, is_speculatable
 from xdsl_ext.dialects.mixed import as_shape, dropped_dims
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.rewrites.bufferization.assignment import Assignment, Scope

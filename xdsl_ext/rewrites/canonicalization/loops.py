@@ -29,7 +29,7 @@ from xdsl_ext.rewrites.canonicalization.editing import (
 )
 from xdsl_ext.rewrites.canonicalization.patterns import canonical
 from xdsl_ext.rewrites.canonicalization.slices import is_in_bounds
-from xdsl_ext.rewrites.cleanup.counters import is_unsigned, trip_count
+from xdsl_ext.rewrites.cleanup.normalization import is_unsigned, trip_count
 from xdsl_ext.rewrites.loops.inline import promote_if_one_iteration
 
 

@@ -33,7 +33,7 @@ from xdsl_ext.rewrites.canonicalization.slices import (
     with_sizes,
     with_slice,
 )
-from xdsl_ext.rewrites.elementwise.pairs import merge_reshapes
+from xdsl_ext.rewrites.elementwise.reshape_pairs import merge_reshapes
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import (
     Reshape,

@@ -11,8 +11,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.traits import Commutative, IsolatedFromAbove
 
-from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_dead
-from xdsl_ext.analysis.motion import belongs_to_parent
+from xdsl_ext.analysis.effects import ALLOC, READ, belongs_to_parent, effects, is_dead
 from xdsl_ext.compat.resources import is_elided
 from xdsl_ext.diagnostics import name_of
 

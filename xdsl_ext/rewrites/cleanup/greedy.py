@@ -16,9 +16,8 @@ from xdsl.rewriter import InsertPoint
 from xdsl.traits import ConstantLike, IsolatedFromAbove, IsTerminator
 from xdsl.utils.hints import isa
 
-from xdsl_ext.analysis.dominance import behind_cycles
-from xdsl_ext.analysis.effects import is_dead, is_pure
-from xdsl_ext.analysis.motion import has_fixed_body
+from xdsl_ext.analysis.dominance import depending_on_cycles
+from xdsl_ext.analysis.effects import has_fixed_body, is_dead, is_pure
 from xdsl_ext.dialects.folding import fold
 from xdsl_ext.dialects.interfaces import lookup
 from xdsl_ext.rewrites.cleanup.cse import fingerprint
@@ -106,7 +105,7 @@ def apply_greedily(
 ) -> None:
     """Rewrite the ops inside `root`, at most `max_rewrites` times in each round."""
     erase_unreachable_code(root, rewriter)
-    skipped = behind_cycles(root)
+    skipped = depending_on_cycles(root)
     for region in root.regions:
         driver = _Driver(patterns, rewriter, max_rounds, max_rewrites, skipped)
         walker = PatternRewriteWalker(

@@ -5,9 +5,9 @@ from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.dominance import outside_uses
+from xdsl_ext.analysis.effects import is_movable, is_speculatable
 from xdsl_ext.analysis.loops import Loop
-from xdsl_ext.analysis.motion import is_movable, is_speculatable
-from xdsl_ext.analysis.position import outside_uses
 from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.rewrites.cleanup.cse import merge_common_ops
 from xdsl_ext.rewrites.refusal import Refusal

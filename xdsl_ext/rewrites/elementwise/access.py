@@ -30,7 +30,7 @@ def output_accesses(model: Structured) -> list[Access]:
     return list(map(Access, model.outputs, model.output_maps))
 
 
-def visits(model: Structured, access: Access) -> int | None:
+def visit_count(model: Structured, access: Access) -> int | None:
     """How often the loops reach each element; None unless it is known to be the same for all."""
     loops = access.bounded_loops
     dims = zip(access.map.results, shape_of(access.value))
@@ -64,7 +64,7 @@ def static_sizes(operands: Iterable[Access]) -> set[tuple[AffineExpr, int]]:
     return {(index, size) for index, size in dims if size != DYNAMIC_INDEX}
 
 
-def agree(sizes: Collection[tuple[AffineExpr, int]]) -> bool:
+def sizes_agree(sizes: Collection[tuple[AffineExpr, int]]) -> bool:
     """Whether the verifier would accept these sizes, were there no dynamic one to stop it looking.
 
     Only then may operands be dropped or brought together.
@@ -86,4 +86,4 @@ def agree(sizes: Collection[tuple[AffineExpr, int]]) -> bool:
 
 
 def is_consistent(model: Structured, *added: Access) -> bool:
-    return agree(static_sizes([*accesses(model), *added]))
+    return sizes_agree(static_sizes([*accesses(model), *added]))

@@ -9,8 +9,8 @@ from xdsl_ext.analysis.indices.algebra import Dim
 from xdsl_ext.dialects.linalg import GenericOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.rewrites.elementwise.access import Access, is_consistent
-from xdsl_ext.rewrites.elementwise.candidates import on_tensors
-from xdsl_ext.rewrites.elementwise.draft import Draft
+from xdsl_ext.rewrites.elementwise.editor import GenericEditor
+from xdsl_ext.rewrites.elementwise.group import on_tensors
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import Reshape, cast, is_dense
 
@@ -50,8 +50,11 @@ def absorb_result_cast(model: Structured, rewriter: PatternRewriter) -> None:
             continue  # The cast may run only once a branch has checked the size.
         hides = any(isinstance(use.operation, tensor.ExpandShapeOp) for use in op.dest.uses)
         if hides and is_consistent(model, Access(op.dest, map)):
-            draft, builder = Draft(model.op, rewriter), IndexBuilder.before(model.op, rewriter)
+            editor, builder = (
+                GenericEditor(model.op, rewriter),
+                IndexBuilder.before(model.op, rewriter),
+            )
             init = cast(builder, model.outputs[result.index], shape_of(op.dest))
-            draft.accesses[draft.outputs[result.index]] = Access(init, map)
-            rewriter.replace(op, (), [draft.commit()[result]])
+            editor.accesses[editor.outputs[result.index]] = Access(init, map)
+            rewriter.replace(op, (), [editor.commit()[result]])
             return

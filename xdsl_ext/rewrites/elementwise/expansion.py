@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from xdsl.dialects import tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX
-from xdsl.ir import Operation, OpResult
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Operation, OpResult, SSAValue, Use
 from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
 
@@ -18,9 +19,8 @@ from xdsl_ext.analysis.indices import Index
 from xdsl_ext.dialects.linalg import GenericOp, IndexOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.rewrites.elementwise.access import Access, accesses, is_consistent
-from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
-from xdsl_ext.rewrites.elementwise.draft import Draft
-from xdsl_ext.rewrites.elementwise.gain import is_worth_generalizing
+from xdsl_ext.rewrites.elementwise.editor import GenericEditor
+from xdsl_ext.rewrites.elementwise.group import Options, is_contraction, on_tensors
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.reshapes import (
@@ -32,8 +32,12 @@ from xdsl_ext.rewrites.reshapes import (
     expand,
     grouped,
     is_dense,
+    views_of,
     widths_of,
 )
+
+_LOOKAHEAD = 6
+"""How many ops away the estimate looks."""
 
 
 @dataclass(frozen=True)
@@ -49,23 +53,23 @@ class Expansion:
 
     def apply(self, rewriter: PatternRewriter) -> None:
         model, reshape = self.model, self.reshape
-        draft = Draft(model.op, rewriter)
+        editor = GenericEditor(model.op, rewriter)
         builder = IndexBuilder.before(
-            draft.op if self.before is model.op else self.before, rewriter
+            editor.op if self.before is model.op else self.before, rewriter
         )
         widths = [self._width(AffineDimExpr(loop)) for loop in range(model.num_loops)]
         loops = grouped(range(sum(widths)), widths)
-        for argument, (value, map) in draft.accesses.items():
+        for argument, (value, map) in editor.accesses.items():
             if argument.index == self.position and isinstance(reshape, tensor.CollapseShapeOp):
                 value = reshape.src
             else:
                 axes = self._axes(Access(value, map))
                 value = expand(builder, value, axes, self._widths(map))
-            draft.accesses[argument] = Access(value, _split_map(map, loops))
-        draft.iterators = tuple(kind for kind, new in zip(model.iterators, loops) for _ in new)
-        for op in [op for op in draft.body.ops if isinstance(op, IndexOp)]:
+            editor.accesses[argument] = Access(value, _split_map(map, loops))
+        editor.iterators = tuple(kind for kind, new in zip(model.iterators, loops) for _ in new)
+        for op in [op for op in editor.body.ops if isinstance(op, IndexOp)]:
             self._recompute(op, loops, builder)
-        results = draft.build(builder.point).results
+        results = editor.build(builder.point).results
         collapsed = [
             cast(builder, collapse(builder, result, self._widths(map)), shape_of(output))
             for result, map, output in zip(results, model.output_maps, model.outputs)
@@ -73,7 +77,7 @@ class Expansion:
         if isinstance(reshape, tensor.ExpandShapeOp):
             expanded = results[self.position - len(model.inputs)]
             rewriter.replace(reshape, (), [cast(builder, expanded, shape_of(reshape.result))])
-        rewriter.replace(draft.op, (), collapsed)
+        rewriter.replace(editor.op, (), collapsed)
 
     def _split(self, index: AffineExpr) -> Sequence[Axis]:
         return self.splits.get(index.position, ()) if isinstance(index, AffineDimExpr) else ()
@@ -165,3 +169,64 @@ def _splits(
     if not all(is_dense(value) for value in (reshape.src, reshape.result, *reshaped)):
         raise Refusal(reshape, "a tensor with an encoding would have to be reshaped")
     return splits
+
+
+def is_worth_generalizing(model: Structured, options: Options) -> bool:
+    """The cost model: whether moving a reshape past a named op, which makes it generic, pays.
+
+    It counts the generic ops saved in the tree of single uses around the op. A contraction keeps
+    its name unless that saves an op; another op, unless it costs none.
+    """
+    if not _lets_reshape_pass(model):
+        return False
+    saved = _saved_upstream(model, options, _LOOKAHEAD) + _saved_downstream(
+        model, options, _LOOKAHEAD
+    )
+    return saved > is_contraction(model)
+
+
+def _lets_reshape_pass(model: Structured) -> bool:
+    maps_permute = all(map.is_projected_permutation() for map in model.maps)
+    return maps_permute and not isinstance(model.op, FillOp)
+
+
+def _saved_upstream(
+    model: Structured, options: Options, depth: int, skip: int | None = None
+) -> int:
+    """The ops saved among the producers of an op that has become generic."""
+    saved = 0
+    for position, value in enumerate(model.inputs if depth else ()):
+        views = views_of(value)
+        producer = on_tensors(views[-1].owner)
+        if position == skip or producer is None or not all(view.has_one_use() for view in views):
+            continue
+        merges = not producer.reduction_loops
+        saved += _net_saving(
+            producer, options, merges + _saved_upstream(producer, options, depth - 1)
+        )
+    return saved
+
+
+def _saved_downstream(model: Structured, options: Options, depth: int) -> int:
+    """The ops saved at the consumer of an op that has become generic, and beyond."""
+    use = _only_reader(model.op.results[0]) if depth and len(model.op.results) == 1 else None
+    if use is None or (user := on_tensors(use.operation)) is None or use.index >= len(user.inputs):
+        return 0
+    merges = not model.reduction_loops
+    beyond = _saved_upstream(user, options, depth - 1, use.index) + _saved_downstream(
+        user, options, depth - 1
+    )
+    return _net_saving(user, options, merges + beyond)
+
+
+def _net_saving(model: Structured, options: Options, saved: int) -> int:
+    """What is left of a saving if a named op has to become generic for it."""
+    if options.admits(model):
+        return saved
+    return max(saved - 1, 0) if _lets_reshape_pass(model) else 0
+
+
+def _only_reader(value: SSAValue) -> Use | None:
+    while (use := value.get_unique_use()) and isinstance(use.operation, Reshape | tensor.CastOp):
+        value = use.operation.results[0]
+    return use

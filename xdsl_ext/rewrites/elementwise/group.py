@@ -1,30 +1,63 @@
 """Which producers can be computed in the body of a consumer, and at which of their indices."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 
-from xdsl.ir import Operation, OpResult, SSAValue
+from xdsl.dialects.linalg.ops import FillOp
+from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineDimExpr, AffineExpr, AffineMap
 
-from xdsl_ext.analysis.effects import READ, effects
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.effects import READ, Effect, effects
+from xdsl_ext.analysis.memory import MemoryAnalysis
+from xdsl_ext.dialects.linalg import GenericOp, ReduceOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.rewrites.elementwise.access import (
     Access,
     accesses,
-    agree,
     output_accesses,
+    sizes_agree,
     static_sizes,
-    visits,
+    visit_count,
 )
-from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
-from xdsl_ext.rewrites.elementwise.preceding import PrecedingOps
 from xdsl_ext.rewrites.refusal import Refusal
 
 
 @dataclass(frozen=True)
-class Member:
+class Options:
+    named: bool = False
+    """Whether named ops take part, apart from fills, contractions, convolutions and poolings."""
+    multi_use: bool = False
+    """Whether a producer with other users is fused, so that the fused op gives its results too."""
+
+    def admits(self, model: Structured) -> bool:
+        return isinstance(model.op, GenericOp) or (self.named and _is_simple(model))
+
+    def check(self, model: Structured, role: str) -> None:
+        if not self.admits(model):
+            hint = ", which takes the option 'fuse-named'" if _is_simple(model) else ""
+            raise Refusal(model.op, f"the {role} is a '{model.op.name}'{hint}")
+
+
+def on_tensors(op: Operation | Block) -> Structured | None:
+    """The model of a structured op on tensors; None for anything else."""
+    model = Structured.of(op)
+    return model if model is not None and model.on_tensors else None
+
+
+def is_contraction(model: Structured) -> bool:
+    """Whether a named op is one that libraries and schedules look for, such as a matmul."""
+    return bool(model.reduction_loops) and not isinstance(model.op, GenericOp | ReduceOp)
+
+
+def _is_simple(model: Structured) -> bool:
+    return not is_contraction(model) and not isinstance(model.op, FillOp)
+
+
+@dataclass(frozen=True)
+class FusedProducer:
     """A producer, as seen from the loops of the consumer."""
 
     model: Structured
@@ -49,21 +82,21 @@ class _Candidate:
         return {(use.operation, use.index): result for result in results for use in result.uses}
 
 
-class Group:
+class FusionGroup:
     """A consumer with all that can be fused into it. Finding them changes nothing."""
 
     def __init__(self, consumer: Structured, options: Options) -> None:
         options.check(consumer, "consumer")
         self.consumer = consumer
-        self.members: dict[Operation, Member] = {}
+        self.members: dict[Operation, FusedProducer] = {}
         """Each producer comes after its users."""
         self.refused: dict[Operation, Refusal] = {}
         self.reads: list[Access] = []
         """How the results of the members are read, which may be all that bounds a loop."""
         self._options = options
         self._candidates: dict[Operation, _Candidate] = {}
-        self.memory = Memory(consumer.op)
-        self._preceding = PrecedingOps(consumer.op, self.memory)
+        self.memory = MemoryAnalysis(consumer.op)
+        self._preceding = _PrecedingOps(consumer.op, self.memory)
         self._sizes = static_sizes(accesses(consumer))
         self._pending: list[_Candidate] = []
         for position, access in enumerate(accesses(consumer)[: len(consumer.inputs)]):
@@ -98,13 +131,13 @@ class Group:
             if position not in member.kept:
                 self._absorb_use(op, position, member.operands.get(position))
 
-    def _plan(self, candidate: _Candidate) -> Member:
+    def _plan(self, candidate: _Candidate) -> FusedProducer:
         model, op = candidate.model, candidate.model.op
         if model.reduction_loops:
             raise Refusal(op, "the producer has a reduction loop")
         self._options.check(model, "producer")
         _check_outputs(model)
-        loops, *others = {_loops_behind(model, read) for read in candidate.reads}
+        loops, *others = {_producer_iteration(model, read) for read in candidate.reads}
         if others:
             raise Refusal(op, "the producer is read at more than one index in each iteration")
         self._check_other_uses(candidate, loops)
@@ -116,10 +149,10 @@ class Group:
             for position, access in enumerate(accesses(model))
             if model.reads(position) or position in kept
         }
-        if not agree(self._sizes | static_sizes(operands.values())):
+        if not sizes_agree(self._sizes | static_sizes(operands.values())):
             raise Refusal(op, "the static sizes of the producer and the consumer disagree")
         self._check_effects(op, loops)  # Last, since it may assume that arguments are distinct.
-        return Member(model, loops, operands, kept)
+        return FusedProducer(model, loops, operands, kept)
 
     def _check_other_uses(self, candidate: _Candidate, loops: AffineMap) -> None:
         op = candidate.model.op
@@ -173,15 +206,49 @@ def _check_outputs(model: Structured) -> None:
     """Each element that is seen must be the work of one iteration, and of no other."""
     for result, output in zip(model.op.results, output_accesses(model)):
         is_seen = result.first_use is not None or model.reads(len(model.inputs) + result.index)
-        if is_seen and visits(model, output) != 1:
+        if is_seen and visit_count(model, output) != 1:
             reason = f"the producer does not write each element of result #{result.index} once"
             raise Refusal(model.op, reason)
 
 
-def _loops_behind(model: Structured, read: Access) -> AffineMap:
+def _producer_iteration(model: Structured, read: Access) -> AffineMap:
     """From the indices of the reader to the iteration that wrote the element."""
     assert isinstance(read.value, OpResult)
     written = model.output_maps[read.value.index]
     indices = defaultdict(lambda: AffineExpr.constant(0), zip(written.results, read.map.results))
     loops = (indices[AffineDimExpr(loop)] for loop in range(model.num_loops))
     return AffineMap(read.map.num_dims, 0, tuple(loops))
+
+
+class _PrecedingOps:
+    """The ops before a consumer, and the consumer. Each is looked at once for all producers."""
+
+    def __init__(self, consumer: Operation, memory: MemoryAnalysis) -> None:
+        self._memory = memory
+        self._ops = [consumer]
+        self._distances = {consumer: 0}
+        self._scanned = 0
+        self._effects: dict[object, tuple[int, Effect]] = {}
+        """The nearest effect of each kind on each buffer, with its distance."""
+
+    def uses_too_early(self, producer: Operation, user: Operation) -> bool:
+        """Whether a user of the producer would come too early for the fused op's results."""
+        self._distance(producer)
+        assert producer.parent is not None
+        return producer.parent.find_ancestor_op_in_block(user) in self._distances
+
+    def conflict(self, producer: Operation, own: Sequence[Effect]) -> tuple[Effect, Effect] | None:
+        """An effect of the producer, and one that it must not pass."""
+        limit = self._distance(producer)
+        for distance in range(self._scanned, limit):
+            for effect in effects(self._ops[distance]):
+                self._effects.setdefault((effect.kind, effect.target), (distance, effect))
+        self._scanned = max(self._scanned, limit)
+        passed = takewhile(lambda entry: entry[0] < limit, self._effects.values())
+        return self._memory.conflict(own, (effect for _, effect in passed))
+
+    def _distance(self, producer: Operation) -> int:
+        while producer not in self._distances and (op := self._ops[-1].prev_op) is not None:
+            self._distances[op] = len(self._ops)
+            self._ops.append(op)
+        return self._distances.get(producer, len(self._ops))

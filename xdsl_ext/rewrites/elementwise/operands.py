@@ -13,9 +13,9 @@ from xdsl_ext.rewrites.elementwise.access import (
     accesses,
     needed_for_bounds,
     output_accesses,
-    visits,
+    visit_count,
 )
-from xdsl_ext.rewrites.elementwise.draft import Draft
+from xdsl_ext.rewrites.elementwise.editor import GenericEditor
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import cast, contents_of, empty_like, is_dense
 
@@ -38,10 +38,10 @@ def erase_unnecessary_inputs(model: Structured, rewriter: PatternRewriter) -> No
     for access in needed_for_bounds(unread, kept):
         del removed[unread[access]]
     if removed:
-        draft = Draft(model.op, rewriter)
+        editor = GenericEditor(model.op, rewriter)
         for argument in reversed(removed):
-            draft.remove(argument, removed[argument])
-        draft.commit()
+            editor.remove(argument, removed[argument])
+        editor.commit()
 
 
 def erase_unused_results(model: Structured, rewriter: PatternRewriter) -> None:
@@ -54,16 +54,16 @@ def erase_unused_results(model: Structured, rewriter: PatternRewriter) -> None:
     }
     if not unused:
         return
-    draft = Draft(model.op, rewriter)
+    editor = GenericEditor(model.op, rewriter)
     for output in unused:
-        draft.set_yield(output, output)
+        editor.set_yield(output, output)
     dead = {op for updates in unused.values() for op in updates}
     for op in [op for op in reversed(model.body.ops) if op in dead]:
         rewriter.erase(op)
     for output in unused:
-        draft.add_input(draft.accesses[output], len(draft.inputs))
-        draft.remove(output)
-    draft.commit()
+        editor.add_input(editor.accesses[output], len(editor.inputs))
+        editor.remove(output)
+    editor.commit()
 
 
 def _updates(model: Structured, output: int) -> list[Operation] | None:
@@ -90,7 +90,7 @@ def merge_equal_results(model: Structured, rewriter: PatternRewriter) -> None:
             rewriter.replace_all_uses_with(result, output.value)
         elif len(model.outputs) > 1 and result.first_use is not None:
             # Elements that no iteration writes come from the output.
-            rest = result.type if visits(model, output) else output.value
+            rest = result.type if visit_count(model, output) else output.value
             first = firsts.setdefault((yielded, output.map, rest), result)
             rewriter.replace_all_uses_with(result, first)
 
@@ -107,7 +107,7 @@ def forward_copies(model: Structured, rewriter: PatternRewriter) -> None:
         source = inputs.get(yielded)
         if source is None or source.map != output.map:
             return
-        if not all(is_dense(side.value) and visits(model, side) for side in (source, output)):
+        if not all(is_dense(side.value) and visit_count(model, side) for side in (source, output)):
             return
         sources[result] = source.value
     builder = IndexBuilder.before(model.op, rewriter)
@@ -121,7 +121,7 @@ def detach_unread_outputs(model: Structured, rewriter: PatternRewriter) -> None:
     for position, output in enumerate(output_accesses(model), len(model.inputs)):
         if model.reads(position) or isinstance(output.value.owner, tensor.EmptyOp):
             continue
-        if is_dense(output.value) and visits(model, output):
+        if is_dense(output.value) and visit_count(model, output):
             builder = IndexBuilder.before(model.op, rewriter)
             model.op.operands[position] = empty_like(builder, output.value)
             rewriter.notify_op_modified(model.op)

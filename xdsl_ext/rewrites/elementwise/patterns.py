@@ -1,23 +1,23 @@
-"""The rewrites of this package as patterns, for `apply_greedily` or any other driver."""
+"""The rewrites of this package as patterns for any driver, and why the ops left were not fused."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
+from xdsl_ext.diagnostics import Diagnostic, remark
 from xdsl_ext.dialects.linalg import GenericOp, TransposeOp
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.elementwise import bypass, constants, operands
 from xdsl_ext.rewrites.elementwise.access import is_consistent
-from xdsl_ext.rewrites.elementwise.candidates import Options, on_tensors
 from xdsl_ext.rewrites.elementwise.expansion import plan_expansion
 from xdsl_ext.rewrites.elementwise.fusion import fuse
-from xdsl_ext.rewrites.elementwise.group import Group
-from xdsl_ext.rewrites.elementwise.pairs import merge_reshapes
+from xdsl_ext.rewrites.elementwise.group import FusionGroup, Options, on_tensors
+from xdsl_ext.rewrites.elementwise.reshape_pairs import merge_reshapes
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.reshapes import Reshape
+from xdsl_ext.rewrites.reshapes import Reshape, views_of
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,11 @@ class FuseProducers(RewritePattern):
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         model = on_tensors(op)
-        if model and self.options.admits(model) and (group := Group(model, self.options)).members:
+        if (
+            model
+            and self.options.admits(model)
+            and (group := FusionGroup(model, self.options)).members
+        ):
             fuse(group, rewriter)
 
 
@@ -99,3 +103,35 @@ def fusion_patterns(options: Options) -> list[RewritePattern]:
 
 def all_patterns(options: Options) -> list[RewritePattern]:
     return [*fusion_patterns(options), MoveReshape(options)]
+
+
+def explain(root: Operation, options: Options) -> Iterator[Diagnostic]:
+    """A remark at each consumer for each input that a structured op computes."""
+    for consumer in filter(None, map(on_tensors, root.walk())):
+        for position, value in enumerate(consumer.inputs):
+            views = views_of(value)
+            producer = on_tensors(views[-1].owner)
+            if producer is None or producer.op is consumer.op or not consumer.reads(position):
+                continue
+            refusal = _why_not_fused(consumer, producer, views, options)
+            found = remark(consumer.op, f"operand #{position} was not fused: {refusal.reason}")
+            for at, message in [(producer.op, "producer"), *refusal.notes]:
+                found = found.note(at, message)
+            yield found
+
+
+def _why_not_fused(
+    consumer: Structured, producer: Structured, views: list[SSAValue], options: Options
+) -> Refusal:
+    if len(views) == 1:
+        try:
+            return FusionGroup(consumer, options).refused[producer.op]
+        except Refusal as refusal:
+            return refusal
+    for op in (view.owner for view in views):
+        try:
+            if isinstance(op, Reshape):
+                plan_expansion(op, options)
+        except Refusal as refusal:
+            return refusal.note(refusal.at, "reshape")
+    return Refusal(consumer.op, "a cast stands between the ops").note(views[0], "cast")

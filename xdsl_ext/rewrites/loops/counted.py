@@ -1,8 +1,10 @@
-"""Changing the range of a loop with one induction variable: `scf.for` or `affine.for`."""
+"""Building a nest of `scf.for`, and changing the range of an `scf.for` or an `affine.for`."""
+
+from collections.abc import Sequence
 
 from xdsl.dialects import affine, arith, scf
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, IntegerType, i32
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import Attribute, Block, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -81,3 +83,24 @@ def continue_after(loop: Loop, rewriter: PatternRewriter) -> Loop:
         rewriter.replace_all_uses_with(old, new)
         copy.op.operands[copy.first_init + old.index] = old
     return copy
+
+
+class ForNest:
+    """Inserts loops that carry values. Fill the innermost through `inside`, then `close` them."""
+
+    def __init__(self, builder: IndexBuilder, ranges: Sequence[Range], inits: Sequence[SSAValue]):
+        self.loops: list[scf.ForOp] = []
+        self.inside, self.carried = builder, inits
+        bounds = [[builder.value(b) for b in (r.lower, r.upper, r.step)] for r in ranges]
+        for lower, upper, step in bounds:
+            body = Block(arg_types=[IndexType(), *(value.type for value in inits)])
+            self.loops.append(self.inside.insert(scf.ForOp(lower, upper, step, self.carried, body)))
+            self.inside, self.carried = self.inside.at(InsertPoint.at_end(body)), body.args[1:]
+        self.variables = [loop.body.block.args[0] for loop in self.loops]
+
+    def close(self, results: Sequence[SSAValue]) -> Sequence[SSAValue]:
+        """Yield the next carried values, and return the results of the whole nest."""
+        for loop in reversed(self.loops):
+            self.inside.at(InsertPoint.at_end(loop.body.block)).insert(scf.YieldOp(*results))
+            results = loop.results
+        return results

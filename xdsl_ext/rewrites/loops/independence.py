@@ -9,11 +9,11 @@ from xdsl.ir.affine import AffineMap
 from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.aliasing import conflicts
+from xdsl_ext.analysis.dominance import precedes
 from xdsl_ext.analysis.effects import Effect
 from xdsl_ext.analysis.indices import Index, at_most, extents, read
 from xdsl_ext.analysis.loops import Loop
-from xdsl_ext.analysis.memory import Memory
-from xdsl_ext.analysis.position import precedes
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ONE, Box, Span, box_of
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.partition import is_disjoint
@@ -21,7 +21,7 @@ from xdsl_ext.rewrites.tiling.partition import is_disjoint
 _TRANSFERS = vector.TransferReadOp, vector.TransferWriteOp
 
 
-def check_independent(target: Loop, source: Loop, memory: Memory) -> None:
+def check_independent(target: Loop, source: Loop, memory: MemoryAnalysis) -> None:
     """Refuse unless `target` can move to `source`, and they meet only in equal iterations."""
     moved = memory.effects(target.op)
 
@@ -37,7 +37,7 @@ def check_independent(target: Loop, source: Loop, memory: Memory) -> None:
         reason = "target cannot move past an op that may use the same memory"
         raise Refusal(target.op, reason).note(crossed.op, "the op in between")
     for a, b in dependences([source.op]):
-        if not _meet_in_one_iteration(a, target, b, source, memory):
+        if not _is_loop_independent(a, target, b, source, memory):
             refusal = Refusal(target.op, "the loops are not independent")
             raise refusal.note(a.op, "this access").note(b.op, "may conflict with this one")
 
@@ -50,7 +50,9 @@ def _between(a: Operation, b: Operation) -> Iterator[Operation]:
         op = op.next_op
 
 
-def _meet_in_one_iteration(a: Effect, in_a: Loop, b: Effect, in_b: Loop, memory: Memory) -> bool:
+def _is_loop_independent(
+    a: Effect, in_a: Loop, b: Effect, in_b: Loop, memory: MemoryAnalysis
+) -> bool:
     """Whether two accesses share memory only in iterations that fusion makes one."""
     x, y = _footprint(a, in_a), _footprint(b, in_b)
     if x is None or y is None or x[0] is not y[0] or not memory.assume_injective(x[0]):

@@ -11,7 +11,7 @@ from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
 from xdsl_ext.dialects.tensor import insert_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.loops.nest import ForNest
+from xdsl_ext.rewrites.loops.counted import ForNest
 
 
 def promote_if_one_iteration(loop: Loop, rewriter: PatternRewriter) -> None:

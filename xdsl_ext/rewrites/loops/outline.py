@@ -9,7 +9,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import ConstantLike, IsTerminator, SymbolOpInterface, SymbolTable
 
-from xdsl_ext.analysis.position import outside_uses
+from xdsl_ext.analysis.dominance import outside_uses
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 

@@ -36,8 +36,8 @@ class Peeling:
             end = start  # That of an empty range may lie below the type's.
         first, second = self.loop, continue_after(self.loop, rewriter)
         if not self.front:
-            _settle_tile_sizes(first, rewriter, full=True)
-            _settle_tile_sizes(second, rewriter, full=False)
+            _simplify_tile_sizes(first, rewriter, full=True)
+            _simplify_tile_sizes(second, rewriter, full=False)
         set_range(builder, first, replace(whole, upper=end))
         set_range(builder, second, replace(whole, lower=start))
         return (second.op, first.op) if self.front else (first.op, second.op)
@@ -77,7 +77,7 @@ def _is_even(range: Range) -> bool:
     return any(range.upper in split for split in splits)
 
 
-def _settle_tile_sizes(loop: Loop, rewriter: PatternRewriter, full: bool) -> None:
+def _simplify_tile_sizes(loop: Loop, rewriter: PatternRewriter, full: bool) -> None:
     """Decide each `min(step, upper - i)` in a loop whose steps will all be full, or all not."""
     (whole,) = loop.ranges
     step, left = whole.step, whole.upper - Index.of(loop.variables[0])

@@ -8,9 +8,9 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.dominance import follows, is_visible, outside_uses, precedes
 from xdsl_ext.analysis.loops import Loop
-from xdsl_ext.analysis.memory import Memory
-from xdsl_ext.analysis.position import follows, is_visible, outside_uses, precedes
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.independence import check_independent
@@ -75,7 +75,7 @@ def plan_sibling_fusion(target: Operation, source: Operation) -> SiblingFusion:
     if not (a and b and isinstance(source, scf.ForOp | ForallOp) and _shape(a) == _shape(b)):
         reason = "operations cannot be fused: expected two scf.for or scf.forall with equal ranges"
         raise Refusal(target, reason).note(source, "the other op")
-    memory = Memory(target)
+    memory = MemoryAnalysis(target)
     check_independent(a, b, memory)
     return SiblingFusion(a, b, memory.assumed)
 

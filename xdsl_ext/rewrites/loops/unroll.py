@@ -12,7 +12,7 @@ from xdsl_ext.analysis.indices import Index, Range, at_most
 from xdsl_ext.analysis.indices.bounds import Interval
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.dialects.folding import width_of
-from xdsl_ext.rewrites.cleanup.counters import is_unsigned, normalize, trip_count
+from xdsl_ext.rewrites.cleanup.normalization import is_unsigned, normalize, trip_count
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.counted import (
     continue_after,
@@ -38,7 +38,7 @@ class Unrolling:
         """Iterations that do not fill a group stay in a second loop. One trip needs no loop."""
         loop, factor = self.loop, self.factor
         if factor > 1:
-            if isinstance(loop.op, scf.ForOp) and not _has_room(loop, factor):
+            if isinstance(loop.op, scf.ForOp) and not _unrolled_range_fits(loop, factor):
                 normalize(loop.op, rewriter)
             builder = IndexBuilder.before(loop.op, rewriter)
             whole = get_range(builder, loop)
@@ -72,7 +72,7 @@ class Unrolling:
         rewriter.notify_op_modified(terminator)
 
 
-def _has_room(loop: Loop, factor: int) -> bool:
+def _unrolled_range_fits(loop: Loop, factor: int) -> bool:
     """Whether the loop is signed, and its new bounds and step fit the type that it counts in."""
     if not loop.ranges:
         return False
@@ -109,6 +109,6 @@ def _plan(op: Operation, factor: int) -> Unrolling:
             raise Refusal(op, f"failed to unroll: the loop has only {trips} iterations")
         if len(op.lowerBoundMap.data.results) > 1 or len(op.upperBoundMap.data.results) > 1:
             raise Refusal(op, "failed to unroll: a bound of the loop is a minimum or a maximum")
-        if not _has_room(loop, factor):
+        if not _unrolled_range_fits(loop, factor):
             raise Refusal(op, "failed to unroll: the new step would not fit in 64 bits")
     return Unrolling(loop, 1 if too_few else factor)

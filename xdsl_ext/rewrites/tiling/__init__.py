@@ -1,6 +1,6 @@
-"""TileOrder an op into tiles, and computing its producers tile by tile."""
+"""Splitting an op into tiles, and computing its producers tile by tile."""
 
 # Each of these registers its kind of op with `as_tileable`.
-from xdsl_ext.rewrites.tiling import outside, pad, softmax, structured
+from xdsl_ext.rewrites.tiling import outside, structured, unstructured
 
-__all__ = ["outside", "pad", "softmax", "structured"]
+__all__ = ["outside", "structured", "unstructured"]

@@ -19,7 +19,7 @@ from xdsl_ext.rewrites.tiling.partition import is_disjoint
 
 
 @dataclass(frozen=True)
-class Carried:
+class CarriedTensor:
     """A tensor of which each iteration reads and writes only a box of its own."""
 
     nest: Sequence[Loop]
@@ -47,7 +47,7 @@ class Carried:
         return is_for_this and self.argument.block.is_ancestor(part)
 
 
-def carried_from(op: Operation, inits: Collection[SSAValue]) -> list[Carried]:
+def carried_from(op: Operation, inits: Collection[SSAValue]) -> list[CarriedTensor]:
     """The tensors that `op`, if it is a loop, starts from one of `inits` and updates box by box."""
     if (loop := Loop.of(op)) is None:
         return []
@@ -55,10 +55,10 @@ def carried_from(op: Operation, inits: Collection[SSAValue]) -> list[Carried]:
     return list(filter(None, found))
 
 
-def _carried(loop: Loop, position: int) -> Carried | None:
+def _carried(loop: Loop, position: int) -> CarriedTensor | None:
     """None if the iterations may see each other's writes."""
     nest, argument = [loop], loop.carried[position]
-    while inner := _handed_down(nest[-1], argument):
+    while inner := _inner_iter_arg(nest[-1], argument):
         nest.append(inner[0])
         argument = inner[1]
     users = _users(argument)
@@ -74,7 +74,7 @@ def _carried(loop: Loop, position: int) -> Carried | None:
     box, lists = box_of(write), Slice.of(write)
     reads_its_box = all(Slice.of(read) == lists or box_of(read) == box for read in reads)
     if reads_its_box and is_disjoint(box, nest):
-        return Carried(nest, loop.first_init + position, argument, box, reads, write.source)
+        return CarriedTensor(nest, loop.first_init + position, argument, box, reads, write.source)
     return None
 
 
@@ -91,7 +91,7 @@ def _is_yielded(loop: Loop, value: OpResult, argument: BlockArgument) -> bool:
     return use.operation is loop.terminator and loop.carried[use.index] is argument
 
 
-def _handed_down(loop: Loop, argument: BlockArgument) -> tuple[Loop, BlockArgument] | None:
+def _inner_iter_arg(loop: Loop, argument: BlockArgument) -> tuple[Loop, BlockArgument] | None:
     """The inner loop that does all the work on a carried tensor, and its argument for it."""
     match _users(argument):
         case [user] if (inner := Loop.of(user)) and argument in inner.inits:

@@ -11,10 +11,10 @@ from xdsl.ir import Operation, OpResult, SSAValue, Use
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.dominance import follows, outside_uses
 from xdsl_ext.analysis.effects import declared_effects, is_pure
 from xdsl_ext.analysis.loops import Loop
-from xdsl_ext.analysis.memory import Memory
-from xdsl_ext.analysis.position import follows, outside_uses
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import box_of
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.mixed import Slice
@@ -81,7 +81,7 @@ def plan_fusion(producers: Collection[Operation], container: Operation) -> Fusio
 def is_repeatable(op: Operation) -> bool:
     """Whether `op` can be run again, whole or in tiles, without anything noticing."""
     is_tileable = bool(op.results and declared_effects(op) == [] and as_tileable(op))
-    return is_pure(op) or (is_tileable and not Memory(op).body_effects(op))
+    return is_pure(op) or (is_tileable and not MemoryAnalysis(op).body_effects(op))
 
 
 def producers_of(op: Operation) -> list[Operation]:

@@ -10,7 +10,7 @@ from xdsl.ir import Operation, Region, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
@@ -83,6 +83,6 @@ def plan_interchange(op: Operation, order: Sequence[int]) -> Interchange:
             f"loops in the target operation ({model.num_loops})"
         )
         raise Refusal(op, reason)
-    memory = Memory(op)
+    memory = MemoryAnalysis(op)
     ordering.check(model, [loop for loop in order if model.static_extents[loop] != 1], memory)
     return Interchange(op, order, memory.assumed)

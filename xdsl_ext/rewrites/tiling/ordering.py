@@ -16,7 +16,7 @@ from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_buffer
 from xdsl_ext.analysis.indices import as_linear
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.vector.kinds import kind_of
 from xdsl_ext.rewrites.refusal import Refusal
@@ -24,7 +24,7 @@ from xdsl_ext.rewrites.refusal import Refusal
 _IN_ORDER = ", so the iterations must keep their order"
 
 
-def revisiting(model: Structured, output: AffineMap) -> set[int]:
+def output_dependence_loops(model: Structured, output: AffineMap) -> set[int]:
     """The loops in which two iterations that write the same element may differ."""
     forms = filter(None, map(as_linear, output.results))
     fixed = {loop for form in forms if len(form.factors) == 1 for loop in form.factors}
@@ -32,10 +32,14 @@ def revisiting(model: Structured, output: AffineMap) -> set[int]:
     return loops and {loop for loop in loops if model.static_extents[loop] != 1}
 
 
-def check(model: Structured, nest: Sequence[int], memory: Memory, concurrent: bool = False) -> None:
+def check(
+    model: Structured, nest: Sequence[int], memory: MemoryAnalysis, concurrent: bool = False
+) -> None:
     """Refuse to run the loops as `nest`: outermost first, with a tiled loop listed twice."""
     for output, map in enumerate(model.output_maps):
-        if not _keeps_order(nest, revisiting(model, map)) and not _accumulates(model, output):
+        if not _keeps_order(nest, output_dependence_loops(model, map)) and not _accumulates(
+            model, output
+        ):
             raise Refusal(
                 model.op,
                 f"the updates to output #{output} would be reordered, and they may not commute",
@@ -45,7 +49,7 @@ def check(model: Structured, nest: Sequence[int], memory: Memory, concurrent: bo
         _check_body(model, memory)
 
 
-def outputs_behind(model: Structured, output: int) -> list[int]:
+def outputs_feeding(model: Structured, output: int) -> list[int]:
     """An output, and those whose old elements may reach it in one iteration or over several."""
     found = [output]
     for target in found:
@@ -105,7 +109,7 @@ def _is_narrow_float(value: SSAValue) -> bool:
     return isinstance(type, AnyFloat) and type.bitwidth < 32
 
 
-def check_aliases(model: Structured, memory: Memory) -> None:
+def check_aliases(model: Structured, memory: MemoryAnalysis) -> None:
     """Refuse an op on memrefs in which one iteration may touch what another writes."""
     operands, maps = model.operands, model.maps
     for output in range(len(model.inputs), len(operands)):
@@ -116,14 +120,14 @@ def check_aliases(model: Structured, memory: Memory) -> None:
         for other, buffer in enumerate(operands[:output]):
             is_used = is_buffer(buffer) and (other >= len(model.inputs) or model.reads(other))
             in_place = buffer is written and maps[other] == maps[output]
-            if in_place and not revisiting(model, maps[output]):
+            if in_place and not output_dependence_loops(model, maps[output]):
                 continue
             if is_used and not memory.assume_disjoint(buffer, written):
                 reason = f"operand #{output} is written and may overlap operand #{other}"
                 raise Refusal(model.op, reason + _IN_ORDER)
 
 
-def _check_body(model: Structured, memory: Memory) -> None:
+def _check_body(model: Structured, memory: MemoryAnalysis) -> None:
     outputs = list(filter(is_buffer, model.outputs))
     for kind, target, op in memory.body_effects(model.op):
         if kind is not READ or not all(memory.assume_disjoint(target, out) for out in outputs):

@@ -9,15 +9,21 @@ from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.effects import READ
 from xdsl_ext.analysis.indices import Index, extent
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import Box
 from xdsl_ext.diagnostics import DiagnosticError, op_error
 from xdsl_ext.dialects.extension import TILING_RULES, Loops
 from xdsl_ext.dialects.interfaces import DestinationStyle, is_buffer, lookup
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.slices import take
-from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, TileOrder, as_tileable, recreate
+from xdsl_ext.rewrites.tiling.tileable import (
+    Tile,
+    Tileable,
+    TileOrder,
+    as_tileable,
+    extract_box,
+    recreate,
+)
 
 
 @as_tileable.register(Operation)
@@ -29,7 +35,7 @@ class TileableOutside(Tileable):
     def __init__(self, op: Operation, loops: Loops) -> None:
         style = lookup(op, DestinationStyle)
         if style is None or len(op.results) not in (0, len(style.inits(op))):
-            raise _mistake(op, "is for destination-style ops alone")
+            raise _invalid_rule(op, "is for destination-style ops alone")
         self.axes, self.whole, self.inits = (
             [*map(tuple, loops.axes)],
             loops.whole,
@@ -45,7 +51,7 @@ class TileableOutside(Tileable):
             if loop in self.whole or any(self.axes[n].count(loop) != 1 for n in self.inits)
         ]
 
-    def check(self, order: TileOrder, memory: Memory) -> None:
+    def check(self, order: TileOrder, memory: MemoryAnalysis) -> None:
         """No tile may see what another writes."""
         super().check(order, memory)
         op, operands = self.op, self.op.operands
@@ -75,7 +81,7 @@ class TileableOutside(Tileable):
     ) -> Operation:
         wholes = dict(enumerate(self.op.operands)) | dict(zip(self.inits, destinations))
         # One slice for equal boxes, so that an op that works in place is still seen to.
-        part = cache(partial(take, builder))
+        part = cache(partial(extract_box, builder))
         operands = [
             part(whole, self._box(n, tile)) if self.axes[n] or n in self.inits else whole
             for n, whole in wholes.items()
@@ -90,7 +96,7 @@ def _extents(op: Operation, axes: Sequence[Sequence[int]]) -> list[Index]:
     """Static sizes win, then those of later operands: by the inits', tiles cover a result."""
     ranks = [t.get_num_dims() if isinstance(t, ShapedType) else 0 for t in op.operand_types]
     if ranks != [*map(len, axes)]:
-        raise _mistake(op, f"gives the axes {axes} to operands of the ranks {ranks}")
+        raise _invalid_rule(op, f"gives the axes {axes} to operands of the ranks {ranks}")
     sizes: dict[int, Index] = {}
     for operand, loops in zip(op.operands, axes):
         for axis, loop in enumerate(loops):
@@ -98,12 +104,12 @@ def _extents(op: Operation, axes: Sequence[Sequence[int]]) -> list[Index]:
             if known is None or known.terms:
                 sizes[loop] = size
             elif size.static not in (None, known.static):
-                raise _mistake(op, f"runs loop {loop} along axes of different sizes")
+                raise _invalid_rule(op, f"runs loop {loop} along axes of different sizes")
     if sorted(sizes) != [*range(len(sizes))]:
-        raise _mistake(op, f"must number the loops from 0, not {sorted(sizes)}")
+        raise _invalid_rule(op, f"must number the loops from 0, not {sorted(sizes)}")
     return [sizes[loop] for loop in range(len(sizes))]
 
 
-def _mistake(op: Operation, what: str) -> DiagnosticError:
+def _invalid_rule(op: Operation, what: str) -> DiagnosticError:
     """It is no `Refusal`, as fusion may meet it when it has begun to change the IR."""
     return DiagnosticError(op_error(op, f"has a tiling rule that {what}"))

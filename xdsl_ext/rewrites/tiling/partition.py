@@ -16,7 +16,7 @@ from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span
 
 
 @dataclass(frozen=True)
-class _Sweep:
+class _Progression:
     """How one induction variable moves a span."""
 
     first: Index
@@ -33,8 +33,8 @@ def is_disjoint(box: Box, nest: Sequence[Loop]) -> bool:
     """Whether no two iterations of the nest have an element of `box` in common."""
 
     def separates(span: Span, variable: SSAValue, range: Range) -> bool:
-        sweep = _sweep(span, variable, range, nest[0])
-        return sweep is not None and at_most(span.size, sweep.pitch)
+        progression = _progression(span, variable, range, nest[0])
+        return progression is not None and at_most(span.size, progression.pitch)
 
     return all(
         range.trips == 1 or any(separates(span, variable, range) for span in box)
@@ -50,13 +50,13 @@ def covers(box: Box, extents: Sequence[Index], nest: Sequence[Loop]) -> bool:
 
     def fills(span: Span, extent: Index) -> bool:
         for variable, range in unused.items():
-            if sweep := _sweep(span, variable, range, nest[0]):
+            if progression := _progression(span, variable, range, nest[0]):
                 del unused[variable]
                 return (
-                    sweep.first == ZERO
-                    and sweep.cap in (None, extent)
-                    and at_most(extent, sweep.end)
-                    and at_most(combine("min", sweep.pitch, extent - span.offset), span.size)
+                    progression.first == ZERO
+                    and progression.cap in (None, extent)
+                    and at_most(extent, progression.end)
+                    and at_most(combine("min", progression.pitch, extent - span.offset), span.size)
                 )
         offset, size = span.offset.substitute(once), span.size.substitute(once)
         return Span(offset, size, span.stride) == Span(ZERO, extent)
@@ -68,7 +68,9 @@ def _ranges(nest: Sequence[Loop]) -> dict[SSAValue, Range]:
     return {v: range for loop in nest for v, range in zip(loop.variables, loop.ranges, strict=True)}
 
 
-def _sweep(span: Span, variable: SSAValue, range: Range, outermost: Loop) -> _Sweep | None:
+def _progression(
+    span: Span, variable: SSAValue, range: Range, outermost: Loop
+) -> _Progression | None:
     def is_invariant(index: Index) -> bool:
         return not any(outermost.op.is_ancestor(value.owner) for value in index.values())
 
@@ -82,7 +84,9 @@ def _sweep(span: Span, variable: SSAValue, range: Range, outermost: Loop) -> _Sw
     offset = offset.low_bits()  # Where it starts may wrap, if how far it moves does not.
     base = offset.substitute({variable: ZERO})
     slope = offset.substitute({variable: ONE}) - base
-    sweep = _Sweep(base + slope * range.lower, slope * range.step, base + slope * range.upper, cap)
+    progression = _Progression(
+        base + slope * range.lower, slope * range.step, base + slope * range.upper, cap
+    )
     is_linear = offset == base + Index.of(variable) * slope
-    is_steady = all(map(is_invariant, (sweep.first, sweep.pitch, sweep.end)))
-    return sweep if is_linear and is_steady and not may_wrap(offset - base) else None
+    is_steady = all(map(is_invariant, (progression.first, progression.pitch, progression.end)))
+    return progression if is_linear and is_steady and not may_wrap(offset - base) else None

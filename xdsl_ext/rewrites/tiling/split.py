@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.indices import Index, maximum, minimum
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ZERO, Span
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.rewrites.indices import IndexBuilder
@@ -52,7 +52,7 @@ class Split:
 
 def plan_split(op: Operation, loop: int, chunks: Sequence[Mixed]) -> Split:
     """Plan to take chunks of these sizes off the front of one loop of a structured op."""
-    memory = Memory(op)
+    memory = MemoryAnalysis(op)
     split = Split(op, loop, [read_size(chunk, op) for chunk in chunks], memory.assumed)
     if len(split.spans()) > 1:
         TileableStructured(op).check(TileOrder({loop: None}), memory)

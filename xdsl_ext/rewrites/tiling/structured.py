@@ -1,6 +1,6 @@
-"""Tiles of a structured op: the same op on a window of each operand."""
+"""Tiles of a structured op: the same op on a *window* of each operand, the slice that it uses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.effects import is_buffer
-from xdsl_ext.analysis.indices import Index, evaluate, extent
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.indices import Index, as_linear, at_most, clamp, evaluate, extent
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ZERO, Box, Span
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.dialects.linalg.named import NamedOp
@@ -21,16 +21,15 @@ from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling import ordering
 from xdsl_ext.rewrites.tiling.generic import as_generic
-from xdsl_ext.rewrites.tiling.slices import take
 from xdsl_ext.rewrites.tiling.tileable import (
     Tile,
     Tileable,
     TileOrder,
     as_tileable,
+    extract_box,
     recreate,
     shift,
 )
-from xdsl_ext.rewrites.tiling.windows import has_window, window
 
 
 class _Access(NamedTuple):
@@ -55,7 +54,6 @@ def _loop_extents(model: Structured) -> list[Index]:
     return [sizes[loop] for loop in range(model.num_loops)]
 
 
-@as_tileable.register(StructuredOp)
 class TileableStructured(Tileable):
     def __init__(self, op: Operation) -> None:
         model = Structured.of(op)
@@ -65,15 +63,17 @@ class TileableStructured(Tileable):
 
     @property
     def dependent(self) -> Sequence[int]:
-        revisiting = (ordering.revisiting(self.model, map) for map in self.model.output_maps)
-        return sorted(set(self.model.reduction_loops).union(*revisiting))
+        dependent = (
+            ordering.output_dependence_loops(self.model, map) for map in self.model.output_maps
+        )
+        return sorted(set(self.model.reduction_loops).union(*dependent))
 
-    def check(self, order: TileOrder, memory: Memory) -> None:
+    def check(self, order: TileOrder, memory: MemoryAnalysis) -> None:
         super().check(order, memory)
         sizes = {loop: size.static for loop, size in enumerate(self.extents)} | dict(order.sizes)
         for map in self.model.output_maps:
             for index in map.results:
-                if index.used_dims() & order.sizes.keys() and not has_window(index, sizes.get):
+                if index.used_dims() & order.sizes.keys() and not _has_window(index, sizes.get):
                     raise Refusal(self.op, f"a tile of an output indexed by {index} is not a slice")
         inner = [loop for loop in range(self.model.num_loops) if sizes[loop] != 1]
         ordering.check(self.model, [*order.sizes, *inner], memory, order.concurrent)
@@ -88,8 +88,8 @@ class TileableStructured(Tileable):
             for index in map.results:
                 if not isinstance(index, AffineDimExpr) or map.results.count(index) > 1:
                     fixed |= index.used_dims()
-        for output in ordering.outputs_behind(model, result)[1:]:
-            fixed |= ordering.revisiting(model, maps[output])
+        for output in ordering.outputs_feeding(model, result)[1:]:
+            fixed |= ordering.output_dependence_loops(model, maps[output])
         indices = maps[result].results
         loops = (index.position if isinstance(index, AffineDimExpr) else None for index in indices)
         return [None if loop in fixed else loop for loop in loops]
@@ -106,7 +106,7 @@ class TileableStructured(Tileable):
         sized = {index for map in maps for index in map.results if isinstance(index, AffineDimExpr)}
         dropped = gathered if len(sized) == model.num_loops else []
         # One subview for equal windows, so that an op that works in place is still seen to.
-        subview = cache(partial(take, builder))
+        subview = cache(partial(extract_box, builder))
         kept = [position for position in range(len(wholes)) if position not in dropped]
         operands: list[SSAValue] = []
         for position in kept:
@@ -114,7 +114,7 @@ class TileableStructured(Tileable):
             if is_buffer(whole):
                 whole = subview(whole, box) if box else whole
             elif box or position >= len(model.inputs):
-                whole = take(builder, whole, box)
+                whole = extract_box(builder, whole, box)
             operands.append(whole)
         maps = tuple(accesses[position].map for position in kept)
         # Only a generic op can hold other maps, or another body than its name implies.
@@ -137,8 +137,8 @@ class TileableStructured(Tileable):
                 continue
             span = Span(ZERO, extent(operand, axis))
             if index.used_dims() & tile.keys():
-                if has_window(index, lambda loop: span_of(loop).size.static):
-                    span, indices[axis] = window(index, span_of, span.size)
+                if _has_window(index, lambda loop: span_of(loop).size.static):
+                    span, indices[axis] = _window(index, span_of, span.size)
                 else:
                     indices[axis], fits = AffineExpr.constant(0), False
             box.append(span)
@@ -173,3 +173,42 @@ class TileableStructured(Tileable):
         else:
             load = tensor.ExtractOp(whole, indices, element.type)
         builder.rewriter.replace_all_uses_with(element, builder.insert(load).results[0])
+
+
+# Not as a decorator, which would hide the class from the type checker.
+as_tileable.register(StructuredOp, TileableStructured)
+
+
+def _has_window(index: AffineExpr, size_of: Callable[[int], int | None]) -> bool:
+    """Whether one index serves in every tile's window.
+
+    It must be linear, and a loop that runs backwards needs a static size to count down from.
+    """
+    linear = as_linear(index)
+    return linear is not None and all(
+        factor > 0 or size_of(loop) is not None for loop, factor in linear.factors.items()
+    )
+
+
+def _window(
+    index: AffineExpr, span_of: Callable[[int], Span], extent: Index
+) -> tuple[Span, AffineExpr]:
+    """The window of an index that has one, on an axis of size `extent`, and the index into it."""
+    linear = as_linear(index)
+    assert linear is not None
+    offset, size, start = Index(linear.constant), Index(1), 0
+    for loop, factor in linear.factors.items():
+        span = span_of(loop)
+        offset += span.offset * factor
+        size += (span.size - 1) * abs(factor)
+        if factor < 0:
+            start -= (span.size.constant - 1) * factor
+    offset -= start
+    if not all(at_most(1, span_of(loop).size) for loop in linear.factors):
+        # An empty tile reads nothing, but its window must still lie inside the operand.
+        size = clamp(size, extent)
+        offset = clamp(offset, extent - size)
+    if start != linear.constant:
+        terms = (AffineDimExpr(loop) * factor for loop, factor in linear.factors.items())
+        index = sum(terms, AffineExpr.constant(0)) + start
+    return Span(offset, size), index

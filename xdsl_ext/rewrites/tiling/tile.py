@@ -10,9 +10,9 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.dominance import is_visible
 from xdsl_ext.analysis.indices import Index, Range, maximum, minimum, read
-from xdsl_ext.analysis.memory import Memory
-from xdsl_ext.analysis.position import is_visible
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ONE, ZERO, Span
 from xdsl_ext.diagnostics import emit, warning
 from xdsl_ext.dialects.linalg.model import shape_of
@@ -21,11 +21,10 @@ from xdsl_ext.dialects.scf.forall import ForallOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.dialects.vector import VectorScaleOp
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.loops.nest import ForNest
+from xdsl_ext.rewrites.loops.counted import ForNest
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.slices import build_slice
-from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, TileOrder, as_tileable
+from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, TileOrder, as_tileable, build_slice
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ class Tiling:
 
     op: Operation
     amounts: dict[int, Index]
-    """For each loop to cut, outermost first, the size of its tiles or else their number."""
+    """For each loop to tile, outermost first, the size of its tiles or else their number."""
     counts: bool
     forall: bool
     mapping: ArrayAttr[Attribute] | None
@@ -77,8 +76,8 @@ class Tiling:
     def apply(self, rewriter: PatternRewriter) -> Tiled:
         if not self.amounts:
             return Tiled(self.op, ())
-        tileable = _view(self.op)
-        cuts = self.cuts(tileable)
+        tileable = _require_tileable(self.op)
+        tiled_loops = self.tiled_loops(tileable)
         for loop in (loop for loop in self.amounts if loop in tileable.indivisible):
             message = f"axis #{loop} can only be computed whole, so it gets a single tile"
             emit(warning(self.op, message))
@@ -90,25 +89,25 @@ class Tiling:
             builder.mixed(extent)  # Outside the loops.
         destinations = tileable.destinations or _empty_results(builder, tileable)
         if self.forall:
-            tiled = _in_forall(builder, tileable, cuts, destinations, self.mapping)
+            tiled = _in_forall(builder, tileable, tiled_loops, destinations, self.mapping)
         else:
-            tiled = _in_for_nest(builder, tileable, cuts, destinations)
+            tiled = _in_for_nest(builder, tileable, tiled_loops, destinations)
         rewriter.replace(self.op, (), tiled.loops[0].results)
         return tiled
 
-    def cuts(self, tileable: Tileable) -> list[_TiledLoop]:
-        cuts: list[_TiledLoop] = []
+    def tiled_loops(self, tileable: Tileable) -> list[_TiledLoop]:
+        tiled_loops: list[_TiledLoop] = []
         for loop, amount in self.amounts.items():
             extent = tileable.extents[loop]
             other = extent.ceildiv(amount)
             size, count = (other, amount) if self.counts else (amount, other)
             whole = loop in tileable.indivisible
-            cuts.append(
+            tiled_loops.append(
                 _TiledLoop(loop, extent, extent, ONE)
                 if whole
                 else _TiledLoop(loop, extent, size, count)
             )
-        return cuts
+        return tiled_loops
 
 
 def plan_tiling(
@@ -121,12 +120,12 @@ def plan_tiling(
     counts: bool = False,
     mapping: ArrayAttr[Attribute] | None = None,
 ) -> Tiling:
-    """Plan to cut each loop of `op` into tiles of the given size; 0 leaves a loop whole.
+    """Plan to split each loop of `op` into tiles of the given size; 0 leaves a loop whole.
 
     With `counts`, the amounts are numbers of tiles, which needs `forall`. `interchange`
     permutes the first loops. Amounts past the last loop are ignored.
     """
-    tileable = _view(op)
+    tileable = _require_tileable(op)
     rank = len(tileable.extents)
     order = [*interchange, *range(len(interchange), rank)]
     if sorted(order) != list(range(len(order))):
@@ -142,9 +141,9 @@ def plan_tiling(
             )
     if mapping and sum(entry.name != "gpu.mask" for entry in mapping) != len(chosen):
         raise Refusal(op, f"the mapping needs one entry for each of the {len(chosen)} tiled loops")
-    memory = Memory(op)
+    memory = MemoryAnalysis(op)
     tiling = Tiling(op, chosen, counts, forall, mapping, vscale, memory.assumed)
-    sizes = {cut.loop: cut.uniform for cut in tiling.cuts(tileable) if cut.count != ONE}
+    sizes = {axis.loop: axis.uniform for axis in tiling.tiled_loops(tileable) if axis.count != ONE}
     for loop in (loop for loop in sizes if forall and loop in tileable.dependent):
         reason = (
             f"tiling is not thread safe at axis #{loop}, along which the op reduces; "
@@ -158,7 +157,7 @@ def plan_tiling(
 
 def plan_scalarization(op: Operation) -> Tiling:
     """Plan to tile by 1 each loop of `op` that has no static trip count."""
-    return plan_tiling(op, [1 if extent.terms else 0 for extent in _view(op).extents])
+    return plan_tiling(op, [1 if extent.terms else 0 for extent in _require_tileable(op).extents])
 
 
 def read_size(size: Mixed, op: Operation) -> Index:
@@ -173,7 +172,7 @@ def read_size(size: Mixed, op: Operation) -> Index:
     return Index(index.constant)
 
 
-def _view(op: Operation) -> Tileable:
+def _require_tileable(op: Operation) -> Tileable:
     if (tileable := as_tileable(op)) is None:
         raise Refusal(
             op, "only structured ops, softmax, pad and ops with a tiling rule can be tiled"
@@ -191,25 +190,25 @@ def _empty_results(builder: IndexBuilder, tileable: Tileable) -> list[SSAValue]:
     return empties
 
 
-def _tile(cuts: Sequence[_TiledLoop], starts: Iterable[Index]) -> Tile:
-    pairs = zip(cuts, starts, strict=True)
-    return {cut.loop: cut.span(start) for cut, start in pairs if cut.count != ONE}
+def _tile(tiled_loops: Sequence[_TiledLoop], starts: Iterable[Index]) -> Tile:
+    pairs = zip(tiled_loops, starts, strict=True)
+    return {axis.loop: axis.span(start) for axis, start in pairs if axis.count != ONE}
 
 
 def _in_for_nest(
     builder: IndexBuilder,
     tileable: Tileable,
-    cuts: Sequence[_TiledLoop],
+    tiled_loops: Sequence[_TiledLoop],
     destinations: Sequence[SSAValue],
 ) -> Tiled:
     ranges = [
         Range(ZERO, ONE, ONE)
-        if cut.loop in tileable.indivisible
-        else Range(ZERO, cut.extent, cut.size)
-        for cut in cuts
+        if axis.loop in tileable.indivisible
+        else Range(ZERO, axis.extent, axis.size)
+        for axis in tiled_loops
     ]
     nest = ForNest(builder, ranges, destinations)
-    tile = _tile(cuts, map(Index.of, nest.variables))
+    tile = _tile(tiled_loops, map(Index.of, nest.variables))
     op, results = tileable.update(nest.inside, tile, nest.carried)
     nest.close(results)
     return Tiled(op, nest.loops)
@@ -218,16 +217,18 @@ def _in_for_nest(
 def _in_forall(
     builder: IndexBuilder,
     tileable: Tileable,
-    cuts: Sequence[_TiledLoop],
+    tiled_loops: Sequence[_TiledLoop],
     destinations: Sequence[SSAValue],
     mapping: ArrayAttr[Attribute] | None,
 ) -> Tiled:
-    counts = [builder.mixed(cut.count) for cut in cuts]
-    loop = ForallOp([0] * len(cuts), counts, [1] * len(cuts), destinations, mapping=mapping)
+    counts = [builder.mixed(axis.count) for axis in tiled_loops]
+    loop = ForallOp(
+        [0] * len(tiled_loops), counts, [1] * len(tiled_loops), destinations, mapping=mapping
+    )
     builder.insert(loop).terminator.location = builder.location
     builder = builder.at(InsertPoint.before(loop.terminator))
-    threads = zip(cuts, loop.induction_variables, strict=True)
-    tile = _tile(cuts, (Index.of(thread) * cut.size for cut, thread in threads))
+    threads = zip(tiled_loops, loop.induction_variables, strict=True)
+    tile = _tile(tiled_loops, (Index.of(thread) * axis.size for axis, thread in threads))
     op = tileable.build(builder, tile, loop.output_arguments)
     inserts = builder.at(InsertPoint.at_end(loop.terminator.region.block))
     for part, whole in zip(op.results, loop.output_arguments, strict=True):

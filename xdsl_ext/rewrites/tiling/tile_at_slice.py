@@ -14,16 +14,15 @@ from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import cast
-from xdsl_ext.rewrites.tiling.carried import Carried
-from xdsl_ext.rewrites.tiling.slices import build_slice
-from xdsl_ext.rewrites.tiling.tileable import Tileable
+from xdsl_ext.rewrites.tiling.carried import CarriedTensor
+from xdsl_ext.rewrites.tiling.tileable import Tileable, build_slice
 
 
 def tile_at_slice(
     producer: Tileable,
     result: int,
     part: tensor.ExtractSliceOp,
-    owned: Sequence[Carried],
+    owned: Sequence[CarriedTensor],
     rewriter: PatternRewriter,
 ) -> Operation:
     """Compute the least box of a result that holds the slice `part`, and take the slice from it.

@@ -1,4 +1,4 @@
-"""What tiling and fusion need to know about an op."""
+"""What tiling and fusion need to know about an op, and the slices of which tiles are built."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -6,21 +6,25 @@ from dataclasses import dataclass
 from functools import singledispatch
 from typing import TypeAlias
 
-from xdsl.dialects.builtin import MemRefType
+from xdsl.dialects import memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, MemRefType
 from xdsl.ir import Operation, SSAValue
 from xdsl.utils.hints import isa
 
+from xdsl_ext.analysis.effects import is_buffer
 from xdsl_ext.analysis.indices import Index, extents
 from xdsl_ext.analysis.layouts import strided_layout
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ZERO, Box, Span
 from xdsl_ext.dialects.interfaces import DestinationStyle, lookup
+from xdsl_ext.dialects.linalg.model import shape_of
+from xdsl_ext.dialects.mixed import Mixed, Slice
+from xdsl_ext.dialects.tensor import extract_slice, insert_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.tiling.slices import put
 
 Tile: TypeAlias = Mapping[int, Span]
-"""A part of an op's iterations: a span of each loop that is cut, and all of every other loop."""
+"""A box in an op's iteration domain: a span of each loop that is tiled, and all of the others."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,9 @@ class Tileable(ABC):
         """Build a tile, and return it and `destinations` with its results in their places."""
         op = self.build(builder, tile, destinations)
         pairs = zip(op.results, destinations, strict=True)
-        return op, [put(builder, part, to, self.written(part.index, tile)) for part, to in pairs]
+        return op, [
+            insert_box(builder, part, to, self.written(part.index, tile)) for part, to in pairs
+        ]
 
     @property
     def indivisible(self) -> Sequence[int]:
@@ -70,7 +76,7 @@ class Tileable(ABC):
         """The loops along which one iteration may need what another wrote."""
         return ()
 
-    def check(self, order: TileOrder, memory: Memory) -> None:
+    def check(self, order: TileOrder, memory: MemoryAnalysis) -> None:
         """Refuse an order that could change the values."""
         for operand in self.op.operands:
             if isa(operand.type, MemRefType) and strided_layout(operand.type) is None:
@@ -84,7 +90,7 @@ class Tileable(ABC):
         return tuple(self.span(tile, loop) for loop in range(len(self.extents)))
 
     def loops_of(self, result: int) -> Sequence[int | None]:
-        """For each axis of a result, the loop to cut so as to compute just a part of that axis."""
+        """For each axis of a result, the loop to tile so as to compute just a part of that axis."""
         return [None if loop in self.indivisible else loop for loop in range(len(self.extents))]
 
     def result_extents(self, result: int) -> Sequence[Index]:
@@ -122,3 +128,38 @@ def shift(builder: IndexBuilder, index: SSAValue, offset: Index) -> None:
     if uses := set(index.uses):
         shifted = builder.value(offset + Index.of(index))
         builder.rewriter.replace_uses_with_if(index, shifted, uses.__contains__)
+
+
+def build_slice(builder: IndexBuilder, box: Box, whole: SSAValue) -> Slice:
+    """The operands that select `box` in `whole`."""
+    offsets: list[Mixed] = []
+    for span, extent in zip(box, shape_of(whole), strict=True):
+        # The verifier takes an empty slice at the very end only if its offset is a value.
+        at_end = extent != DYNAMIC_INDEX and span.offset.static == extent
+        offsets.append(builder.value(span.offset) if at_end else builder.mixed(span.offset))
+    sizes = [builder.mixed(span.size) for span in box]
+    return Slice(offsets, sizes, [builder.mixed(span.stride) for span in box])
+
+
+def extract_box(builder: IndexBuilder, whole: SSAValue, box: Box) -> SSAValue:
+    """A slice of a tensor, or a subview of a memref."""
+    at = build_slice(builder, box, whole)
+    name = whole.name_hint and whole.name_hint.removesuffix("_tile") + "_tile"
+    op = _subview(whole, at) if is_buffer(whole) else extract_slice(whole, at)
+    return builder.insert(op, name).result
+
+
+def insert_box(builder: IndexBuilder, part: SSAValue, whole: SSAValue, box: Box) -> SSAValue:
+    """The tensor `whole` with `part` in the place of `box`."""
+    return builder.insert(insert_slice(part, whole, build_slice(builder, box, whole))).result
+
+
+def _subview(buffer: SSAValue, at: Slice) -> memref.SubviewOp:
+    """A subview of a buffer that has strides, with the very type that MLIR infers."""
+    type = SSAValue.get(buffer, type=MemRefType).type
+    layout = strided_layout(type)
+    assert layout is not None
+    whole = MemRefType(type.element_type, type.shape, layout, type.memory_space)
+    moves = [0 if by == 0 else offset for offset, by in zip(at.offsets, layout.get_strides())]
+    part = memref.SubviewOp.infer_result_type(whole, moves, at.sizes, at.strides)
+    return memref.SubviewOp.get(buffer, at.offsets, at.sizes, at.strides, part)

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import IndexType, VectorType
 from xdsl.ir import Block, SSAValue
 
 from xdsl_ext.analysis.indices import Index
-from xdsl_ext.rewrites.vectors import Lanes, Place, VectorBuilder, element_of, positions
+from xdsl_ext.rewrites.vectors import Lanes, TransferAccess, VectorBuilder, element_of, positions
 
 
 class Domain:
@@ -121,10 +121,12 @@ class Access:
     def _box(self) -> list[int]:
         return [1 if loop is None else self.domain.extents[loop] for loop in self.along]
 
-    def _place(self, builder: VectorBuilder, array: SSAValue, position: Sequence[int]) -> Place:
+    def _place(
+        self, builder: VectorBuilder, array: SSAValue, position: Sequence[int]
+    ) -> TransferAccess:
         at = dict(zip(self.unrolled, position))
         point: dict[SSAValue, Index] = {
             variable: Index(at.get(variable.index, 0)) for variable in self.domain.variables
         }
         start = [builder.value(index.substitute(point)) for index in self.subscripts]
-        return Place(array, start, range(len(start)))
+        return TransferAccess(array, start, range(len(start)))

@@ -28,9 +28,9 @@ from xdsl.ir.affine import (
     AffineSymExpr,
 )
 
+from xdsl_ext.analysis.dominance import outside_uses
 from xdsl_ext.analysis.effects import is_pure
 from xdsl_ext.analysis.indices import Index, extents, read
-from xdsl_ext.analysis.position import outside_uses
 from xdsl_ext.diagnostics import name_of
 from xdsl_ext.dialects.affine import MaxOp
 from xdsl_ext.dialects.interfaces import Elementwise, lookup

@@ -18,12 +18,11 @@ from xdsl.irdl import IRDLOperation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.analysis.effects import ALLOC, READ, Effect, is_dead
+from xdsl_ext.analysis.dominance import outside_uses
+from xdsl_ext.analysis.effects import ALLOC, READ, Effect, is_dead, is_movable, is_speculatable
 from xdsl_ext.analysis.indices import at_most
 from xdsl_ext.analysis.loops import Loop
-from xdsl_ext.analysis.memory import Memory
-from xdsl_ext.analysis.motion import is_movable, is_speculatable
-from xdsl_ext.analysis.position import outside_uses
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.subsets import Subset, subset_of, transfer_of
 from xdsl_ext.dialects.interfaces import SequentialLoop, ShapeQuery, is_buffer, lookup
 from xdsl_ext.dialects.shapes import shape_of
@@ -202,7 +201,7 @@ def plan_subset_hoisting(op: Operation) -> Hoisting | None:
     groups: list[_Group] = []
     for slot, argument in enumerate(loop.carried):
         if isinstance(argument.type, TensorType) and (subsets := _subsets_of(loop, slot)):
-            for members in _by_place(loop, subsets):
+            for members in _group_by_subset(loop, subsets):
                 others = (subset for subset in subsets if subset not in members)
                 group = _Group(members, slot)
                 if group.writes and all(other.is_disjoint(members[0]) for other in others):
@@ -219,20 +218,22 @@ def plan_transfer_hoisting(op: Operation, *, may_guard: bool = True) -> Hoisting
     for transfer in transfers.values():
         if is_buffer(transfer.array):
             by_buffer[transfer.array].append(transfer)
-    memory = Memory(op)
-    touches = [effect for effect in memory.effects(op) if effect.kind is not ALLOC]
+    memory = MemoryAnalysis(op)
+    effects = [effect for effect in memory.effects(op) if effect.kind is not ALLOC]
 
-    def is_apart(subset: Subset, effect: Effect) -> bool:
+    def is_disjoint_from(subset: Subset, effect: Effect) -> bool:
         if effect.target is subset.array and (other := transfers.get(effect.op)):
             return other.is_disjoint(subset) and memory.assume_injective(subset.array)
         return memory.assume_disjoint(effect.target, subset.array)
 
     groups: list[_Group] = []
-    for members in (members for each in by_buffer.values() for members in _by_place(loop, each)):
+    for members in (
+        members for each in by_buffer.values() for members in _group_by_subset(loop, each)
+    ):
         memory.assumed, own = set(), {member.op for member in members}
         first, is_written = members[0], any(member.is_insertion for member in members)
-        others = (e for e in touches if e.op not in own and (is_written or e.kind is not READ))
-        if all(is_apart(first, effect) for effect in others) and (
+        others = (e for e in effects if e.op not in own and (is_written or e.kind is not READ))
+        if all(is_disjoint_from(first, effect) for effect in others) and (
             not is_written or memory.assume_injective(first.array)
         ):
             groups.append(_Group(members, noalias=memory.assumed))
@@ -243,13 +244,13 @@ def _sequential(op: Operation | Block) -> Loop | None:
     return Loop.of(op) if lookup(op, SequentialLoop) else None
 
 
-def _by_place(loop: Loop, subsets: Iterable[Subset]) -> Iterable[list[Subset]]:
+def _group_by_subset(loop: Loop, subsets: Iterable[Subset]) -> Iterable[list[Subset]]:
     """The subsets that each iteration moves once, in groups with the same part."""
-    places: dict[object, list[Subset]] = defaultdict(list)
+    groups: dict[object, list[Subset]] = defaultdict(list)
     for subset in subsets:
         if subset.op.parent is loop.body:
-            places[subset.key].append(subset)
-    return places.values()
+            groups[subset.key].append(subset)
+    return groups.values()
 
 
 def _subsets_of(loop: Loop, slot: int) -> list[Subset] | None:

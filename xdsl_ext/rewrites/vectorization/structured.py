@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import NoneAttr, ShapedType, TensorType, VectorType
+from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation, OpResult, SSAValue
-from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xdsl_ext.analysis.effects import is_dead
 from xdsl_ext.analysis.indices import evaluate
-from xdsl_ext.analysis.memory import Memory
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.vector import MultiReductionOp
 from xdsl_ext.dialects.vector.kinds import Kind, kind_of
@@ -124,7 +126,7 @@ def plan_vectorization(
         for output, access in enumerate(accesses[len(model.inputs) :])
         if access
     ]
-    check_aliases(model, memory := Memory(op))
+    check_aliases(model, memory := MemoryAnalysis(op))
     return Vectorization(model, domain, accesses, reductions, memory.assumed)
 
 
@@ -170,3 +172,26 @@ def _plan_update(
         )
         raise Refusal(model.op, reason)
     return None
+
+
+@dataclass(frozen=True)
+class Vectorize(RewritePattern):
+    """Leaves the ops that must be refused, and most of those whose transfers must be unrolled.
+
+    As in MLIR, a schedule may count on that to leave a whole convolution for later. A named op may
+    be unrolled along one dimension of each operand.
+    """
+
+    nd_extract: bool = False
+    contractions: bool = True
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if Structured.of(op) is None:
+            return
+        with suppress(Refusal):
+            plan = plan_vectorization(
+                op, nd_extract=self.nd_extract, contractions=self.contractions
+            )
+            limit = 0 if isinstance(op, GenericOp) else 1
+            if all(access.unrolled_dims <= limit for access in plan.accesses if access):
+                plan.apply(rewriter)

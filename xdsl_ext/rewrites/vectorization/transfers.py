@@ -9,14 +9,14 @@ from xdsl_ext.dialects.mixed import join
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.rewrites.canonicalization.transfers import loops_of
 from xdsl_ext.rewrites.canonicalization.vector import VectorPatterns
-from xdsl_ext.rewrites.vectors import Lanes, Place, VectorBuilder
+from xdsl_ext.rewrites.vectors import Lanes, TransferAccess, VectorBuilder
 
 FOLD_SLICES = VectorPatterns()
 FOLD_PADDING = VectorPatterns()
 MINOR_IDENTITY = VectorPatterns()
 
 
-def _through(builder: VectorBuilder, transfer: Subset, slice: Subset) -> Place | None:
+def _through(builder: VectorBuilder, transfer: Subset, slice: Subset) -> TransferAccess | None:
     """The place in a whole tensor of a transfer on a slice of it."""
     kept = [dim for dim in slice.dims if dim is not None]
     starts = [span.offset for span in slice.spans]
@@ -25,7 +25,7 @@ def _through(builder: VectorBuilder, transfer: Subset, slice: Subset) -> Place |
             return None
         starts[dim] += span.offset * slice.spans[dim].stride
     dims = [None if dim is None else kept[dim] for dim in transfer.dims]
-    return Place(slice.array, list(map(builder.value, starts)), dims, mask=transfer.mask)
+    return TransferAccess(slice.array, list(map(builder.value, starts)), dims, mask=transfer.mask)
 
 
 @FOLD_SLICES.on(vector.TransferReadOp)
@@ -71,7 +71,7 @@ def read_of_pad(op: vector.TransferReadOp, rewriter: PatternRewriter) -> None:
     ):
         builder, place = (
             VectorBuilder.before(op, rewriter),
-            Place(pad.source, op.indices, transfer.dims, padded),
+            TransferAccess(pad.source, op.indices, transfer.dims, padded),
         )
         builder.replace(op, builder.read(place, shape_of(op.result), value))
 
@@ -87,7 +87,7 @@ def minor_identity(op: TransferOp, rewriter: PatternRewriter) -> None:
     dims = tuple(range(min(used, default=rank), rank))
     box = {dim: transfer.spans[dim].size.constant for dim in dims}
     builder, shape = VectorBuilder.before(op, rewriter), list(box.values())
-    place = Place(
+    place = TransferAccess(
         op.source, op.indices, dims, transfer.clipped, op.mask and builder.reshape(op.mask, shape)
     )
     lanes = Lanes(transfer.part, loops_of(transfer))

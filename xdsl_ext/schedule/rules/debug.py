@@ -8,9 +8,9 @@ from xdsl_ext.diagnostics import DiagnosticError, emit, error, remark
 from xdsl_ext.dialects.transform.debug import EmitParamAsRemarkOp, EmitRemarkAtOp, PrintOp, VerifyOp
 from xdsl_ext.schedule.failures import DefiniteFailure
 from xdsl_ext.schedule.invalidation import describe
-from xdsl_ext.schedule.journal import isolated_around
 from xdsl_ext.schedule.registry import Results, rule, rule_per_target
 from xdsl_ext.schedule.state import State
+from xdsl_ext.schedule.undo_log import isolated_around
 
 
 @rule(EmitRemarkAtOp)

@@ -6,7 +6,7 @@ from xdsl_ext.dialects.transform.fusion import (
     EraseUnnecessaryInputsPatternsOp,
     FuseElementwiseOpsPatternsOp,
 )
-from xdsl_ext.rewrites.elementwise.candidates import Options
+from xdsl_ext.rewrites.elementwise.group import Options
 from xdsl_ext.rewrites.elementwise.patterns import all_patterns, input_patterns
 from xdsl_ext.schedule.registry import pattern_set
 

@@ -10,8 +10,7 @@ from xdsl_ext.dialects.transform.handles import (
 )
 from xdsl_ext.schedule.failures import SilenceableFailure
 from xdsl_ext.schedule.registry import Results, rule
-from xdsl_ext.schedule.state import State
-from xdsl_ext.schedule.typecheck import check_size
+from xdsl_ext.schedule.state import State, check_size
 
 
 @rule(CastOp)

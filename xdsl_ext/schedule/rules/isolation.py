@@ -26,7 +26,7 @@ def alternatives(op: AlternativesOp, state: State) -> Results:
     found = error(op, "all alternatives failed")
     for number, region in enumerate(op.alternatives):
         try:
-            with state.journal.transaction():
+            with state.undo_log.transaction():
                 return state.run(region, [scopes])
         except SilenceableFailure as failure:
             reason = failure.diagnostics[0]
@@ -60,7 +60,7 @@ def as_scope(op: AsScopeOp, state: State) -> Results:
     scope, put_back = plan.apply(state.rewriter)
     with state.tracked([scope]) as (held,):
         try:
-            with state.journal.transaction():
+            with state.undo_log.transaction():
                 yielded = state.run(op.body, [[scope]])
         except SilenceableFailure:
             put_back()

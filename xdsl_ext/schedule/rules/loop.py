@@ -14,9 +14,8 @@ from xdsl_ext.rewrites.loops.siblings import plan_sibling_fusion
 from xdsl_ext.rewrites.loops.unroll import plan_unrolling
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
-from xdsl_ext.schedule.registry import Results, rule
+from xdsl_ext.schedule.registry import Results, rule, targets_of
 from xdsl_ext.schedule.state import State
-from xdsl_ext.schedule.targets import targets_of
 
 _LOOPS = scf.ForOp, scf.ParallelOp, scf.WhileOp, ForallOp, affine.ForOp, affine.ParallelOp
 

@@ -17,10 +17,9 @@ from xdsl_ext.rewrites.tiling.split import plan_split
 from xdsl_ext.rewrites.tiling.tile import Tiled, plan_scalarization, plan_tiling
 from xdsl_ext.rewrites.tiling.tileable import as_tileable
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
-from xdsl_ext.schedule.registry import Results, rule
+from xdsl_ext.schedule.registry import Results, rule, targets_of
 from xdsl_ext.schedule.sizes import all_sizes, shared_sizes, sizes_per_target
 from xdsl_ext.schedule.state import State
-from xdsl_ext.schedule.targets import targets_of
 
 _UNTILEABLE = "only TilingInterface ops are supported", "target op"
 
@@ -35,8 +34,8 @@ def _handles(op: Operation, tiled: Sequence[Tiled]) -> Results:
 @rule(ops.TileUsingForOp)
 def tile_using_for(op: ops.TileUsingForOp, state: State) -> Results:
     rows = sizes_per_target(op, op.sizes, len(state.ops(op.target)), state)
-    complaint = "only ops implementing TilingInterface are supported"
-    targets = targets_of(op, state, as_tileable, complaint, "target op")
+    mismatch = "only ops implementing TilingInterface are supported"
+    targets = targets_of(op, state, as_tileable, mismatch, "target op")
     for tileable in filter(None, map(as_tileable, targets)):
         if (found := len(op.sizes)) > (rank := len(tileable.extents)):
             message = f"too many tiles provided, expected at most {rank} found {found}"
@@ -119,8 +118,8 @@ def _chunks(op: ops.SplitOp, state: State) -> list[list[Mixed]]:
         raise SilenceableFailure(error(op, message))
     if op.dynamic_chunk_sizes is None:
         return [[op.static_chunk_sizes.value.data]] * targets
-    complaint = "expected dynamic split point handle to point to a single-result index-typed op"
-    sizes = all_sizes(op, op.dynamic_chunk_sizes, state, complaint, "dynamic split point")
+    mismatch = "expected dynamic split point handle to point to a single-result index-typed op"
+    sizes = all_sizes(op, op.dynamic_chunk_sizes, state, mismatch, "dynamic split point")
     if op.multiway:
         return [sizes]
     if len(sizes) != targets:

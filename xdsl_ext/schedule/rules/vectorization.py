@@ -19,7 +19,6 @@ from xdsl_ext.rewrites.canonicalization.vector import SHAPING
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.vectorization import contraction, lowering, transfers
-from xdsl_ext.rewrites.vectorization.children import Vectorize
 from xdsl_ext.rewrites.vectorization.contraction_lowering import (
     by_dot_products,
     by_outer_products,
@@ -27,12 +26,11 @@ from xdsl_ext.rewrites.vectorization.contraction_lowering import (
     lower_contraction,
 )
 from xdsl_ext.rewrites.vectorization.hoisting import plan_subset_hoisting, plan_transfer_hoisting
-from xdsl_ext.rewrites.vectorization.structured import Vectorization, plan_vectorization
+from xdsl_ext.rewrites.vectorization.structured import Vectorization, Vectorize, plan_vectorization
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
-from xdsl_ext.schedule.registry import Results, pattern_set, rule, rule_per_target
+from xdsl_ext.schedule.registry import Results, pattern_set, rule, rule_per_target, targets_of
 from xdsl_ext.schedule.sizes import shared_sizes
 from xdsl_ext.schedule.state import State
-from xdsl_ext.schedule.targets import targets_of
 
 _FAILED = "Attempted to vectorize, but failed: "
 

@@ -12,8 +12,8 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from xdsl_ext.analysis.effects import is_movable, is_speculatable
 from xdsl_ext.analysis.indices import at_most, read
-from xdsl_ext.analysis.motion import is_movable, is_speculatable
 from xdsl_ext.dialects import linalg
 from xdsl_ext.dialects.interfaces import ResultShape, lookup
 from xdsl_ext.dialects.mixed import Mixed, Slice, join

@@ -14,7 +14,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl_ext.analysis.indices import Index
 from xdsl_ext.dialects.interfaces import is_buffer
 from xdsl_ext.dialects.shapes import shape_of
-from xdsl_ext.rewrites.vectors import Place, Shape, VectorBuilder, element_of
+from xdsl_ext.rewrites.vectors import Shape, TransferAccess, VectorBuilder, element_of
 
 Point = Sequence[Index]
 Element = Callable[["NestBuilder", Point], SSAValue]
@@ -92,6 +92,6 @@ class NestBuilder(VectorBuilder):
             return self.read(self._whole(value), shape_of(value))
         return value if isinstance(type, TensorType) else self.load(value, ())
 
-    def _whole(self, array: SSAValue) -> Place:
+    def _whole(self, array: SSAValue) -> TransferAccess:
         dims = range(len(shape_of(array)))
-        return Place(array, [self.value(Index(0)) for _ in dims], dims)
+        return TransferAccess(array, [self.value(Index(0)) for _ in dims], dims)

@@ -19,7 +19,7 @@ def isolated_around(op: Operation) -> Operation:
     return op
 
 
-class Journal:
+class UndoLog:
     """Nested transactions. The payload is saved piecemeal, just before a part of it may change."""
 
     def __init__(self) -> None:

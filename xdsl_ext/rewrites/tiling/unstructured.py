@@ -1,4 +1,4 @@
-"""Tiles of `tensor.pad`: the part of the source under the tile, padded to the tile's size."""
+"""Tiles of the ops that have no indexing maps: `tensor.pad` and `linalg.softmax`."""
 
 from collections.abc import Sequence
 
@@ -7,16 +7,29 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.effects import is_buffer
 from xdsl_ext.analysis.indices import Index, clamp, extents, read
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import Span
+from xdsl_ext.dialects.linalg import SoftmaxOp
 from xdsl_ext.dialects.mixed import as_shape, join, split
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.tiling.slices import take
-from xdsl_ext.rewrites.tiling.tileable import Tile, Tileable, as_tileable, shift
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.tiling.tileable import (
+    Tile,
+    Tileable,
+    TileOrder,
+    as_tileable,
+    extract_box,
+    recreate,
+    shift,
+)
 
 
 @as_tileable.register(tensor.PadOp)
 class TileablePad(Tileable):
+    """A tile is the part of the source under it, padded to its size."""
+
     def __init__(self, op: tensor.PadOp) -> None:
         self.pad = op
         self.low = [read(entry) for entry in join(op.static_low, op.low)]
@@ -34,7 +47,7 @@ class TileablePad(Tileable):
             inside[axis] = Span(first, end - first)
             low[axis] = clamp(start * -1, span.size)
             high[axis] = span.size - low[axis] - (end - first)
-        source = take(builder, self.pad.source, tuple(inside))
+        source = extract_box(builder, self.pad.source, tuple(inside))
         static_low, lows = split([builder.mixed(amount) for amount in low])
         static_high, highs = split([builder.mixed(amount) for amount in high])
         shape = as_shape([builder.mixed(span.size) for span in self.written(0, tile)])
@@ -48,3 +61,34 @@ class TileablePad(Tileable):
         for axis, span in tile.items():
             shift(inner, region.block.args[axis], span.offset)
         return op
+
+
+@as_tileable.register(SoftmaxOp)
+class TileableSoftmax(Tileable):
+    """A tile is any set of whole rows."""
+
+    def __init__(self, op: SoftmaxOp) -> None:
+        super().__init__(op, extents(op.output), [op.output] if op.results else [])
+        self.input, self.output, self.dimension = op.input, op.output, op.dimension.value.data
+
+    @property
+    def indivisible(self) -> Sequence[int]:
+        return [self.dimension]
+
+    def check(self, order: TileOrder, memory: MemoryAnalysis) -> None:
+        super().check(order, memory)
+        if not (order.sizes and is_buffer(self.output)):
+            return
+        if not memory.assume_injective(self.output):
+            raise Refusal(self.op, "the elements of its output may overlap")
+        in_place = self.input is self.output
+        if not in_place and not memory.assume_disjoint(self.input, self.output):
+            raise Refusal(self.op, "its output may overlap its input")
+
+    def build(
+        self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
+    ) -> Operation:
+        box = self.written(0, tile)
+        wholes = self.input, *(destinations or [self.output])
+        parts = {whole: extract_box(builder, whole, box) for whole in dict.fromkeys(wholes)}
+        return builder.insert(recreate(self.op, [parts[whole] for whole in wholes]))

@@ -16,7 +16,7 @@ from xdsl_ext.rewrites.elementwise.access import Access, accesses
 from xdsl_ext.rewrites.tiling.generic import generalize
 
 
-class Draft:
+class GenericEditor:
     """A structured op on tensors while it is edited. Arguments of the body stand for operands."""
 
     def __init__(self, op: Operation, rewriter: PatternRewriter) -> None:
