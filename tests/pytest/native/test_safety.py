@@ -41,7 +41,7 @@ THROUGH_VIEW = f"\nmemref.store %x, %v[%c1] : {VIEW}"
         f"affine.for %i = 0 to 3 {{ %at = affine.apply affine_map<(i)[n] -> (n - i)>(%i)[%n]{STORE} }}",
         f"%end = arith.addi %n, %c1 : index %low = arith.minsi %end, %c4 : index %at = arith.subi %low, %c1 : index{STORE}",
         f"affine.for %at = 0 to 9 {{ %in = arith.cmpi slt, %at, %n : index scf.if %in {{{STORE} }} }}",
-        f"%at = affine.apply affine_map<()[n] -> (7 mod n)>()[%n]{STORE}",
+        f"%at = affine.apply affine_map<()[n] -> (7 mod n)>()[%small]{STORE}",
         f"%at = arith.divsi %c4, %n : index{STORE}",
         f"%v = memref.subview %m[%n] [%small] [%c1] : {M} to {VIEW}{THROUGH_VIEW}",
         f"%v = memref.subview %m[%c1] [%n] [%c1] : {M} to {VIEW}{THROUGH_VIEW}",
@@ -105,6 +105,13 @@ def test_fails_where_numpy_does(body):
             2**62,
             "past the limit of .* elements",
         ),
+        (
+            f"%at = affine.min affine_map<()[n] -> (1 mod n, 3)>()[%n] %a = memref.cast %m : {M} to memref<4xi32> memref.store %x, %a[%at] : memref<4xi32>",
+            -(2**44),
+            "which is not positive",
+        ),
+        (f"%a = memref.alloc() : memref<4xi32, strided<[1], offset: {2**62}>>", 0, "offset"),
+        (f"%a = memref.alloc() : memref<{'1x' * 65}i32>", 0, "65 dimensions"),
         ("%g = ub.poison : () -> () func.call_indirect %g() : () -> ()", 0, "cannot be executed"),
         ("%v = vector.vscale", 0, "'vector.vscale' op is not supported by the native engine"),
     ],
@@ -216,6 +223,15 @@ def test_memory_never_shows_an_earlier_call(writes):
     )
     assert dirty(99, 0).all()
     assert_agree(functions, 1, 2)
+
+
+def test_a_view_that_is_handed_on_shows_no_earlier_call_around_it():
+    f = native("""!m = memref<65536xi32>  !part = memref<?xi32, strided<[1]>>
+    func.func @f(%x: i32, %n: index) -> !part {
+      %a = memref.alloc() : !m  %v = memref.subview %a[0] [%n] [1] : !m to !part
+      linalg.fill ins(%x : i32) outs(%v : !part)  return %v : !part }""")  # fmt: skip
+    assert f(99, 65536).all()
+    assert f(1, 4).base.view(np.int32).sum() == 4
 
 
 def test_a_callee_that_needs_distinct_arguments_checks_them():

@@ -87,12 +87,14 @@ class _Walk:
     def _op(self, op: Operation, known: list[_Box]) -> Iterator[_Box]:
         access = Access.of(op)
         for buffer in self._operands.get(op, ()):
-            box, writes = self._all(buffer), False
             if access:
                 box = tuple(_Interval(o, o + n) for o, n in zip(access.offsets, access.sizes))
                 writes = access.writes
             elif isinstance(op, memref.CopyOp):
-                writes = op.source is not buffer
+                box, writes = self._all(buffer), op.source is not buffer
+            else:  # Whoever gets a view can reach the rest of its allocation.
+                buffer = self._whole or self._allocation
+                box, writes = self._all(buffer), False
             box = self._in_whole(buffer, box)
             if not writes and not _covers(known, box):
                 raise _Exposed

@@ -41,7 +41,10 @@ def apply_map(e: Emitter, map: AffineMap, operands: Sequence[SSAValue]) -> list[
             return values[expr.position + map.num_dims * isinstance(expr, AffineSymExpr)]
         assert isinstance(expr, AffineBinaryOpExpr)
         left, right, kind = evaluate(expr.lhs), evaluate(expr.rhs), expr.kind.name.lower()
-        return OPERATIONS[kind](left, right if kind in ("add", "mul") else _divisor(e, right))
+        if kind not in ("add", "mul"):
+            # MLIR leaves a negative divisor undefined, and the proofs of bounds rule it out.
+            e.require(_divisor(e, right) > 0, "divides by {}, which is not positive", right)
+        return OPERATIONS[kind](left, right)
 
     return [evaluate(result) for result in map.results]
 

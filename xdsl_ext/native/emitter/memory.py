@@ -21,12 +21,19 @@ from xdsl_ext.native.analysis.work import LANES
 from xdsl_ext.native.builder import I1, I8, PTR, VOID, Value
 from xdsl_ext.native.emitter.core import Emitter, rule
 from xdsl_ext.native.emitter.overlap import ranges_meet
-from xdsl_ext.native.emitter.values import Memref, Native, filled, number_type, reach, row_major
+from xdsl_ext.native.emitter.values import (
+    MAX_ELEMENTS,
+    Memref,
+    Native,
+    filled,
+    number_type,
+    reach,
+    row_major,
+)
 from xdsl_ext.native.runtime import memory
 from xdsl_ext.native.runtime.memory import ALIGNMENT, Allocation
 from xdsl_ext.native.runtime.state import process_wide
 
-_MAX_BYTES = 1 << 47
 _STACK_BUFFER, _STACK_TOTAL = 1 << 15, 1 << 18
 """The bytes that one buffer, and all of them together, may take of a thread's stack."""
 _HOISTED = 1 << 26
@@ -58,7 +65,7 @@ def permanent(e: Emitter) -> Value:
 
 def is_moderate(e: Emitter, sizes: Sequence[Value], strides: Sequence[Value]) -> Value:
     """Whether sizes are not negative, and so small that `reach` cannot overflow."""
-    limit = e.b.index(_MAX_BYTES)
+    limit = e.b.index(MAX_ELEMENTS)
     limits = (limit.binary("udiv", abs(stride).max(1)) for stride in strides)
     tests = zip(sizes, strides, limits)
     return e.b.all(size.compare("ule", most) & (abs(step) >= 0) for size, step, most in tests)
@@ -72,7 +79,7 @@ def is_countable(e: Emitter, sizes: Sequence[Value]) -> Value:
 
 def require_countable(e: Emitter, sizes: Sequence[Value]) -> None:
     e.require(e.b.all(size >= 0 for size in sizes), "has a negative size in the shape {}", sizes)
-    message = f"has the shape {{}}, which is past the limit of {_MAX_BYTES} elements"
+    message = f"has the shape {{}}, which is past the limit of {MAX_ELEMENTS} elements"
     e.require(is_countable(e, sizes), message, sizes, fault=Unsupported)
 
 

@@ -24,11 +24,15 @@ from xdsl.ir import Attribute
 from xdsl.utils.hints import isa
 from xdsl.utils.type import get_element_type_or_self
 
+from xdsl_ext.calling.arrays import check_rank
 from xdsl_ext.calling.dtypes import MEMREFS, dtype_of
 from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.calling.layouts import strided_layout
 from xdsl_ext.native.builder import F32, F64, I1, I16, I64, PTR, Builder, Type, Value
 from xdsl_ext.native.frames import padded_rank
+
+MAX_ELEMENTS = 1 << 47
+"""More than any memory holds, and so few that their addresses cannot wrap around."""
 
 _FLOATS = {"f16": I16, "bf16": I16, "f32": F32, "f64": F64}
 """A narrow float is held as its bits, and widened for each op."""
@@ -166,6 +170,9 @@ def leaves(value: Native) -> list[Value]:
 
 def leaf_types(type: Attribute) -> list[Type]:
     if isinstance(type, MEMREFS):
+        check_rank(padded_rank(type))
+        if (layout := strided_layout(type)) and abs(layout.get_offset() or 0) > MAX_ELEMENTS:
+            raise Unsupported(f"uses the type {type}, whose offset no memory could hold")
         return [*_HEADER.values(), *[I64] * (2 * padded_rank(type))]
     if isinstance(type, VectorType):
         shape = vector_shape(type)
