@@ -153,13 +153,14 @@ class _Number(Protocol):
 
 
 Size = TypeVar("Size", bound=_Number)
+_Size_co = TypeVar("_Size_co", bound=_Number, covariant=True)
 
 
-class Sizes(Protocol[Size]):
+class Sizes(Protocol[_Size_co]):
     """The numbers in which the caller of `ResultShape` computes."""
 
-    def value(self, value: int | SSAValue, /) -> Size: ...
-    def dim(self, shaped: SSAValue, axis: int, /) -> Size: ...
+    def value(self, value: int | SSAValue, /) -> _Size_co: ...
+    def dim(self, shaped: SSAValue, axis: int, /) -> _Size_co: ...
 
 
 @dataclass(frozen=True)

@@ -55,8 +55,9 @@ class SpeculatableIf(ConditionallySpeculatable):
 
 def _has_positive_divisor(op: Operation) -> bool:
     divisor = op.operands[-1].owner
-    is_constant = isinstance(divisor, Operation) and not divisor.operands
-    value = divisor.properties.get("value") if is_constant else None
+    if not isinstance(divisor, Operation) or divisor.operands:
+        return False
+    value = divisor.properties.get("value")
     return isinstance(value, IntegerAttr) and value.value.data > 0
 
 
