@@ -401,7 +401,8 @@ def test_fusion_in_a_scope_takes_no_counter_for_a_symbol():
     "body",
     [
         TRIANGLE.replace("affine_map<(d) -> (d)>(%o)", "%o"),
-        "%k = affine.apply affine_map<()[s] -> (s floordiv 2)>()[%o]" + TRIANGLE.replace("(%o)", "(%k)"),
+        "%k = affine.apply affine_map<()[s] -> (s floordiv 2)>()[%o]"
+        + TRIANGLE.replace("(%o)", "(%k)"),
         "%k = arith.minsi %o, %o : index" + TRIANGLE.replace("(%o)", "(%k)"),
     ],
 )
