@@ -28,7 +28,10 @@ BUFFERIZE = [
     "--one-shot-bufferize=bufferize-function-boundaries "
     "function-boundary-type-conversion=identity-layout-map",
 ]
-TO_LOOPS = ["--convert-bufferization-to-memref", "--convert-linalg-to-loops", "--scf-forall-to-for"]
+TO_LOOPS = [
+    "--lower-vector-mask", "--lower-vector-multi-reduction", "--lower-vector-mask",
+    "--convert-bufferization-to-memref", "--convert-linalg-to-loops", "--scf-forall-to-for",
+]  # fmt: skip
 CHECKS = ["--lower-affine", "--generate-runtime-verification"]
 TO_LLVM = [
     "--convert-vector-to-scf", "--expand-strided-metadata", "--lower-affine", "--arith-expand",

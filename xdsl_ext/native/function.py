@@ -4,7 +4,6 @@ import ctypes
 import struct
 from array import array
 from collections.abc import Callable, Mapping, Sequence
-from operator import call
 from typing import Any
 
 import numpy as np
@@ -118,7 +117,7 @@ class NativeFunction:
                 self._poll()
 
         try:
-            parts = [*map(call, code.packers, values)]
+            parts = [pack(value) for pack, value in zip(code.packers, values)]
         except Fault as fault:
             raise self._lowered.error(self._lowered.entries[0], fault) from None
         header = _HEADER.pack(self._threads, self._host, id(serve))
