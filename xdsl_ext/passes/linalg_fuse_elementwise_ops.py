@@ -22,10 +22,11 @@ class LinalgFuseElementwiseOps(Pass):
 
     fuse_named: bool = False
     multi_use: bool = False
+    no_recompute: bool = False
     remarks: bool = False
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
-        options = Options(self.fuse_named, self.multi_use)
+        options = Options(self.fuse_named, self.multi_use, self.no_recompute)
         rewriter = PatternRewriter(InsertPoint.at_end(module.body.block))
         # Neighbours are fused first, because a reshape that moves may come between them.
         for patterns in (fusion_patterns(options), all_patterns(options)):

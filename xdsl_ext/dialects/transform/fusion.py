@@ -22,17 +22,24 @@ class EraseUnnecessaryInputsPatternsOp(PatternsOp):
 class FuseElementwiseOpsPatternsOp(PatternsOp):
     """In `apply_patterns`, stands for the patterns of the pass `linalg-fuse-elementwise-ops`.
 
-    The attributes `fuse_named` and `multi_use` are the options of the pass. It consumes nothing,
-    returns nothing, and never fails. MLIR does not have this op.
+    The attributes `fuse_named`, `multi_use` and `no_recompute` are the options of the pass. It
+    consumes nothing, returns nothing, and never fails. MLIR does not have this op.
     """
 
     name = "transform.apply_patterns.linalg.fuse_elementwise_ops"
 
     fuse_named = opt_prop_def(UnitAttr)
     multi_use = opt_prop_def(UnitAttr)
+    no_recompute = opt_prop_def(UnitAttr)
 
     irdl_options = (ParsePropInAttrDict(),)
 
-    def __init__(self, *, fuse_named: bool = False, multi_use: bool = False) -> None:
-        properties = {"fuse_named": flag(fuse_named), "multi_use": flag(multi_use)}
+    def __init__(
+        self, *, fuse_named: bool = False, multi_use: bool = False, no_recompute: bool = False
+    ) -> None:
+        properties = {
+            "fuse_named": flag(fuse_named),
+            "multi_use": flag(multi_use),
+            "no_recompute": flag(no_recompute),
+        }
         IRDLOperation.__init__(self, properties=properties)

@@ -23,6 +23,7 @@ from xdsl_ext.compat.splats import splat, stored_bytes
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.operands import element_type_of
 from xdsl_ext.rewrites.elementwise.access import accesses
+from xdsl_ext.rewrites.elementwise.group import is_copy
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import views_of
 
@@ -64,7 +65,7 @@ def _uniform(operand: SSAValue, user: Structured, rewriter: PatternRewriter) -> 
 
 def transpose_constant(model: Structured, rewriter: PatternRewriter) -> None:
     """Replace an op that only permutes the dimensions of a constant by a new constant."""
-    if (len(model.inputs), model.yielded) != (1, model.body.args[:1]):
+    if not is_copy(model):
         return
     source, output = accesses(model)
     views = views_of(source.value)
@@ -73,7 +74,6 @@ def transpose_constant(model: Structured, rewriter: PatternRewriter) -> None:
         isinstance(elements, DenseIntOrFPElementsAttr)
         and isa(type, TensorType[AnyDenseElement])
         and type.has_static_shape()
-        and model.body.first_op is model.body.last_op
         and all(map.is_projected_permutation() for map in model.maps)
         and all(len(map.results) == model.num_loops for map in model.maps)
         and all(view.has_one_use() for view in views)

@@ -8,7 +8,13 @@ from itertools import takewhile
 
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
-from xdsl.ir.affine import AffineBinaryOpExpr, AffineDimExpr, AffineExpr, AffineMap
+from xdsl.ir.affine import (
+    AffineBinaryOpExpr,
+    AffineBinaryOpKind,
+    AffineDimExpr,
+    AffineExpr,
+    AffineMap,
+)
 
 from xdsl_ext.analysis.effects import READ, Effect, effects
 from xdsl_ext.analysis.memory import MemoryAnalysis
@@ -31,6 +37,8 @@ class Options:
     """Whether named ops take part, apart from fills, contractions, convolutions and poolings."""
     multi_use: bool = False
     """Whether a producer with other users is fused, so that the fused op gives its results too."""
+    no_recompute: bool = False
+    """Whether a producer stays if its elements would be computed more than once."""
 
     def admits(self, model: Structured) -> bool:
         return isinstance(model.op, GenericOp) or (self.named and _is_simple(model))
@@ -50,6 +58,13 @@ def on_tensors(op: Operation | Block) -> Structured | None:
 def is_contraction(model: Structured) -> bool:
     """Whether a named op is one that libraries and schedules look for, such as a matmul."""
     return bool(model.reduction_loops) and not isinstance(model.op, GenericOp | ReduceOp)
+
+
+def is_copy(model: Structured) -> bool:
+    """Whether an op only moves the elements of one input, as a transpose or a broadcast does."""
+    body = model.body
+    is_bare = len(model.inputs) == 1 and body.first_op is body.last_op
+    return is_bare and model.yielded == body.args[:1] and not model.reduction_loops
 
 
 def _is_simple(model: Structured) -> bool:
@@ -140,6 +155,8 @@ class FusionGroup:
         loops, *others = {_producer_iteration(model, read) for read in candidate.reads}
         if others:
             raise Refusal(op, "the producer is read at more than one index in each iteration")
+        if self._options.no_recompute and not is_copy(model) and self._repeats(loops):
+            raise Refusal(op, "the consumer reads each element of the producer more than once")
         self._check_other_uses(candidate, loops)
         first = len(model.inputs)
         wanted = set(candidate.other_uses.values())
@@ -153,6 +170,12 @@ class FusionGroup:
             raise Refusal(op, "the static sizes of the producer and the consumer disagree")
         self._check_effects(op, loops)  # Last, since it may assume that arguments are distinct.
         return FusedProducer(model, loops, operands, kept)
+
+    def _repeats(self, loops: AffineMap) -> bool:
+        """Whether two iterations of the consumer may need the same one of a producer."""
+        alone = {loop for index in loops.results for loop in index.used_dims() if _is_line(index)}
+        extents = enumerate(self.consumer.static_extents)
+        return any(extent != 1 and loop not in alone for loop, extent in extents)
 
     def _check_other_uses(self, candidate: _Candidate, loops: AffineMap) -> None:
         op = candidate.model.op
@@ -196,6 +219,14 @@ class FusionGroup:
                     raise Refusal(op, "an operand of the producer would change a loop's extent")
             indices.append(composed)
         return Access(access.value, AffineMap(loops.num_dims, 0, tuple(indices)))
+
+
+def _is_line(index: AffineExpr) -> bool:
+    """Whether an index follows one loop, with no division."""
+    if not isinstance(index, AffineBinaryOpExpr):
+        return True
+    is_linear = index.kind in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
+    return is_linear and len(index.used_dims()) < 2 and _is_line(index.lhs) and _is_line(index.rhs)
 
 
 def _simplified(index: AffineExpr, num_dims: int) -> AffineExpr:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.diagnostics import Diagnostic, remark
 from xdsl_ext.dialects.linalg import GenericOp, TransposeOp
@@ -14,7 +15,7 @@ from xdsl_ext.rewrites.elementwise import bypass, constants, operands
 from xdsl_ext.rewrites.elementwise.access import is_consistent
 from xdsl_ext.rewrites.elementwise.expansion import plan_expansion
 from xdsl_ext.rewrites.elementwise.fusion import fuse
-from xdsl_ext.rewrites.elementwise.group import FusionGroup, Options, on_tensors
+from xdsl_ext.rewrites.elementwise.group import FusionGroup, Options, is_copy, on_tensors
 from xdsl_ext.rewrites.elementwise.reshape_pairs import merge_reshapes
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.reshapes import Reshape, views_of
@@ -75,6 +76,15 @@ class MoveReshape(RewritePattern):
                 plan_expansion(op, self.options).apply(rewriter)
 
 
+def _unshare_copies(model: Structured, rewriter: PatternRewriter) -> None:
+    """Give an op its own copy of each shared transpose or broadcast, which is free to fuse."""
+    for value in dict.fromkeys(model.inputs):
+        producer = on_tensors(value.owner)
+        if producer and is_copy(producer) and any(u.operation is not model.op for u in value.uses):
+            own = rewriter.insert(producer.op.clone(), InsertPoint.before(producer.op))
+            rewriter.replace_uses_with_if(value, own.results[0], lambda u: u.operation is model.op)
+
+
 def input_patterns() -> list[RewritePattern]:
     """Merges equal inputs of generic ops, and removes unread ones."""
     return [SimplifyStructured(GenericOp, [operands.erase_unnecessary_inputs])]
@@ -91,6 +101,7 @@ def fusion_patterns(options: Options) -> list[RewritePattern]:
         operands.detach_unread_outputs,
         bypass.bypass_input_casts,
         bypass.absorb_result_cast,
+        *([_unshare_copies] if options.no_recompute else []),
     ]
     return [
         *map(Simplify, (bypass.resolve_dim, merge_reshapes)),

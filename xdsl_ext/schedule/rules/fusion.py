@@ -18,4 +18,5 @@ def erase_unnecessary_inputs(op: EraseUnnecessaryInputsPatternsOp) -> list[Rewri
 
 @pattern_set(FuseElementwiseOpsPatternsOp)
 def fuse_elementwise_ops(op: FuseElementwiseOpsPatternsOp) -> list[RewritePattern]:
-    return all_patterns(Options(op.fuse_named is not None, op.multi_use is not None))
+    flags = op.fuse_named, op.multi_use, op.no_recompute
+    return all_patterns(Options(*(flag is not None for flag in flags)))
