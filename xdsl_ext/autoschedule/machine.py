@@ -43,11 +43,9 @@ def size_of(element: Attribute) -> int:
 def _data_caches() -> dict[str, int]:
     """The sizes that Linux gives, by the name of their field."""
     sizes: dict[str, int] = {}
-    for folder in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
-        level, kind, size = ((folder.parent / n).read_text().strip() for n in _FILES)
+    for found in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
+        files = map(found.with_name, ("level", "type", "size"))
+        level, kind, size = (file.read_text().strip() for file in files)
         if kind != "Instruction" and level in ("1", "2"):
             sizes[f"l{level}_bytes"] = int(size.removesuffix("K")) << 10
     return sizes
-
-
-_FILES = "level", "type", "size"

@@ -25,7 +25,7 @@ def random_op(rng, element):
     def of(shape):
         return element if shape is None else spell(shape, element)
 
-    shape = [rng.choice([1, 2, 3, 4, 8]) for _ in range(rng.randint(1, 3))]
+    shape = [rng.choice([1, 2, 3, 4, 6, 8]) for _ in range(rng.randint(1, 3))]
     order, some = rng.sample(range(len(shape)), len(shape)), rng.randint(1, len(shape))
     kind = rng.choice(["add", "mul", "maxsi" if element == "i16" else "maximumf"])
     match rng.randrange(8):

@@ -1,6 +1,6 @@
 """Moving the lanes of vectors. NumPy works out which goes where, and shuffles put them there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import Any
 
@@ -42,6 +42,11 @@ def _gather(rows: Sequence[Value], lanes: Sequence[tuple[int, int]]) -> Value:
     sources: dict[int, dict[int, int]] = {}
     for position, (row, lane) in enumerate(lanes):
         sources.setdefault(row, {})[position] = lane
+    first, last = rows[lanes[0][0]], rows[list(sources)[-1]]
+    if len(sources) == 2 and first.lanes == last.lanes:
+        return first.shuffle(
+            [lane + first.lanes * (rows[row] is last) for row, lane in lanes], last
+        )
     result, count = None, len(lanes)
     for row, taken in sources.items():
         if len(taken) == 1 and len(sources) > 1:
@@ -65,7 +70,29 @@ def broadcast(value: Native, shape: Sequence[int]) -> Vector:
 def transposed(vector: Vector, order: Sequence[int]) -> Vector:
     if list(order) == sorted(order):
         return vector
-    return rearrange(lambda lanes: lanes.transpose(order), vector)
+    places = np.arange(prod(vector.shape)).reshape(vector.shape)
+    wanted = places.transpose(order)
+    if order[-1] != len(order) - 1:
+        for pick in _butterfly(order[-1], vector.shape):
+            vector, places = rearrange(pick, vector), pick(places)
+    _, found = np.unique(places, return_index=True)
+    return rearrange(lambda lanes: lanes.ravel()[found[wanted]], vector)
+
+
+def _butterfly(axis: int, shape: Sequence[int]) -> Iterator[Callable[[Any], Any]]:
+    """Steps that transpose square blocks between an axis and the lanes, two rows at a time.
+
+    Each exchanges one bit of the two indices. A block of 8 takes 24 shuffles in place of 64 moves.
+    """
+    sizes = shape[axis], shape[-1]
+    if min(sizes) < 4:
+        return
+    bits = (min(sizes) - 1).bit_length()
+    padding = [(0, 0)] * (len(shape) - 2) + [(0, -size % (1 << bits)) for size in sizes]
+    yield lambda lanes: np.pad(np.moveaxis(lanes, axis, -2), padding, "edge")
+    row, lane = np.indices([size + extra for size, (_, extra) in zip(sizes, padding[-2:])])
+    for bit in reversed(range(bits)):
+        yield lambda lanes, swap=(row ^ lane) & 1 << bit: lanes[..., row ^ swap, lane ^ swap]
 
 
 def reshaped(vector: Vector, shape: Sequence[int]) -> Vector:

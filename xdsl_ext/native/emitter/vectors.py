@@ -49,7 +49,6 @@ _MOVES: dict[str, Callable[..., Any]] = {
     ),
     "shape_cast": lambda op, v: v.reshape(_shape(op)),
     "shuffle": lambda op, *halves: np.concatenate(np.atleast_1d(*halves))[[*op.mask.get_values()]],
-    "transpose": lambda op, v: v.transpose(op.permutation.get_values()),
 }
 """What the ops that only move lanes do, from the op and its operands as arrays."""
 
@@ -58,6 +57,11 @@ _MOVES: dict[str, Callable[..., Any]] = {
 def move(op: Operation, e: Emitter) -> Vector:
     pick = partial(_MOVES[op.name.removeprefix("vector.")], op)
     return rearrange(pick, *(e[operand] for operand in op.operands))
+
+
+@rule("vector.transpose")
+def transpose(op: Any, e: Emitter) -> Vector:
+    return transposed(e.vector(op.operands[0]), op.permutation.get_values())
 
 
 @rule("vector.broadcast")

@@ -10,7 +10,6 @@ from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 from xdsl.ir.affine import (
     AffineBinaryOpExpr,
-    AffineBinaryOpKind,
     AffineDimExpr,
     AffineExpr,
     AffineMap,
@@ -173,9 +172,8 @@ class FusionGroup:
 
     def _repeats(self, loops: AffineMap) -> bool:
         """Whether two iterations of the consumer may need the same one of a producer."""
-        alone = {loop for index in loops.results for loop in index.used_dims() if _is_line(index)}
         extents = enumerate(self.consumer.static_extents)
-        return any(extent != 1 and loop not in alone for loop, extent in extents)
+        return any(n != 1 and AffineDimExpr(loop) not in loops.results for loop, n in extents)
 
     def _check_other_uses(self, candidate: _Candidate, loops: AffineMap) -> None:
         op = candidate.model.op
@@ -219,14 +217,6 @@ class FusionGroup:
                     raise Refusal(op, "an operand of the producer would change a loop's extent")
             indices.append(composed)
         return Access(access.value, AffineMap(loops.num_dims, 0, tuple(indices)))
-
-
-def _is_line(index: AffineExpr) -> bool:
-    """Whether an index follows one loop, with no division."""
-    if not isinstance(index, AffineBinaryOpExpr):
-        return True
-    is_linear = index.kind in (AffineBinaryOpKind.Add, AffineBinaryOpKind.Mul)
-    return is_linear and len(index.used_dims()) < 2 and _is_line(index.lhs) and _is_line(index.rhs)
 
 
 def _simplified(index: AffineExpr, num_dims: int) -> AffineExpr:
