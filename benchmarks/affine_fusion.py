@@ -36,7 +36,7 @@ def rows() -> Iterator[list[str]]:
     (signature,) = signatures(unfused)
     modules = {"unfused": unfused, "fused": fused}
     interpreted = {name: xdsl_ext.function(module, "entry") for name, module in modules.items()}
-    yield from compare("NumPy", signature, interpreted)
+    yield from compare("The NumPy engine", signature, interpreted)
     if shutil.which("mlir-opt-22"):
         texts = {name: str(module) for name, module in modules.items()}
         texts["fused by MLIR"] = oracle.mlir_opt(TEXT, f"--{PASS}")
@@ -46,4 +46,4 @@ def rows() -> Iterator[list[str]]:
 
 
 if __name__ == "__main__":
-    print_table(["Backend", "Version", "Time", "Against unfused"], rows())
+    print_table(["Run by", "Version", "Time", "Against unfused"], rows())

@@ -1,4 +1,4 @@
-"""Draw the first table of docs/benchmarks.md. Run as `python -m benchmarks.plot`."""
+"""Draw the NumPy engine's table in docs/benchmarks.md. Run as `python -m benchmarks.plot`."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ ROW = re.compile(r"^\| `(\w+)` \| [\d.]+ \| [\d.]+ \((.+?)x\) \| [\d.]+ \((.+?)x
 
 
 def main() -> None:
-    names, *columns = zip(*ROW.findall(PAGE.read_text()))
+    names, *columns = zip(*ROW.findall(PAGE.read_text().partition("## The NumPy engine")[2]))
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "xdsl_ext"})
     figure, axes = plt.subplots(figsize=(7, 3.2), layout="constrained")
     positions = np.arange(len(names))

@@ -191,7 +191,9 @@ class CInterface(Interface):
         record, call = _record(type.outputs.data), Call.on_stack(b)
         (out := b.stack(record)).store(b.wrap(ir.Constant(record, None)))
         cores = b.constant(os.sysconf_names["SC_NPROCESSORS_ONLN"], I32)
-        call.threads = self._threads or (b.call("sysconf", I64, cores) if program.spreads else 1)
+        call.threads = self._threads or (
+            b.call("sysconf", I64, cores) if program.uses_threads else 1
+        )
         run_call(_emit_body(program, op, [each.type for each in arguments]), call, out, *arguments)
         b.call("report", VOID, call.pointer)
         if len(parameters) > len(arguments):

@@ -110,7 +110,8 @@ def test_weights_are_printed_with_their_module():
 def test_weights_are_pickled_with_their_module():
     module = weights("01000200")
     name = next(op for op in module.walk() if op.name == "arith.constant").value.resource_handle
-    script = f"""import pickle, sys, xdsl_ext
+    script = f"""import pickle, sys
+from xdsl_ext import function, parse
 parse('{{-# dialect_resources: {{builtin: {{{name.data}: "0x0200000009000900"}}}} #-}}')
 print(function(pickle.load(sys.stdin.buffer), "f")().tolist())"""
     done = subprocess.run([sys.executable, "-c", script], input=pickle.dumps(module), capture_output=True)  # fmt: skip

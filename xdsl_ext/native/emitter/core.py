@@ -109,7 +109,7 @@ class Program:
     globals: dict[Operation, Any] = field(default_factory=dict[Operation, Any])
     functions: dict[Operation, Any] = field(default_factory=dict[Operation, Any])
     stack_bytes: int = 0
-    spreads: bool = False
+    uses_threads: bool = False
     """Whether any loop may run on several threads."""
 
     def __post_init__(self) -> None:

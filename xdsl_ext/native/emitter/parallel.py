@@ -66,7 +66,7 @@ class _Job(Emitter):
 
 def _spread(op: Operation, e: Emitter, axes: Sequence[Axis]) -> None:
     b, job, work = e.b, _Job(e), e.program.work
-    total, e.program.spreads = b.index(1), True
+    total, e.program.uses_threads = b.index(1), True
     for axis in axes:
         fits = axis.trips.compare("ule", b.index(1 << 62).binary("udiv", total.max(1)))
         e.require(fits | total.eq(0), "has too many iterations")

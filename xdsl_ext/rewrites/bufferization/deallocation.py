@@ -33,7 +33,7 @@ class Ownership:
     def give(self, buffer: SSAValue, block: Block) -> None:
         self._owned[buffer].add(block)
 
-    def lend(self, buffer: SSAValue, alias: SSAValue) -> None:
+    def add_alias(self, buffer: SSAValue, alias: SSAValue) -> None:
         """Keep a buffer for as long as a value is used that is not a view of it, but may be it."""
         self._aliases[buffer].append(alias)
 

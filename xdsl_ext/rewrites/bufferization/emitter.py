@@ -56,8 +56,8 @@ class Emitter(MemRefBuilder):
         for old, new in reversed(self._replacements):  # A new value may be an earlier old one.
             new.name_hint = new.name_hint or old.name_hint
             old.replace_all_uses_with(new)
-            self.ownership.lend(new, old)
-            self.ownership.lend(old, new)
+            self.ownership.add_alias(new, old)
+            self.ownership.add_alias(old, new)
         for op in reversed(self._old_ops):
             Rewriter.erase_op(op)
         for argument in self._old_arguments:

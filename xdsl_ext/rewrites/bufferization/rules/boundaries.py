@@ -87,7 +87,7 @@ class Opaque(Rule[Operation]):
             emitter.steps(self.after)
         for value, buffer in buffers.items():
             for alias in (tensors[value], *results.values()):
-                emitter.ownership.lend(buffer, alias)
+                emitter.ownership.add_alias(buffer, alias)
 
 
 class Enclosing(Rule[Operation]):
@@ -196,7 +196,7 @@ class ToBuffer(Rule[bufferization.ToBufferOp]):
     def rewrite(self, emitter: Emitter) -> None:
         buffer = emitter.memrefs[self.view] if self.aliases else emitter.abandon(self.view)
         for alias in self.aliases or ():
-            emitter.ownership.lend(buffer, alias)
+            emitter.ownership.add_alias(buffer, alias)
         emitter.replace(self.op, emitter.cast(buffer, self.op.memref.type))
 
 

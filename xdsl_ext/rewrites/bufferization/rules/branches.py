@@ -33,7 +33,7 @@ class Exit(Rule[Operation]):
     def __init__(self, op: Operation, program: Program):
         super().__init__(op, program)
         self.tensors = {n: value for n, value in enumerate(op.operands) if is_tensor(value)}
-        self.lent: dict[int, View] = {}
+        self.borrowed: dict[int, View] = {}
         self._given: dict[int, View] = {}
 
     def view(self, position: int) -> View:
@@ -44,7 +44,7 @@ class Exit(Rule[Operation]):
             liveness.prefer(self.op, value, target)
 
     def hand_over(self, planner: Planner, positions: Iterable[int] | None = None) -> None:
-        """Pass on these tensors, or all, as allocations. One that is not lent either is dropped."""
+        """Pass on these tensors, or all, as allocations. The rest are borrowed or dropped."""
         positions = list(self.tensors if positions is None else positions)
         with planner.at(self.op, self.steps):
             views = planner.hand_over((self.tensors[n], self.view(n)) for n in positions)
@@ -56,7 +56,7 @@ class Exit(Rule[Operation]):
 
     def rewrite(self, emitter: Emitter) -> None:
         self.buffers = {n: emitter.give(view) for n, view in self._given.items()}
-        self.buffers |= {n: emitter.memrefs[view] for n, view in self.lent.items()}
+        self.buffers |= {n: emitter.memrefs[view] for n, view in self.borrowed.items()}
         self._operands = tuple(self.op.operands)
         self.update()
 
@@ -126,8 +126,8 @@ class Jump(Rule[Operation]):
 class Choice(Rule[Any]):
     """An op that runs one of its regions once, and gives what that yields.
 
-    A result needs no memref if all paths leave it in one view from outside. Otherwise it is lent,
-    if its buffers are all from outside, or else it is an allocation that each path hands over.
+    A result needs no memref if all paths leave it in one view from outside. Otherwise it aliases
+    its buffers, if all are from outside, or else it is an allocation that each path hands over.
     """
 
     def analyse(self, liveness: Liveness) -> None:
@@ -141,12 +141,12 @@ class Choice(Rule[Any]):
     def plan(self, planner: Planner) -> None:
         for region in self.op.regions:
             planner.region(region, Runs.ONCE)
-        self.lent: list[int] = []
+        self.borrowed: list[int] = []
         self.owned: list[int] = []
         results = {n: result for n, result in enumerate(self.op.results) if is_tensor(result)}
         places = {n: self._place(planner, n, result) for n, result in results.items()}
         for exit in self.exits:
-            exit.lent = {position: exit.view(position) for position in self.lent}
+            exit.borrowed = {position: exit.view(position) for position in self.borrowed}
             exit.hand_over(planner, self.owned)
         for position, view in places.items():
             if view is None:
@@ -160,12 +160,12 @@ class Choice(Rule[Any]):
         memory = frozenset[Buffer]().union(*(view.buffer.memory for view in views))
         are_inside = (buffer.owner and self.op.is_ancestor(buffer.owner) for buffer in memory)
         spaces = {view.type.memory_space for view in views}
-        may_lend = len(spaces) == 1 and len(memory) <= BORROWED and not any(are_inside)
-        may_copy = not may_lend or planner.liveness.target(result) is not None
+        may_borrow = len(spaces) == 1 and len(memory) <= BORROWED and not any(are_inside)
+        may_copy = not may_borrow or planner.liveness.target(result) is not None
         if view := self._common_place(planner, position, views, may_copy):
             return view
-        (self.lent if may_lend else self.owned).append(position)
-        if not may_lend:
+        (self.borrowed if may_borrow else self.owned).append(position)
+        if not may_borrow:
             return None
         type = layouts.common_type([view.type for view in views])
         if all(map(views[0].is_same, views)):
@@ -200,12 +200,12 @@ class Choice(Rule[Any]):
         for region in op.regions:
             emitter.region(region)
         types: dict[SSAValue, Attribute] = {}
-        lent: list[tuple[SSAValue, SSAValue]] = []
-        for position in self.lent:
+        aliases: list[tuple[SSAValue, SSAValue]] = []
+        for position in self.borrowed:
             result = op.results[position]
             types[result] = layouts.common_type([e.buffers[position].type for e in self.exits])
             for exit in self.exits:
-                lent.append((exit.buffers[position], result))
+                aliases.append((exit.buffers[position], result))
                 with emitter.at(InsertPoint.before(exit.op), exit.op):
                     exit.buffers[position] = emitter.cast(exit.buffers[position], types[result])
                 exit.update()
@@ -213,5 +213,5 @@ class Choice(Rule[Any]):
         results = emitter.rebuild_with_allocations(op, op.operands, owned, types)
         for result in types:
             emitter.memrefs[self.views[result]] = results[result]
-        for buffer, result in lent:
-            emitter.ownership.lend(buffer, results[result])
+        for buffer, result in aliases:
+            emitter.ownership.add_alias(buffer, results[result])

@@ -109,7 +109,7 @@ class Function(Rule[func.FuncOp]):
         self.signature = _summary(planner, op.body.blocks[0], self.exits, self.is_internal)
         program.signatures[op] = self.signature
         for exit in self.exits:
-            exit.lent = {position: exit.view(position) for position in self.signature.returned}
+            exit.borrowed = {position: exit.view(position) for position in self.signature.returned}
 
     def _protect_arguments(self, planner: Planner, writable: set[int]) -> None:
         """Copy each tensor that a write to a memref could change: the two may be one array."""
