@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cache
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import (
     ComplexType,
@@ -24,22 +25,22 @@ from xdsl_ext.calling.errors import Unsupported
 TENSORS = TensorType | UnrankedTensorType
 MEMREFS = MemRefType | UnrankedMemRefType
 
-_FLOATS: dict[str, Any] = {
-    "f16": np.float16,
-    "f32": np.float32,
-    "f64": np.float64,
-    "bf16": ml_dtypes.bfloat16,
-    "f8E5M2": ml_dtypes.float8_e5m2,
-    "f8E4M3": ml_dtypes.float8_e4m3,
-    "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
-    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
-    "f8E4M3B11FNUZ": ml_dtypes.float8_e4m3b11fnuz,
-    "f8E3M4": ml_dtypes.float8_e3m4,
-    "f8E8M0FNU": ml_dtypes.float8_e8m0fnu,
-    "f6E2M3FN": ml_dtypes.float6_e2m3fn,
-    "f6E3M2FN": ml_dtypes.float6_e3m2fn,
-    "f4E2M1FN": ml_dtypes.float4_e2m1fn,
+_FLOATS = {
+    "f16": "float16",
+    "f32": "float32",
+    "f64": "float64",
+    "bf16": "bfloat16",
+    "f8E5M2": "float8_e5m2",
+    "f8E4M3": "float8_e4m3",
+    "f8E4M3FN": "float8_e4m3fn",
+    "f8E5M2FNUZ": "float8_e5m2fnuz",
+    "f8E4M3FNUZ": "float8_e4m3fnuz",
+    "f8E4M3B11FNUZ": "float8_e4m3b11fnuz",
+    "f8E3M4": "float8_e3m4",
+    "f8E8M0FNU": "float8_e8m0fnu",
+    "f6E2M3FN": "float6_e2m3fn",
+    "f6E3M2FN": "float6_e3m2fn",
+    "f4E2M1FN": "float4_e2m1fn",
 }
 
 
@@ -51,7 +52,7 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
     """
     element = type if isinstance(type, ComplexType) else get_element_type_or_self(type)
     if element.name in _FLOATS:
-        return np.dtype(_FLOATS[element.name])
+        return float_dtype(element.name)
     if isinstance(element, IndexType):
         return np.dtype(np.int64)
     if isinstance(element, IntegerType) and 1 <= (width := element.bitwidth) <= 64:
@@ -61,6 +62,18 @@ def dtype_of(type: Attribute) -> np.dtype[Any]:
         size = next(size for size in (1, 2, 4, 8) if width <= 8 * size)
         return np.dtype(f"{kind}{size}")
     raise Unsupported(f"uses the type {element}, which cannot be executed")
+
+
+@cache
+def float_dtype(name: str) -> np.dtype[Any]:
+    """By MLIR's name. Importing `ml_dtypes` is slow, so it waits for a type that NumPy lacks."""
+    home = np if hasattr(np, _FLOATS[name]) else import_module("ml_dtypes")
+    return np.dtype(getattr(home, _FLOATS[name]))
+
+
+def finfo(dtype: np.dtype[Any]) -> Any:
+    """`np.finfo`, for any float that `dtype_of` gives."""
+    return (np if issubclass(dtype.type, np.floating) else import_module("ml_dtypes")).finfo(dtype)
 
 
 def is_number(type: Attribute) -> bool:

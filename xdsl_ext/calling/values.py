@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import IntegerType, Signedness, VectorType
 from xdsl.ir import Attribute
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.calling.arrays import Array, fits, spell_shape
-from xdsl_ext.calling.dtypes import MEMREFS, TENSORS, dtype_of, wrapped
+from xdsl_ext.calling.dtypes import MEMREFS, TENSORS, dtype_of, finfo, wrapped
 from xdsl_ext.calling.errors import Fault
 
 SHAPED = TENSORS | MEMREFS | VectorType
@@ -42,6 +41,19 @@ def as_value(given: Any, type: Attribute, what: str) -> Any:
     ):
         raise Fault(f"expects {what} to be {type}, got {_describe(given)}")
     return value if isinstance(type, SHAPED) else value[()]
+
+
+def from_stored(array: Any, type: Attribute, what: str) -> Any:
+    """A file holds the floats that NumPy lacks, such as bf16, as f32 or as raw bytes."""
+    dtype = dtype_of(type)
+    if dtype.kind in "biu" or issubclass(dtype.type, np.floating):
+        return array
+    if array.dtype == np.dtype(f"V{dtype.itemsize}") and array.dtype.type is np.void:
+        return array.view(dtype)
+    try:
+        return _rounded(array, dtype) if array.dtype == np.float32 else array
+    except _Misfit as misfit:
+        raise Fault(f"expects {what} to be {type}, got {misfit}") from None
 
 
 def converter(type: Attribute, what: str) -> Callable[[Any], Any]:
@@ -123,7 +135,7 @@ def _elements(given: Any, type: Attribute) -> Array:
     return held.reshape(numbers.shape)
 
 
-def _rounded(items: list[float], dtype: np.dtype[Any]) -> Array:
+def _rounded(items: list[float] | Array, dtype: np.dtype[Any]) -> Array:
     """Rounding is expected. An infinity or a NaN that comes or goes is not, nor is saturation."""
     try:
         exact = np.array(items, np.float64)
@@ -131,11 +143,11 @@ def _rounded(items: list[float], dtype: np.dtype[Any]) -> Array:
         raise _Misfit("an integer that is out of range") from None
     with np.errstate(all="ignore"):
         held = exact.astype(dtype)
-        back, info = held.astype(np.float64), ml_dtypes.finfo(dtype)
+        back, info = held.astype(np.float64), finfo(dtype)
         in_range = np.isfinite(back) & (abs(exact) <= float(info.max) * (1 + float(info.eps) / 2))
     kept = in_range | (back == exact) | (np.isnan(back) & np.isnan(exact))
     if not kept.all():
-        raise _Misfit(f"{items[kept.argmin()]}, which is out of range")
+        raise _Misfit(f"{np.ravel(np.array(items, object))[kept.argmin()]}, which is out of range")
     return held
 
 

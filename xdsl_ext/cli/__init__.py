@@ -1,41 +1,34 @@
-"""The `xdsl-ext` command."""
+"""The `xdsl-ext` command. It reads its arguments before it imports xDSL or NumPy."""
 
 import argparse
+import gc
 import os
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
-from importlib.metadata import version
+from typing import Any
 
-from xdsl_ext.diagnostics import DiagnosticError
+from xdsl_ext.cli.options import COMMANDS
 
-# Each command is the module of its name, with a `main` and the exit status of a `FAILURE`.
-_COMMANDS = {
-    "opt": "run passes on a file and print the result",
-    "run": "run a function on NumPy arrays",
-    "check": "tell whether a pipeline, or another file, keeps the program's values",
-    "bench": "time a function as written and after each schedule",
-    "compile": "write an object file and a header for a C program",
-}
+_INTERRUPTED = 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="xdsl-ext",
-        epilog="commands:\n" + "\n".join(f"  {name:9}{job}" for name, job in _COMMANDS.items()),
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("--version", action="version", version=f"xdsl-ext {version('xdsl-ext')}")
-    parser.add_argument("command", choices=_COMMANDS)
-    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see 'xdsl-ext COMMAND --help'")
-    args = parser.parse_args(argv)
-    command = import_module(f"{__name__}.{args.command}")
+    """Without `argv`, the process is the command's own."""
+    with _starting() if argv is None else nullcontext():
+        name, arguments = _choose_command(argv)
+        args = COMMANDS[name].parse(arguments)
+        args.argv = arguments
+        command = import_module(f"{__name__}.{name}")
+        from xdsl_ext.diagnostics import DiagnosticError
     try:
-        status = command.main(args.arguments)
+        status = command.main(args)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     except DiagnosticError as failure:
         message = str(failure)
     except BrokenPipeError:
@@ -48,8 +41,51 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as failure:
         message = f"error: {failure}"
     except Exception as crash:
+        if isinstance(crash.__cause__ or crash.__context__, KeyboardInterrupt):
+            return _INTERRUPTED  # in an import, where Python and NumPy wrap it
         if sys.flags.dev_mode:
             raise
         message = f"error: internal error: {crash!r}\nnote: PYTHONDEVMODE=1 shows the traceback"
+    finally:
+        if argv is None:
+            gc.freeze()  # The exit need not take every class and op apart.
     print(message, file=sys.stderr)
-    return command.FAILURE
+    return COMMANDS[name].failure
+
+
+@contextmanager
+def _starting() -> Generator[None]:
+    """Imports make no garbage to collect, and nothing to clean up after Ctrl-C."""
+    interruptible = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if interruptible:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(_INTERRUPTED))
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        if interruptible:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _choose_command(argv: Sequence[str] | None) -> tuple[str, list[str]]:
+    jobs = (f"  {name:9}{command.job}" for name, command in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="xdsl-ext",
+        epilog="\n".join(["commands:", *jobs]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    parser.add_argument("command", choices=COMMANDS)
+    parser.add_argument("arguments", nargs=argparse.REMAINDER, help="see 'xdsl-ext COMMAND --help'")
+    args = parser.parse_args(argv)
+    return args.command, args.arguments
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"xdsl-ext {version('xdsl-ext')}")
+        parser.exit()

@@ -1,16 +1,15 @@
 """`xdsl-ext bench`: time a function as written and after each schedule or pipeline."""
 
-import argparse
 import json
-import math
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
 from xdsl_ext.calling.constants import number_elided
-from xdsl_ext.cli.arguments import add_engine, choose_entry, load, loader, new_parser
+from xdsl_ext.cli.arguments import choose_entry, given_inputs, load, loader
 from xdsl_ext.cli.progress import status_line
 from xdsl_ext.cli.scheduling import with_schedule
 from xdsl_ext.driver.pipeline import Pipeline
@@ -19,31 +18,14 @@ from xdsl_ext.passes.transform_interpreter import TransformInterpreter
 from xdsl_ext.schedule.library import sequences_in
 from xdsl_ext.tuning.measurement import Measurement, measure
 
-FAILURE = 1
 
-
-def main(argv: Sequence[str]) -> int:
-    parser = new_parser(
-        "bench",
-        "Time a function as written and after each schedule, and compare their values. "
-        "Exit 1 if a variant fails or gives other values.",
-    )
-    parser.add_argument(
-        "--schedule", metavar="FILE", nargs="+", action="extend", default=[], help="a variant each"
-    )
-    parser.add_argument(
-        "-p", "--passes", metavar="PIPELINE", default="", help="run these too, in each variant"
-    )
-    add_engine(parser, default="native")
-    parser.add_argument(
-        "--seconds", type=_seconds, default=1.0, help="how long each variant runs (default: 1)"
-    )
-    parser.add_argument("--json", action="store_true", help="print a list of objects, in seconds")
-    args = parser.parse_args(argv)
+def main(args: Namespace) -> int:
     module = load(args.file, args)
     number_elided(module)
     entry, variants = choose_entry(module, args.entry), _variants(module, args)
-    arguments = Inputs(args.input, args.sizes, args.seed).arguments(entry.op, balanced=True)
+    arguments = Inputs(given_inputs(args, module), args.sizes, args.seed).arguments(
+        entry.op, balanced=True
+    )
     with status_line() as show:
         measurements = measure(entry, variants, arguments, loader(args), args.seconds, show)
     rows = [_row(each, measurements[0]) for each in measurements]
@@ -51,10 +33,10 @@ def main(argv: Sequence[str]) -> int:
     for each in measurements:
         if problem := each.error or each.difference:
             print(f"{each.name}: {problem}", file=sys.stderr)
-    return 0 if all(row["agrees"] for row in rows) else FAILURE
+    return 0 if all(row["agrees"] for row in rows) else 1
 
 
-def _variants(module: ModuleOp, args: argparse.Namespace) -> dict[str, Pipeline]:
+def _variants(module: ModuleOp, args: Namespace) -> dict[str, Pipeline]:
     """If none is named, the variant is the file's own schedule."""
     if args.schedule:
         return {path: with_schedule(path, args.passes) for path in args.schedule}
@@ -93,9 +75,3 @@ def _table(rows: Sequence[dict[str, Any]]) -> str:
 def _duration(seconds: float) -> str:
     unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
     return f"{seconds * scale:.{2 if seconds * scale < 100 else 0}f} {unit}"
-
-
-def _seconds(text: str) -> float:
-    if not 0 <= float(text) < math.inf:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a finite number of at least 0")
-    return float(text)

@@ -3,7 +3,7 @@
 import argparse
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -15,26 +15,25 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.cli.expectations import mismatches
+from xdsl_ext.cli.options import add_schedule
 from xdsl_ext.cli.output import refuse_overwriting_inputs, write_file
-from xdsl_ext.cli.scheduling import add_schedule, with_schedule
+from xdsl_ext.cli.scheduling import with_schedule
 from xdsl_ext.compat.resources import external_resources
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Severity, emit, error, handled_by
 from xdsl_ext.driver.pipeline import apply_pass, available_passes, collector_paused
 from xdsl_ext.driver.reading import SyntaxFailure, parse_unverified, read_text
 
-FAILURE = 1
 
-
-def main(argv: Sequence[str]) -> int:
+def main(args: argparse.Namespace) -> int:
     try:
-        opt = Opt("Run passes on a file and print the result.", argv)
+        opt = Opt("Run passes on a file and print the result.", args.argv)
     except ArgSpecParseError as failure:  # of --target or --frontend
         raise DiagnosticError(error(UNKNOWN_LOC, str(failure).rstrip())) from None
     try:
         opt.run()
     except ShrinkException:
-        return 0 if opt.args.shrink else FAILURE
-    return FAILURE if opt.failed or opt.args.shrink else 0
+        return 0 if opt.args.shrink else 1
+    return int(opt.failed or opt.args.shrink)
 
 
 class Opt(xDSLOptMain):

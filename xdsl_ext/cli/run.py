@@ -1,42 +1,40 @@
 """`xdsl-ext run`: call a function and show its outputs."""
 
 import re
-from collections.abc import Sequence
+from argparse import Namespace
 from io import BytesIO
 
 import numpy as np
 
 from xdsl_ext.calling.arrays import Array, spell_shape
 from xdsl_ext.calling.constants import number_elided
-from xdsl_ext.cli.arguments import add_engine, choose_entry, input_files, load, loader, new_parser
+from xdsl_ext.cli.arguments import (
+    choose_entry,
+    given_inputs,
+    input_files,
+    load,
+    loader,
+)
 from xdsl_ext.cli.output import refuse_overwriting_inputs, write_file
 from xdsl_ext.cli.progress import status_line
-from xdsl_ext.cli.scheduling import add_schedule, with_schedule
+from xdsl_ext.cli.scheduling import with_schedule
 from xdsl_ext.driver.pipeline import apply_passes
 from xdsl_ext.equivalence.comparison import is_float
 from xdsl_ext.equivalence.inputs import Inputs
 from xdsl_ext.equivalence.observation import Outputs, outputs_of
 
-FAILURE = 1
-
 _SHOWN_WHOLE = 64
 """The largest number of elements that is printed in full."""
 
 
-def main(argv: Sequence[str]) -> int:
-    parser = new_parser("run", "Run a function on NumPy arrays. Inputs not given are seeded.")
-    parser.add_argument("-p", "--passes", metavar="PIPELINE", default="", help="run these first")
-    parser.add_argument("-o", "--output-file", metavar="OUT.npz", help="save the outputs")
-    add_schedule(parser)
-    add_engine(parser, default="numpy")
-    args = parser.parse_args(argv)
+def main(args: Namespace) -> int:
     refuse_overwriting_inputs(args.output_file, [*input_files(args), args.schedule])
     module = load(args.file, args)
     number_elided(module)
     entry = choose_entry(module, args.entry)
     name = entry.op.sym_name.data
     # Sizes are chosen on the program as written, so a pipeline does not change the inputs.
-    arguments = Inputs(args.input, args.sizes, args.seed).arguments(entry.op)
+    arguments = Inputs(given_inputs(args, module), args.sizes, args.seed).arguments(entry.op)
     if passes := with_schedule(args.schedule, args.passes):
         apply_passes(module, passes)
     with status_line() as show:

@@ -1,15 +1,10 @@
 """`--schedule FILE`, which every command takes."""
 
-import argparse
 from dataclasses import replace
 
 from xdsl.passes import ModulePass
 
 from xdsl_ext.driver.pipeline import parse_passes
-
-
-def add_schedule(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--schedule", metavar="FILE", help="apply this file's schedule first")
 
 
 def with_schedule(path: str | None, pipeline: str | None) -> list[ModulePass]:

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import ml_dtypes
 import numpy as np
 
 from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.dtypes import finfo
 
 _MARGIN = 2
 """The tolerance, as a multiple of the furthest that perturbed runs have moved an element."""
@@ -23,7 +23,7 @@ class Tolerance:
 
     def bound(self, before: Array, moved: Array | None = None) -> Array:
         """`moved` is how far perturbed runs have moved each element, once any has been made."""
-        info, size = ml_dtypes.finfo(before.dtype), np.abs(widened(before))
+        info, size = finfo(before.dtype), np.abs(widened(before))
         size = np.where(np.isfinite(size), size, 0)
         rounding: Array | float = 0.0
         if moved is not None:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from math import prod, sqrt
 from typing import Any, NamedTuple, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import IntegerType
 from xdsl.ir import Attribute
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.calling.arrays import Array, check_allocation
-from xdsl_ext.calling.dtypes import dtype_of, wrapped
+from xdsl_ext.calling.dtypes import dtype_of, finfo, wrapped
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Request:
 
     def power_of_two(self, exponent: Any) -> Any:
         """A type with a short exponent gets a power that is nearer to 1."""
-        reach = min(1, ml_dtypes.finfo(dtype_of(self.type)).maxexp / 48)
+        reach = min(1, finfo(dtype_of(self.type)).maxexp / 48)
         return 2.0 ** (exponent * reach)
 
 
@@ -146,7 +145,7 @@ def edge_values(type: Attribute, numbers: Sequence[int | float]) -> Array:
         values = wrapped(np.array([n % 2**64 for n in near], np.uint64), type)
     else:
         # A sum of such large numbers would overflow or not, depending on its order.
-        largest = sqrt(ml_dtypes.finfo(dtype).max)
+        largest = sqrt(finfo(dtype).max)
         largest = largest / 1024 if dtype.itemsize >= 4 else largest**2
         kept = [float(n) for n in (*numbers, 0, 1) if abs(n) <= largest]
         with np.errstate(all="ignore"):
@@ -155,7 +154,7 @@ def edge_values(type: Attribute, numbers: Sequence[int | float]) -> Array:
 
 
 def _around(number: float, dtype: np.dtype[Any]) -> Iterator[float]:
-    step = float(ml_dtypes.finfo(dtype).eps) * (abs(number) or 1)
+    step = float(finfo(dtype).eps) * (abs(number) or 1)
     yield from (number, number - step, number + step, -number, number - 0.5, number + 0.5)
 
 

@@ -14,7 +14,7 @@ from xdsl.utils.type import get_element_type_or_self
 from xdsl_ext.calling.arrays import check_allocation, spell_shape
 from xdsl_ext.calling.dtypes import dtype_of, wrapped
 from xdsl_ext.calling.errors import Fault, located
-from xdsl_ext.calling.values import SHAPED, as_value
+from xdsl_ext.calling.values import SHAPED, as_value, from_stored
 from xdsl_ext.diagnostics import error
 from xdsl_ext.equivalence.distributions import BALANCED, POSITIVE, Distribution, Request
 from xdsl_ext.equivalence.sizes import Constraints
@@ -103,10 +103,8 @@ class Sampler:
         for argument, shape in zip(self._function.args, sizes):
             given = self._given.get(argument)
             shape = given if isinstance(given, tuple) else shape
-            if isinstance(given, np.ndarray | np.generic):
-                arguments.append(given)
-            elif argument not in self.drawn:
-                arguments.append(self._from_literal(given, argument.index, shape))
+            if argument not in self.drawn:
+                arguments.append(self._from_given(given, argument.index, shape))
             else:
                 fan_in = self._fan_in.get(argument, 1)
                 request = Request(argument.type, shape, rng, fan_in, self._numbers)
@@ -116,14 +114,16 @@ class Sampler:
                     raise UnsupportedError(error(argument, f"this argument {fault}")) from None
         return arguments
 
-    def _from_literal(self, literal: Any, position: int, shape: Sequence[int]) -> Any:
+    def _from_given(self, given: Any, position: int, shape: Sequence[int]) -> Any:
         """Nested lists give the elements. A lone number fills an array."""
         type, what = self._function.args[position].type, f"argument {position}"
         try:
-            if not isinstance(type, SHAPED) or isinstance(literal, list):
-                return as_value(literal, type, what)
+            if isinstance(given, np.ndarray | np.generic):
+                return from_stored(given, type, what)
+            if not isinstance(type, SHAPED) or isinstance(given, list):
+                return as_value(given, type, what)
             check_allocation(shape, dtype_of(type))
-            return np.full(shape, as_value(literal, get_element_type_or_self(type), what))
+            return np.full(shape, as_value(given, get_element_type_or_self(type), what))
         except Fault as fault:
             raise located(self._function, fault) from None
 
@@ -138,6 +138,7 @@ def _sizes_given(argument: SSAValue, given: Any) -> Sequence[int]:
         if isinstance(given, tuple):
             return given
         return np.shape(np.array(given, object) if isinstance(given, list) else given)
+    given = given[()] if isinstance(given, np.ndarray) else given
     return [int(given)] if isinstance(given, int | np.integer) else []
 
 

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from math import prod, sqrt
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import AnyFloat, IndexType, ShapedType
@@ -20,7 +19,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.calling.dtypes import MEMREFS, dtype_of, is_number
+from xdsl_ext.calling.dtypes import MEMREFS, dtype_of, finfo, is_number
 from xdsl_ext.dialects.interfaces import DestinationStyle, lookup
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
@@ -49,7 +48,7 @@ class _Noise:
 
     def __init__(self, dtype: np.dtype[Any]):
         self._dtype, self._bits = dtype, np.dtype(f"i{dtype.itemsize}")
-        self._is_narrow, self._epsilon = dtype.itemsize < 4, float(ml_dtypes.finfo(dtype).eps)
+        self._is_narrow, self._epsilon = dtype.itemsize < 4, float(finfo(dtype).eps)
         self._float = np.float32 if self._is_narrow else dtype.type
         self._factor = self._offset = self._bits.type(1)
         self._direction = 0.0

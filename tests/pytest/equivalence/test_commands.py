@@ -137,3 +137,40 @@ def test_progress_shows_on_a_terminal_only(capsys, monkeypatch, on_terminal):
     with progress.status_line() as show:
         show("running @f")
     assert ("running @f" in capsys.readouterr().err) == on_terminal
+
+
+def test_an_archive_gives_arguments_in_order_or_by_name(cli, tmp_path):
+    (tmp_path / "sub.mlir").write_text(
+        "func.func @f(%x: i32, %y: i32) -> i32 { %z = arith.subi %x, %y : i32  return %z : i32 }"
+    )
+    np.savez("order.npz", b=np.int32(9), a=np.int32(1))
+    np.savez_compressed("names.npz", y=np.int32(9), x=np.int32(1))
+    np.savez("one.npz", np.int32(5))
+    assert cli("run sub.mlir --input order.npz")[1].startswith("result 0: 8 ")
+    assert cli("run sub.mlir --input names.npz")[1].startswith("result 0: -8 ")
+    assert cli("run sub.mlir --input 7 one.npz")[1].startswith("result 0: 2 ")
+    assert cli("check sub.mlir -p cse --input names.npz")[0] == 0
+    assert "it is an input" in cli("run sub.mlir --input one.npz -o one.npz")[2]
+    np.savez("objects.npz", np.array([None]))
+    (tmp_path / "cut.npz").write_bytes((tmp_path / "names.npz").read_bytes()[:-30])
+    for name in ("objects.npz", "cut.npz", "missing.npz"):
+        assert f"cannot read '{name}'" in cli(f"run sub.mlir --input {name}")[2]
+
+
+@pytest.mark.parametrize("type", ["bf16", "tensor<3xbf16>", "tensor<3xf8E4M3FN>"])
+def test_saved_outputs_are_inputs(cli, tmp_path, type):
+    (tmp_path / "same.mlir").write_text(
+        f"func.func @f(%x: {type}) -> {type} {{ return %x : {type} }}"
+    )
+    first = cli("run same.mlir --seed 5 -o out.npz")
+    assert cli("run same.mlir --input out.npz") == first
+    np.save("huge.npy", np.full(3 if "<" in type else (), 3.4e38, np.float32))
+    assert "out of range" in cli("run same.mlir --input huge.npy")[2]
+
+
+@pytest.mark.parametrize("number", ["-1e-3", "-.5", "-1E+2", "-inf", "-7"])
+def test_a_negative_number_is_no_option(cli, tmp_path, number):
+    (tmp_path / "same.mlir").write_text("func.func @f(%x: f64) -> f64 { return %x : f64 }")
+    assert cli(f"run same.mlir --input {number} --seed 1")[1].startswith(
+        f"result 0: {float(number)} "
+    )

@@ -5,7 +5,6 @@ from xdsl.dialects import pdl
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.transform.pdl import PDLMatchOp, WithPDLPatternsOp
 from xdsl_ext.schedule.failures import DefiniteFailure
-from xdsl_ext.schedule.pdl_matcher import compile_pattern
 from xdsl_ext.schedule.registry import Results, rule
 from xdsl_ext.schedule.state import State
 
@@ -20,6 +19,9 @@ def with_pdl_patterns(op: WithPDLPatternsOp, state: State) -> Results:
 
 @rule(PDLMatchOp)
 def pdl_match(op: PDLMatchOp, state: State) -> Results:
+    # Imported here, since it loads all of xDSL's interpreters.
+    from xdsl_ext.schedule.pdl_matcher import compile_pattern
+
     holders = (r for r in reversed(state.running) if isinstance(r.parent, WithPDLPatternsOp))
     for pattern in (child for region in holders for child in region.ops):
         if (

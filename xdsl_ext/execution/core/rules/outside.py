@@ -1,19 +1,17 @@
 """The ops of other packages: by their NumPy rules, or else by xDSL's `InterpreterFunctions`."""
 
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from io import StringIO
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import IndexType, i64
-from xdsl.interpreters.shaped_array import ShapedArray
-from xdsl.interpreters.utils.ptr import RawPtr, TypedPtr
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.exceptions import InterpretationError
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.calling.arrays import Array, read_only, spell_shape
+from xdsl_ext.calling.arrays import read_only, spell_shape
 from xdsl_ext.calling.dtypes import MEMREFS, dtype_of, wrapped
 from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.calling.values import SHAPED, as_value
@@ -127,10 +125,10 @@ def to_xdsl(value: Any, type: Attribute) -> Any:
     check_alive(value)
     if not isinstance(value, np.ndarray):
         return value.item() if isinstance(value, np.generic) else value
-    element = get_element_type_or_self(type)
+    from xdsl_ext.execution.core.shaped_arrays import to_shaped
+
     array = value if isinstance(type, MEMREFS) else value.copy()
-    xtype = i64 if isinstance(element, IndexType) else element
-    return ShapedArray(_Elements(array, xtype), list(array.shape))
+    return to_shaped(array, get_element_type_or_self(type))
 
 
 def from_xdsl(value: Any, type: Attribute) -> Any:
@@ -138,41 +136,13 @@ def from_xdsl(value: Any, type: Attribute) -> Any:
     if isinstance(value, _NUMPY) or not _has_dtype(type):
         return value
     dtype = dtype_of(type)
-    if isinstance(value, ShapedArray):
-        pointer, shape = value.data_ptr, value.shape
-        if isinstance(pointer, _Elements):
-            return pointer.array.reshape(shape)
-        if pointer.size == dtype.itemsize and dtype != np.bool_:
-            return np.frombuffer(pointer.raw.memoryview, dtype, value.size).reshape(shape)
-        return np.array(value.data).astype(dtype).reshape(shape)
+    loaded = sys.modules.get("xdsl.interpreters.shaped_array")
+    if loaded and isinstance(value, loaded.ShapedArray):
+        from xdsl_ext.execution.core.shaped_arrays import from_shaped
+
+        return from_shaped(value, dtype)
     if isinstance(type, SHAPED) or not isinstance(value, int | float):
         return np.asarray(value) if hasattr(value, "__array__") else value
     if dtype.kind not in "biu":
         return dtype.type(value)
     return wrapped(np.uint64(value % 2**64), type) if isinstance(value, int) else value
-
-
-class _Elements(TypedPtr[Any]):
-    """A pointer to the elements of an array in row-major order, whatever its strides."""
-
-    def __init__(self, array: Array, xtype: Any):
-        self.array, self.xtype = array, xtype
-
-    @property
-    def raw(self) -> RawPtr:  # pyright: ignore[reportIncompatibleVariableOverride]
-        if not self.array.flags.c_contiguous:
-            raise Unsupported("needs a buffer that is contiguous in memory")
-        memory: Any = self.array.reshape(-1).view(np.uint8).data
-        return RawPtr(memory)
-
-    def copy(self) -> Self:
-        return type(self)(self.array.copy(), self.xtype)
-
-    def get_iter(self) -> Iterator[Any]:
-        return (element.item() for element in self.array.flat)
-
-    def __getitem__(self, index: int) -> Any:
-        return self.array.flat[index].item()
-
-    def __setitem__(self, index: int, value: Any) -> None:
-        self.array.flat[index] = from_xdsl(value, self.xtype)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
+from xdsl_ext.calling.dtypes import finfo, float_dtype
 from xdsl_ext.execution.core.scalars.encoding import (
     Function,
     Numbers,
@@ -88,13 +88,13 @@ def integer_power(x: Numbers, exponent: Numbers) -> Numbers:
 
 
 def is_normal(x: Numbers) -> Numbers:
-    return np.isfinite(x) & (abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)
+    return np.isfinite(x) & (abs(x) >= finfo(x.dtype).smallest_normal)
 
 
 def leading_power(x: Numbers) -> Numbers:
     """The power of two that the exponent of `x` stands for, as a double; NaN if it has none."""
     exponent = bits(np.float32(x)) >> 23 & 0xFF
-    return as_double(np.uint8(exponent).view(ml_dtypes.float8_e8m0fnu))
+    return as_double(np.uint8(exponent).view(float_dtype("f8E8M0FNU")))
 
 
 def narrow(dtype: np.dtype[Any], moves: Function, x: Numbers) -> Numbers:
@@ -103,7 +103,7 @@ def narrow(dtype: np.dtype[Any], moves: Function, x: Numbers) -> Numbers:
     `moves` gets `x`, the nearest value and the other neighbour.
     """
     nearest = x.astype(dtype)
-    limit = ml_dtypes.finfo(dtype).max
+    limit = finfo(dtype).max
     other = np.nextafter(nearest, np.copysign(np.inf, x - nearest).astype(dtype))
     other = where(np.isinf(nearest), np.copysign(limit, nearest), other)
     inexact = np.isfinite(x) & (x != nearest)
