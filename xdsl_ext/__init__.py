@@ -15,10 +15,14 @@ if TYPE_CHECKING:
     from xdsl_ext.equivalence.checker import check
     from xdsl_ext.equivalence.report import Verdict
     from xdsl_ext.execution.interpreter import NumPyFunctions
+    from xdsl_ext.schedule.eager import Handle, Refused, Schedule
 
 __all__ = [
     "DiagnosticError",
+    "Handle",
     "NumPyFunctions",
+    "Refused",
+    "Schedule",
     "Verdict",
     "check",
     "function",
@@ -28,7 +32,10 @@ __all__ = [
 
 _HOMES = {
     "DiagnosticError": "diagnostics",
+    "Handle": "schedule.eager",
     "NumPyFunctions": "execution.interpreter",
+    "Refused": "schedule.eager",
+    "Schedule": "schedule.eager",
     "Verdict": "equivalence.report",
     "check": "equivalence.checker",
     "function": "engines",

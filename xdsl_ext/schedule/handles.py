@@ -32,9 +32,22 @@ class Handle:
     invalidated: Callable[[Operation], Diagnostic] | None = None
     """Once it is invalid, makes the error for an op that uses it."""
 
+    invalidated_by: Operation | None = None
+
     @property
     def entries(self) -> list[Entry]:
         return [entry for entry in self.slots if entry is not None]
+
+    def invalidate(
+        self, by: Operation, error: Callable[[Operation], Diagnostic]
+    ) -> Callable[[], None]:
+        """Returns the function that takes this back."""
+        self.invalidated, self.invalidated_by = error, by
+
+        def undo() -> None:
+            self.invalidated = self.invalidated_by = None
+
+        return undo
 
 
 Listings: TypeAlias = dict[Handle, list[int]]

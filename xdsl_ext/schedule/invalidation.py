@@ -13,6 +13,7 @@ from xdsl.ir import Block, BlockArgument, Operation, OpResult, SSAValue
 
 from xdsl_ext.diagnostics import Diagnostic, Place, error
 from xdsl_ext.schedule.handles import Handle, HandleIndex
+from xdsl_ext.schedule.undo_log import UndoLog
 
 _Note = tuple[Place, str]
 
@@ -53,13 +54,14 @@ class Consumption:
     """A transform op consuming one of its operands."""
 
     index: HandleIndex
+    undo_log: UndoLog
     consumer: Operation
     operand: int
     handle: Handle
 
     def invalidate(self) -> None:
         if not (entries := self.handle.entries):
-            self.handle.invalidated = self._empty_error
+            self.undo_log.record(self.handle.invalidate(self.consumer, self._empty_error))
         for entry in dict.fromkeys(entries):
             if isinstance(entry, Operation):
                 self._invalidate_under(entry)
@@ -95,7 +97,8 @@ class Consumption:
                     if isinstance(entry, Operation)
                     else "invalidated handle"
                 )
-                handle.invalidated = partial(self._error, (handle.value, role), notes)
+                stale = partial(self._error, (handle.value, role), notes)
+                self.undo_log.record(handle.invalidate(self.consumer, stale))
 
     def _error(self, handle: _Note, notes: Sequence[_Note], user: Operation) -> Diagnostic:
         reach = (

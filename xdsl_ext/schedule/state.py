@@ -209,7 +209,8 @@ class State:
             if strict:
                 self._check_valid(op, [operand])
             if operand in consumed:
-                Consumption(self.index, op, number, self._handles[operand]).invalidate()
+                handle = self._handles[operand]
+                Consumption(self.index, self.undo_log, op, number, handle).invalidate()
         for number, operand in enumerate(op.operands):
             if strict and operand in consumed:
                 _check_no_repeats(op, number, self.payload(operand))

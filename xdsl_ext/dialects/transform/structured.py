@@ -173,9 +173,9 @@ class TileUsingForallOp(TransformOp):
     def __init__(
         self,
         target: SSAValue,
+        tile_sizes: Sizes = (),
         *,
         num_threads: Sizes = (),
-        tile_sizes: Sizes = (),
         mapping: ArrayAttr | None = None,
     ):
         lists = num_threads, tile_sizes
