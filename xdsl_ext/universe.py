@@ -12,6 +12,7 @@ from xdsl_ext.dialects import NAMES
 _PASSES = (
     "affine-loop-fusion",
     "apply-lowerings",
+    "auto-schedule",
     "inline-scopes",
     "linalg-fuse-elementwise-ops",
     "one-shot-bufferize",
