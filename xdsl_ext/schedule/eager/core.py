@@ -14,6 +14,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
+from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat.journal import recording
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Source, error, op_error
 from xdsl_ext.dialects.transform.handles import SplitHandleOp
