@@ -49,6 +49,7 @@ FAMILIES = (
     "passes",
     "pdl",
     "structured",
+    "reduction",
     "loop",
     "vectorization",
     "vector_patterns",

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, IntegerAttr, TensorType, i64
-from xdsl.dialects.linalg.attrs import IteratorTypeAttr
+from xdsl.dialects.linalg.attrs import IteratorType, IteratorTypeAttr
 from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation, Region, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineMap
@@ -12,27 +12,37 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.linalg.structured import LoopNest
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling import ordering
 
 
-def as_generic(
-    model: Structured, operands: Sequence[SSAValue], maps: Sequence[AffineMap]
+def build_generic(
+    inputs: Sequence[SSAValue], outputs: Sequence[SSAValue], nest: LoopNest, body: Region
 ) -> GenericOp:
-    """A new generic op with the loops and the body of `model`."""
-    count = len(operands) - len(model.outputs)
-    inputs, outputs = operands[:count], operands[count:]
-    region = model.body.parent
-    assert isinstance(region, Region)
-    op = GenericOp(
+    return GenericOp(
         inputs,
         outputs,
-        region.clone(),
-        [AffineMapAttr(map) for map in maps],
-        [IteratorTypeAttr(iterator) for iterator in model.iterators],
+        body,
+        [AffineMapAttr(map) for map in nest.maps],
+        [IteratorTypeAttr(iterator) for iterator in nest.iterators],
         [output.type for output in outputs if isinstance(output.type, TensorType)],
     )
+
+
+def as_generic(
+    model: Structured,
+    operands: Sequence[SSAValue],
+    maps: Sequence[AffineMap],
+    iterators: Sequence[IteratorType] | None = None,
+) -> GenericOp:
+    """A new generic op with the body of `model`, and by default its loops."""
+    count = len(operands) - len(model.outputs)
+    region = model.body.parent
+    assert isinstance(region, Region)
+    nest = LoopNest(tuple(maps), model.iterators if iterators is None else tuple(iterators))
+    op = build_generic(operands[:count], operands[count:], nest, region.clone())
     op.attributes |= model.op.attributes
     op.attributes.pop("linalg.memoized_indexing_maps", None)
     op.location = model.op.location

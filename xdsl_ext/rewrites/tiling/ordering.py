@@ -7,18 +7,14 @@ meet in memory some other way. The first kind may trade places when the body onl
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
-from xdsl.dialects import arith, complex
-from xdsl.dialects.builtin import AnyFloat
-from xdsl.dialects.vector import CombiningKindFlag as Kind
-from xdsl.ir import SSAValue, Use
+from xdsl.ir import SSAValue
 from xdsl.ir.affine import AffineMap
-from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.analysis.effects import ALLOC, READ, effects, is_buffer
 from xdsl_ext.analysis.indices import as_linear
 from xdsl_ext.analysis.memory import MemoryAnalysis
+from xdsl_ext.analysis.reductions import accumulation
 from xdsl_ext.dialects.linalg.model import Structured
-from xdsl_ext.dialects.vector.kinds import kind_of
 from xdsl_ext.rewrites.refusal import Refusal
 
 _IN_ORDER = ", so the iterations must keep their order"
@@ -77,36 +73,8 @@ def _keeps_order(nest: Sequence[int], loops: Collection[int]) -> bool:
 
 
 def _accumulates(model: Structured, output: int) -> bool:
-    """Whether the old element passes through commuting updates to the yield, and nowhere else."""
-    value: SSAValue = model.body.args[len(model.inputs) + output]
-    kinds: set[Kind] = set()
-    while use := value.get_unique_use():
-        op = use.operation
-        if op is model.body.last_op:
-            return use.index == output and len(kinds) <= 1
-        kind = _update_kind(use)
-        if kind is None or (kind in (Kind.ADD, Kind.MUL) and _is_narrow_float(value)):
-            return False
-        kinds.add(kind)
-        value = op.results[0]
-    return False
-
-
-def _update_kind(old: Use) -> Kind | None:
-    """Updates of one kind commute with each other, up to the rounding of floats."""
-    match op := old.operation:
-        case arith.SubiOp() | arith.SubfOp():
-            return Kind.ADD if old.index == 0 else None
-        case complex.AddOp() | complex.MulOp():
-            return Kind.ADD if isinstance(op, complex.AddOp) else Kind.MUL
-        case _:
-            return kind_of(op)
-
-
-def _is_narrow_float(value: SSAValue) -> bool:
-    """Whether it rounds so coarsely that a sum in another order is another value."""
-    type = get_element_type_or_self(value.type)
-    return isinstance(type, AnyFloat) and type.bitwidth < 32
+    found = accumulation(model, output)
+    return found is not None and found.is_reorderable
 
 
 def check_aliases(model: Structured, memory: MemoryAnalysis) -> None:

@@ -32,7 +32,7 @@ from xdsl_ext.rewrites.tiling.tileable import (
 )
 
 
-class _Access(NamedTuple):
+class Access(NamedTuple):
     """How a tile reads or writes an operand."""
 
     box: Box
@@ -58,7 +58,7 @@ class TileableStructured(Tileable):
     def __init__(self, op: Operation) -> None:
         model = Structured.of(op)
         assert model is not None
-        self.model = model
+        self.model, self.own_maps = model, model.maps
         super().__init__(model.op, _loop_extents(model), model.outputs if model.op.results else ())
 
     @property
@@ -79,7 +79,7 @@ class TileableStructured(Tileable):
         ordering.check(self.model, [*order.sizes, *inner], memory, order.concurrent)
 
     def written(self, result: int, tile: Tile) -> Box:
-        return self._access(len(self.model.inputs) + result, tile).box
+        return self.access(len(self.model.inputs) + result, tile).box
 
     def loops_of(self, result: int) -> Sequence[int | None]:
         model, maps = self.model, self.model.output_maps
@@ -99,7 +99,7 @@ class TileableStructured(Tileable):
     ) -> Operation:
         model = self.model
         wholes = [*model.inputs, *(destinations or model.outputs)]
-        accesses = [self._access(position, tile) for position in range(len(wholes))]
+        accesses = [self.access(position, tile) for position in range(len(wholes))]
         gathered = [position for position, access in enumerate(accesses) if not access.fits]
         maps = [access.map for access in accesses if access.fits]
         # A gathered operand stays only if some loop would have no extent without it.
@@ -113,12 +113,14 @@ class TileableStructured(Tileable):
             whole, box = wholes[position], accesses[position].box
             if is_buffer(whole):
                 whole = subview(whole, box) if box else whole
-            elif box or position >= len(model.inputs):
+            elif position >= len(model.inputs):
+                whole = self.output_tile(builder, whole, accesses[position])
+            elif box:
                 whole = extract_box(builder, whole, box)
             operands.append(whole)
         maps = tuple(accesses[position].map for position in kept)
         # Only a generic op can hold other maps, or another body than its name implies.
-        if maps == model.maps and not (model.index_ops and isinstance(self.op, NamedOp)):
+        if maps == self.own_maps and not (model.index_ops and isinstance(self.op, NamedOp)):
             op = recreate(self.op, operands)
         else:
             op = as_generic(model, operands, maps)
@@ -126,7 +128,10 @@ class TileableStructured(Tileable):
         self._place(builder, op.regions[0].block, tile, gathered, dropped)
         return op
 
-    def _access(self, position: int, tile: Tile) -> _Access:
+    def output_tile(self, builder: IndexBuilder, whole: SSAValue, access: Access) -> SSAValue:
+        return extract_box(builder, whole, access.box)
+
+    def access(self, position: int, tile: Tile) -> Access:
         operand, map = self.model.operands[position], self.model.maps[position]
         span_of = partial(self.span, tile)
         box: list[Span] = []
@@ -142,7 +147,7 @@ class TileableStructured(Tileable):
                 else:
                     indices[axis], fits = AffineExpr.constant(0), False
             box.append(span)
-        return _Access(tuple(box), AffineMap(map.num_dims, map.num_symbols, tuple(indices)), fits)
+        return Access(tuple(box), AffineMap(map.num_dims, map.num_symbols, tuple(indices)), fits)
 
     def _place(
         self,

@@ -36,7 +36,7 @@ class Tiled:
 
 
 @dataclass(frozen=True)
-class _TiledLoop:
+class TiledLoop:
     """One loop of an op, in `count` tiles of up to `size` iterations."""
 
     loop: int
@@ -91,21 +91,21 @@ class Tiling:
         if self.forall:
             tiled = _in_forall(builder, tileable, tiled_loops, destinations, self.mapping)
         else:
-            tiled = _in_for_nest(builder, tileable, tiled_loops, destinations)
+            tiled = in_for_nest(builder, tileable, tiled_loops, destinations)
         rewriter.replace(self.op, (), tiled.loops[0].results)
         return tiled
 
-    def tiled_loops(self, tileable: Tileable) -> list[_TiledLoop]:
-        tiled_loops: list[_TiledLoop] = []
+    def tiled_loops(self, tileable: Tileable) -> list[TiledLoop]:
+        tiled_loops: list[TiledLoop] = []
         for loop, amount in self.amounts.items():
             extent = tileable.extents[loop]
             other = extent.ceildiv(amount)
             size, count = (other, amount) if self.counts else (amount, other)
             whole = loop in tileable.indivisible
             tiled_loops.append(
-                _TiledLoop(loop, extent, extent, ONE)
+                TiledLoop(loop, extent, extent, ONE)
                 if whole
-                else _TiledLoop(loop, extent, size, count)
+                else TiledLoop(loop, extent, size, count)
             )
         return tiled_loops
 
@@ -190,15 +190,15 @@ def _empty_results(builder: IndexBuilder, tileable: Tileable) -> list[SSAValue]:
     return empties
 
 
-def _tile(tiled_loops: Sequence[_TiledLoop], starts: Iterable[Index]) -> Tile:
+def _tile(tiled_loops: Sequence[TiledLoop], starts: Iterable[Index]) -> Tile:
     pairs = zip(tiled_loops, starts, strict=True)
     return {axis.loop: axis.span(start) for axis, start in pairs if axis.count != ONE}
 
 
-def _in_for_nest(
+def in_for_nest(
     builder: IndexBuilder,
     tileable: Tileable,
-    tiled_loops: Sequence[_TiledLoop],
+    tiled_loops: Sequence[TiledLoop],
     destinations: Sequence[SSAValue],
 ) -> Tiled:
     ranges = [
@@ -214,21 +214,31 @@ def _in_for_nest(
     return Tiled(op, nest.loops)
 
 
-def _in_forall(
+def open_forall(
     builder: IndexBuilder,
-    tileable: Tileable,
-    tiled_loops: Sequence[_TiledLoop],
+    tiled_loops: Sequence[TiledLoop],
     destinations: Sequence[SSAValue],
     mapping: ArrayAttr[Attribute] | None,
-) -> Tiled:
+) -> tuple[ForallOp, IndexBuilder, Tile]:
+    """An empty loop over the tiles, a builder inside it, and the tile of an iteration."""
     counts = [builder.mixed(axis.count) for axis in tiled_loops]
     loop = ForallOp(
         [0] * len(tiled_loops), counts, [1] * len(tiled_loops), destinations, mapping=mapping
     )
     builder.insert(loop).terminator.location = builder.location
-    builder = builder.at(InsertPoint.before(loop.terminator))
     threads = zip(tiled_loops, loop.induction_variables, strict=True)
     tile = _tile(tiled_loops, (Index.of(thread) * axis.size for axis, thread in threads))
+    return loop, builder.at(InsertPoint.before(loop.terminator)), tile
+
+
+def _in_forall(
+    builder: IndexBuilder,
+    tileable: Tileable,
+    tiled_loops: Sequence[TiledLoop],
+    destinations: Sequence[SSAValue],
+    mapping: ArrayAttr[Attribute] | None,
+) -> Tiled:
+    loop, builder, tile = open_forall(builder, tiled_loops, destinations, mapping)
     op = tileable.build(builder, tile, loop.output_arguments)
     inserts = builder.at(InsertPoint.at_end(loop.terminator.region.block))
     for part, whole in zip(op.results, loop.output_arguments, strict=True):

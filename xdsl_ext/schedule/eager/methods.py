@@ -20,6 +20,7 @@ from xdsl_ext.dialects.transform import (
     navigation,
     params,
     passes,
+    reduction,
     sequences,
     structured,
     vectorization,
@@ -83,6 +84,13 @@ class Schedule(Core):
     split = one(structured.SplitOp)
     tile_using_for = several(structured.TileUsingForOp)
     tile_using_forall = several(structured.TileUsingForallOp)
+
+    # Reductions.
+    decompose = one(reduction.DecomposeOp)
+    decompose_interface = one(reduction.DecomposeInterfaceOp)
+    split_reduction = several(reduction.SplitReductionOp)
+    tile_reduction_using_for = several(reduction.TileReductionUsingForOp)
+    tile_reduction_using_forall = several(reduction.TileReductionUsingForallOp)
 
     # Loops.
     forall_to_for = several(loop.ForallToForOp)

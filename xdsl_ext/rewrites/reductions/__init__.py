@@ -1,0 +1,1 @@
+"""Splitting a reduction into partial results that are computed apart, and merged at the end."""
