@@ -8,6 +8,7 @@ write barrier on those saves an object's `vars` before its first change.
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -18,20 +19,45 @@ _DICTIONARIES = ("attributes", "properties")
 _active: ContextVar["Journal | None"] = ContextVar("journal", default=None)
 
 
+@dataclass
+class _Seal:
+    """Shared by the ops of one journal, without keeping its entries alive."""
+
+    is_broken: bool = False
+
+
 class Journal:
     """The changes made to the IR under one op while `recording`."""
 
     def __init__(self, root: Operation) -> None:
         _install_barrier()
+        self.outer = _active.get()
+        """The journal that was recording when this one began. It hears of every change too."""
+        self._seal: _Seal = self.outer._seal if self.outer else _Seal()
         self._entries: list[tuple[dict[str, Any], dict[str, Any]]] = []
         self._saved: set[int] = set()
         for op in root.walk():
-            vars(op).update({name: _Watched.of(vars(op)[name]) for name in _DICTIONARIES})
+            if isinstance(table := op.attributes, _Watched) and table.seal is not self._seal:
+                table.seal.is_broken = True
+            vars(op).update({name: self.watch(vars(op)[name]) for name in _DICTIONARIES})
+
+    @property
+    def is_complete(self) -> bool:
+        """False once an op has changed while this did not record. It cannot `rewind` then."""
+        return not self._seal.is_broken
+
+    def watch(self, table: dict[str, Attribute]) -> "_Watched":
+        if not (isinstance(table, _Watched) and table.seal is self._seal):
+            table = _Watched(table)
+            table.seal = self._seal
+        return table
 
     def save(self, table: dict[str, Any]) -> None:
         if id(table) not in self._saved:
             self._saved.add(id(table))
             self._entries.append((table, table.copy()))
+            if self.outer:
+                self.outer.save(table)
 
     def mark(self) -> int:
         """A point to `rewind` to."""
@@ -61,9 +87,11 @@ def recording(journal: Journal | None) -> Generator[None]:
 
 
 def _saving(change: Callable[..., Any]) -> Any:
-    def method(self: dict[str, Any], *arguments: Any, **keywords: Any) -> Any:
+    def method(self: "_Watched", *arguments: Any, **keywords: Any) -> Any:
         if journal := _active.get():
             journal.save(self)
+        else:
+            self.seal.is_broken = True
         return change(self, *arguments, **keywords)
 
     return method
@@ -71,6 +99,9 @@ def _saving(change: Callable[..., Any]) -> Any:
 
 class _Watched(dict[str, Attribute]):
     """The attributes or the properties of an op."""
+
+    __slots__ = ("seal",)
+    seal: _Seal
 
     __setitem__ = _saving(dict.__setitem__)
     __delitem__ = _saving(dict.__delitem__)
@@ -81,20 +112,29 @@ class _Watched(dict[str, Attribute]):
     setdefault = _saving(dict.setdefault)
     update = _saving(dict.update)
 
-    @classmethod
-    def of(cls, table: dict[str, Attribute]) -> "_Watched":
-        return table if isinstance(table, cls) else cls(table)
+    def __reduce__(self) -> Any:
+        return dict, (dict(self),)
 
 
 def _set_field(self: object, name: str, value: Any) -> None:
     if journal := _active.get():
         journal.save(self.__dict__)
+    object.__setattr__(self, name, value)
+
+
+def _set_field_of_op(self: object, name: str, value: Any) -> None:
+    """Any change to the IR, but that of a name, reaches some op."""
+    if journal := _active.get():
+        journal.save(self.__dict__)
         if name in _DICTIONARIES:
-            value = _Watched.of(value)
+            value = journal.watch(value)
+    elif type(table := getattr(self, "attributes", None)) is _Watched:
+        table.seal.is_broken = True
     object.__setattr__(self, name, value)
 
 
 @cache
 def _install_barrier() -> None:
-    for kind in (Operation, Block, Region, SSAValue, Use):
+    Operation.__setattr__ = _set_field_of_op
+    for kind in (Block, Region, SSAValue, Use):
         kind.__setattr__ = _set_field

@@ -17,7 +17,7 @@ class Snapshot:
 
     def __init__(self, root: Operation) -> None:
         self._root = root
-        self._regions = root.regions
+        self._contents = root.regions, root.attributes, root.properties
         self._saved: list[tuple[dict[str, Any], dict[str, Any]]] = []
         self._save(root.attributes, root.properties)
         for op in root.walk():
@@ -38,7 +38,7 @@ class Snapshot:
 
     def restore(self) -> None:
         """Undo every change since the snapshot. Ops that were erased come back as themselves."""
-        self._root.regions = self._regions
+        self._root.regions, self._root.attributes, self._root.properties = self._contents
         for table, contents in self._saved:
             table.clear()
             table.update(contents)

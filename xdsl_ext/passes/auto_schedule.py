@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from xdsl_ext.autoschedule import auto_schedule
 from xdsl_ext.driver.pipeline import Pass
-from xdsl_ext.schedule.eager import Schedule
+from xdsl_ext.schedule.eager import apply_schedule
 
 
 @dataclass(frozen=True)
@@ -17,4 +17,4 @@ class AutoSchedule(Pass):
     name = "auto-schedule"
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
-        auto_schedule(Schedule(module))
+        apply_schedule(module, auto_schedule)

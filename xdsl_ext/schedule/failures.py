@@ -1,6 +1,7 @@
 """The two ways in which a transform op fails."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from xdsl.ir import Operation
 
@@ -23,6 +24,17 @@ class SilenceableFailure(Exception):
         super().__init__(diagnostics[0].message)
         self.diagnostics = diagnostics
         self.results = results
+
+    def at(self, op: Operation) -> Diagnostic:
+        """One message at the transform op, though there may be several, or lie in the payload."""
+        head, *rest = self.diagnostics
+        found = error(op, head.message)
+        if head.location != found.location:
+            found = found.note(head.location, "here")
+        found = replace(found, notes=(*found.notes, *head.notes))
+        for other in rest:
+            found = found.note(other.location, other.message)
+        return found
 
 
 def unsupported(op: Operation) -> DefiniteFailure:

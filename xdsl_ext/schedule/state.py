@@ -3,13 +3,13 @@
 from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import cast
+from typing import NamedTuple, cast
 
 from xdsl.context import Context
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
-from xdsl_ext.diagnostics import error
+from xdsl_ext.diagnostics import Diagnostic, error
 from xdsl_ext.dialects.transform.base import ChangesPayload, KeepsHandles, TransformOp, consumes
 from xdsl_ext.dialects.transform.regions import RootedOp, YieldOp, terminator_of
 from xdsl_ext.dialects.transform.types import Kind, kind_of, misfit
@@ -33,17 +33,27 @@ _ENTRIES: dict[Kind, tuple[type, str]] = {
     Kind.PARAM: (Attribute, "parameter"),
 }
 
-_observer: ContextVar[Callable[[Operation], None] | None] = ContextVar("observer", default=None)
+
+class Observer(NamedTuple):
+    changed: Callable[[Operation], None]
+    refused: Callable[[Diagnostic], None]
+
+
+_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
+observer = _observer.get
 
 
 @contextmanager
-def observing(callback: Callable[[Operation], None]) -> Generator[None]:
+def observing(
+    changed: Callable[[Operation], None] | None,
+    refused: Callable[[Diagnostic], None] = lambda _: None,
+) -> Generator[None]:
     """Call back with each innermost transform op that changed the payload, just after it ran.
 
     Changes that could still be rolled back are reported once they are final, with the outermost
-    `alternatives` or `as_scope` that made them.
+    `alternatives` or `as_scope` that made them. `refused` hears why such an op failed silenceably.
     """
-    token = _observer.set(callback)
+    token = _observer.set(changed and Observer(changed, refused))
     try:
         yield
     finally:
@@ -183,6 +193,8 @@ class State:
             self._note_change()
         self._report(op)
         if failure is not None:
+            if changes and (watching := observer()):
+                watching.refused(failure.at(op))
             raise failure
         if op.has_trait(KeepsHandles):
             self.rewriter.check_none_lost(op)
@@ -236,8 +248,8 @@ class State:
     def _report(self, op: Operation) -> None:
         if self._unreported and not self.undo_log.is_open:
             self._unreported = False
-            if observer := _observer.get():
-                observer(op)
+            if watching := observer():
+                watching.changed(op)
 
 
 def _check_no_repeats(op: Operation, number: int, payload: Payload) -> None:

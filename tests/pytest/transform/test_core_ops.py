@@ -379,7 +379,7 @@ def test_print(capsys):
     transform.print {skip_regions}
     """
     module = expect(schedule(body))
-    assert capsys.readouterr().out == (
+    assert capsys.readouterr().err == (
         f"[[[ IR printer: after ]]]\n{payload_of(module)}\n"
         "[[[ IR printer: top-level ]]]\nbuiltin.module {...}\n"
     )

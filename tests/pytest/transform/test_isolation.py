@@ -159,12 +159,12 @@ def test_values_used_in_nested_regions_are_live_ins(capsys):
     expect(
         schedule("%what = FIND scf.for\n" + scoping("transform.print %s : !op"), PAYLOAD_IN_LOOP)
     )
-    assert "scf.scope %n, %y, %x : (index, i32, i32) -> i32" in capsys.readouterr().out
+    assert "scf.scope %n, %y, %x : (index, i32, i32) -> i32" in capsys.readouterr().err
 
 
 def test_users_in_nested_regions_are_inside(capsys):
     expect(schedule("%what = TAGGED in\n" + scoping("transform.print %s : !op"), PAYLOAD_IN_LOOP))
-    assert "scf.scope %y, %n : (i32, index) -> i32" in capsys.readouterr().out
+    assert "scf.scope %y, %n : (i32, index) -> i32" in capsys.readouterr().err
 
 
 def test_results_follow_the_inlined_ops():

@@ -54,7 +54,7 @@ class EmitParamAsRemarkOp(TransformOp):
 
 @transform_op
 class PrintOp(TransformOp):
-    """Prints the ops of `target`, or the payload root, on the standard output.
+    """Prints the ops of `target`, or the payload root, on the standard error.
 
     `skip_regions` leaves out what they hold; `assume_verified` and `use_local_scope` have no
     effect. Consumes nothing, returns nothing, and never fails.

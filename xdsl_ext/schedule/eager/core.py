@@ -72,6 +72,8 @@ class _Body:
 
     block: Block
     steps: list[_Step] = field(default_factory=list[_Step])
+    kept: int = 0
+    """How many steps came before the `attempt` that is under way."""
 
 
 class Core:
@@ -83,9 +85,13 @@ class Core:
         verify(module)
         self.payload = module
         """The module itself, as it is now."""
+        self.original = module.clone()
+        """A copy of the module as it was given."""
+        self.refusals: list[tuple[int, Diagnostic]] = []
+        """Those that an `attempt` has let pass, each with the number of steps before it."""
         self._choose = choose
-        self._module, self._entry = empty_script()
-        self._body = _Body(self._entry.body.block)
+        self._module, self.entry = empty_script()
+        self._body = _Body(self.entry.body.block)
         self._comments: dict[Operation, list[str]] = {}
         self._parts: dict[SSAValue, tuple[Handle, ...]] = {}
         self._sources: dict[str, Source] = {}
@@ -94,11 +100,11 @@ class Core:
 
     def script(self) -> str:
         """The steps so far as a transform module, which does the same to the original payload."""
-        return spell_script(self._entry, self._comments)
+        return spell_script(self.entry, self._comments)
 
     def choose(self, name: str, options: Sequence[_T]) -> _T:
         """The first of the options, unless a tuner is trying another."""
-        if not options:
+        if not len(options):
             raise ValueError(f"the choice '{name}' has no options")
         return self._choose(name, options) if len(options) > 1 else options[0]
 
@@ -114,7 +120,9 @@ class Core:
         If it raises, `Refused` or otherwise, the payload, handles and script are as they were.
         """
         op.location = self._caller()
-        op.operands = [self._value_of(operand, op) for operand in op.operands]
+        handles, op.operands = tuple(op.operands), ()
+        self._check_untouched()
+        op.operands = [self._value_of(handle, op) for handle in handles]
         history = self.state.history
         before = history.mark()
         with history.transaction():
@@ -129,7 +137,7 @@ class Core:
                 with recording(history.journal):
                     self.state.apply(op)
             except SilenceableFailure as failure:
-                raise Refused(_at_call(op, failure.diagnostics)) from None
+                raise Refused(failure.at(op)) from None
         for result in op.results:
             result.name_hint = name_for(result, self.state.payload(result))
         return tuple(Handle(self, result) for result in op.results)
@@ -140,7 +148,8 @@ class Core:
 
         To give up for a reason of your own, call `refuse`.
         """
-        outcome = Attempt()
+        outcome, body = Attempt(), self._body
+        kept, body.kept = body.kept, len(body.steps)
         try:
             with self.state.history.transaction():
                 yield outcome
@@ -148,15 +157,24 @@ class Core:
             outcome.refusal = refusal
         except Refusal as refusal:
             outcome.refusal = Refused(refusal.diagnostic())
+        finally:
+            body.kept = kept
+        if outcome.refusal and body.block is self.entry.body.block:
+            self.refusals.append((len(body.steps), outcome.refusal.diagnostic))
+            self.state.history.record(self.refusals.pop)
 
     def refuse(self, reason: str) -> NoReturn:
         """Raise `Refused` at the caller's line."""
         raise Refused(error(self._caller(), reason))
 
     def undo(self, steps: int = 1) -> None:
-        """Take back the last steps. Those that only find ops are not counted."""
-        if not 0 <= steps <= len(self._body.steps):
-            raise ValueError(f"cannot undo {steps} of {len(self._body.steps)} steps")
+        """Take back the last steps. Those that only find ops are not counted.
+
+        Inside an `attempt`, only its own steps can be taken back.
+        """
+        self._check_untouched()
+        if not 0 <= steps <= (count := len(self._body.steps) - self._body.kept):
+            raise ValueError(f"cannot undo {steps} of {count} steps")
         if steps:
             self.state.history.rewind(self._body.steps[-steps].before)
             self._comments.pop(self._end, None)
@@ -184,7 +202,7 @@ class Core:
         """Add the steps of the `with` block to the body of another op."""
         outer, self._body = self._body, _Body(block)
         try:
-            with recording(None):
+            with recording(self.state.history.journal.outer):
                 yield
         finally:
             self._body = outer
@@ -193,7 +211,7 @@ class Core:
         """The script's copy of a sequence, which is made if need be."""
         known = SymbolTable.lookup_symbol(self._module, sequence.sym_name)
         if not isinstance(known, NamedSequenceOp):
-            self._module.body.block.insert_op_before(known := sequence.clone(), self._entry)
+            self._module.body.block.insert_op_before(known := sequence.clone(), self.entry)
             self.state.history.record(known.detach)
         elif not known.is_structurally_equivalent(sequence):
             found = error(sequence, f"doubly defined symbol @{sequence.sym_name.data}")
@@ -229,6 +247,14 @@ class Core:
         if source in self._comments:
             self._comments[target] = self._comments.pop(source)
 
+    def _check_untouched(self) -> None:
+        if not self.state.history.journal.is_complete:
+            message = (
+                "the payload has been changed outside this schedule, whose script would not say "
+                "so; use `apply_registered_pass` for a pass, or start a new Schedule"
+            )
+            raise DiagnosticError(error(self._caller(), message))
+
     def _value_of(self, handle: SSAValue, user: Operation) -> SSAValue:
         if not isinstance(handle, Handle) or handle.schedule is not self:
             raise DiagnosticError(error(user, "expected a handle of this schedule"))
@@ -257,14 +283,3 @@ class Core:
 def _drop(op: Operation) -> None:
     op.detach()
     op.operands = ()
-
-
-def _at_call(op: Operation, diagnostics: Sequence[Diagnostic]) -> Diagnostic:
-    """One message at the call, for a failure that may have several, or lie in the payload."""
-    head, *rest = diagnostics
-    found = Diagnostic(head.severity, op.location, head.message, head.notes)
-    if head.location != op.location:
-        found = found.note(head.location, "here")
-    for other in rest:
-        found = found.note(other.location, other.message)
-    return found

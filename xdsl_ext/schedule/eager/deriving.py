@@ -1,6 +1,7 @@
 """A method of `Schedule` from the class of a transform op: its parameters, its doc, its name."""
 
 import inspect
+import struct
 from collections.abc import Callable
 from difflib import get_close_matches
 from functools import cache
@@ -16,7 +17,7 @@ from xdsl_ext.dialects.transform.cleanup import PatternsOp
 from xdsl_ext.driver.context import new_context
 from xdsl_ext.driver.reading import parse_unverified
 from xdsl_ext.schedule.eager.core import Core
-from xdsl_ext.schedule.eager.finding import typed
+from xdsl_ext.schedule.eager.finding import as_handles, typed
 from xdsl_ext.schedule.eager.handle import Handle
 
 _P = ParamSpec("_P")
@@ -49,6 +50,8 @@ def derive(constructor: Callable[..., Operation], on: str = "") -> Any:
 
     def method(self: Core, *arguments: Any, **keywords: Any) -> Any:
         with self.state.history.transaction():
+            arguments = tuple(as_handles(self, each) for each in arguments)
+            keywords = {name: as_handles(self, each) for name, each in keywords.items()}
             if on:
                 _, target, *_ = signature.parameters
                 if target in keywords:
@@ -58,6 +61,10 @@ def derive(constructor: Callable[..., Operation], on: str = "") -> Any:
                 op = kind(*arguments, **keywords)
             except (ValueError, VerifyException) as failure:
                 raise ValueError(f"{method.__name__}: {failure}") from None
+            except (TypeError, AttributeError, AssertionError, struct.error) as failure:
+                given = ", ".join([*map(repr, arguments), *(f"{name}=..." for name in keywords)])
+                wanted = ", ".join(list(signature.parameters)[1:])
+                raise TypeError(f"{method.__name__}({wanted}) cannot take ({given})") from failure
             handles = self.apply(op)
         return handles if is_tuple else handles[0] if handles else None
 

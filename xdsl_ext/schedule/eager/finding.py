@@ -1,8 +1,9 @@
 """Handles to given payload ops, made by steps that the script can replay."""
 
 from collections.abc import Iterable
+from typing import Any
 
-from xdsl.ir import Attribute, Operation, OpResult
+from xdsl.ir import Attribute, Operation, OpResult, SSAValue
 
 from xdsl_ext.diagnostics import name_of
 from xdsl_ext.dialects.transform.handles import CastOp, MergeHandlesOp
@@ -32,6 +33,19 @@ def handle_to(schedule: Core, op: Operation) -> Handle:
         match = MatchOp(handle_to(schedule, parent), [name_of(op)], op_attrs=attributes)
         (listing,) = schedule.apply(match)
     return listing[listing.ops.index(op)]
+
+
+def as_handles(schedule: Core, argument: Any) -> Any:
+    """A payload op stands for a handle to it. A transform op must never use a payload value."""
+    match argument:
+        case Operation():
+            return handle_to(schedule, argument)
+        case SSAValue() if not isinstance(argument, Handle):
+            raise TypeError("expected a handle, but got a value of the payload; use `get_result`")
+        case list() | tuple():
+            return [as_handles(schedule, each) for each in argument]
+        case _:
+            return argument
 
 
 def handle_to_all(schedule: Core, ops: Iterable[Operation]) -> Handle:

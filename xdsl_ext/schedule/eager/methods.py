@@ -145,10 +145,12 @@ class Schedule(Core):
         They are those in the one op of `within`, or else in the whole payload, in post-order.
         `interface` is `"LinalgOp"`, `"TilingInterface"` or `"LoopLikeInterface"`.
         """
+        if not all(isinstance(name, str) for name in ops):  # pyright: ignore[reportUnnecessaryIsInstance]
+            raise TypeError("expected the names of ops, each as an argument of its own")
         if interface is not None and interface not in (known := navigation.Interface.__members__):
             raise ValueError(f"expected one of {', '.join(known)} as the interface")
         op = navigation.MatchOp(
-            self.root if within is None else within,
+            self.root if within is None else finding.as_handles(self, within),
             ops or None,
             interface=None if interface is None else navigation.Interface[interface],
             op_attrs=op_attrs,
@@ -170,13 +172,16 @@ class Schedule(Core):
         `"canonicalization"`, `"lower_contraction lowering_strategy = dot"`.
         """
         ops = [pattern_op(pattern) for pattern in patterns]
-        self.apply(cleanup.ApplyPatternsOp(target, ops, apply_cse=apply_cse))
+        self.apply(
+            cleanup.ApplyPatternsOp(finding.as_handles(self, target), ops, apply_cse=apply_cse)
+        )
 
     def apply_registered_pass(
         self, target: Handle, name: str, **options: bool | float | str | Attribute | Handle
     ) -> Handle:
         """`transform.apply_registered_pass`. Runs a pass on each op, and consumes the handle."""
         given = {key.replace("_", "-"): _attribute(value) for key, value in options.items()}
+        target = finding.as_handles(self, target)
         return self.apply(passes.ApplyRegisteredPassOp(target, name, given))[0]
 
     def foreach(self, *handles: Handle) -> Iterator[tuple[Handle, ...]]:

@@ -43,6 +43,8 @@ class History(UndoLog):
         return Mark(self.journal.mark(), len(self._undo))
 
     def rewind(self, mark: Mark) -> None:
+        if not self.journal.is_complete:
+            return
         while len(self._undo) > mark.handles:
             self._undo.pop()()
         self.journal.rewind(mark.payload)

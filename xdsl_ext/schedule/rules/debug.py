@@ -1,5 +1,7 @@
 """The rules of the ops that show or check the payload."""
 
+import sys
+
 from xdsl.dialects.printf import PrintFormatOp
 from xdsl.ir import Operation, OpResult, SSAValue
 
@@ -36,13 +38,13 @@ def emit_param_as_remark(op: EmitParamAsRemarkOp, state: State) -> Results:
 @rule(PrintOp)
 def print_payload(op: PrintOp, state: State) -> Results:
     title = "" if op.title is None else f"{op.title.data} "
-    print(f"[[[ IR printer: {title}{'top-level ' if op.target is None else ''}]]]")
+    print(f"[[[ IR printer: {title}{'top-level ' if op.target is None else ''}]]]", file=sys.stderr)
     for target in [state.root] if op.target is None else state.ops(op.target):
         first, *rest = str(target).split("\n")
         if op.skip_regions and rest:
-            print(f"{first}...{rest[-1]}")
+            print(f"{first}...{rest[-1]}", file=sys.stderr)
         else:
-            print(first, *rest, sep="\n")
+            print(first, *rest, sep="\n", file=sys.stderr)
 
 
 @rule(PrintFormatOp)
