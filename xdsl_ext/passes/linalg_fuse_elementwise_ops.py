@@ -22,8 +22,8 @@ class LinalgFuseElementwiseOps(Pass):
 
     fuse_named: bool = False
     multi_use: bool = False
-    no_recompute: bool = False
     remarks: bool = False
+    no_recompute: bool = False
 
     def run(self, ctx: Context, module: ModuleOp) -> None:
         options = Options(self.fuse_named, self.multi_use, self.no_recompute)
