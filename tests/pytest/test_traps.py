@@ -16,6 +16,7 @@ REFUSED = {
     "fuse-fill-into-reduction-loop": "could overwrite their work",
     "handle-lists-op-twice": "more than once",
     "handle-used-after-tiling": "handle invalidated",
+    "jam-against-a-dependence": "would overtake",
     "vectorize-shifted-copy-in-place": "may overlap",
 }
 

@@ -26,7 +26,7 @@ class ContractionDims(NamedTuple):
 
 
 class ConvolutionDims(NamedTuple):
-    """`O[batch, image, oc, depth] += I[batch, image + filter, ic, depth] * K[filter, ic, oc, depth]`."""
+    """`O[b, image, oc, depth] += I[b, image + filter, ic, depth] * K[filter, ic, oc, depth]`."""
 
     batch: Loops
     output_image: Loops

@@ -49,6 +49,7 @@ FAMILIES = (
     "passes",
     "pdl",
     "structured",
+    "multisize",
     "reduction",
     "loop",
     "vectorization",

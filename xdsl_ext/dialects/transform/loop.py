@@ -13,20 +13,7 @@ _SIGNATURE = " attr-dict `:` functional-type(operands, results)"
 _FALSE = BoolAttr.from_bool(False)
 
 
-@transform_op
-class UnrollOp(TransformOp):
-    """Repeats the body of each `scf.for` or `affine.for` `factor` times.
-
-    Iterations that do not fill a group run in a second loop, and a loop that is left with one
-    iteration is replaced by its body.
-
-    Consumes `target`, and returns nothing. Fails silenceably, with no loop changed, on any other
-    op, on an `affine.for` that has fewer iterations than `factor` or several bounds on one side,
-    and if the body would pass 100,000 ops.
-    """
-
-    name = "transform.loop.unroll"
-
+class _UnrollingOp(TransformOp):
     target = operand_def(OpHandle)
     factor = prop_def(IntegerAttr[I64])
 
@@ -40,6 +27,59 @@ class UnrollOp(TransformOp):
     def verify_(self) -> None:
         if self.factor.value.data <= 0:
             raise VerifyException("attribute 'factor' failed to satisfy constraint: positive")
+
+
+@transform_op
+class UnrollOp(_UnrollingOp):
+    """Repeats the body of each `scf.for` or `affine.for` `factor` times.
+
+    Iterations that do not fill a group run in a second loop, and a loop that is left with one
+    iteration is replaced by its body.
+
+    Consumes `target`, and returns nothing. Fails silenceably, with no loop changed, on any other
+    op, on an `affine.for` that has fewer iterations than `factor` or several bounds on one side,
+    and if the body would pass 100,000 ops.
+    """
+
+    name = "transform.loop.unroll"
+
+
+@transform_op
+class UnrollAndJamOp(_UnrollingOp):
+    """Unrolls each `scf.for` or `affine.for` so that the copies of its body share inner loops.
+
+    Iterations that do not fill a group run in a second loop. No sum changes its order.
+
+    Consumes `target`, and returns nothing. Fails silenceably on each loop that `loop.unroll`
+    refuses, that holds a loop whose range changes with the iteration, or in which
+    [an iteration could overtake one that it depends on](loops.md#unroll-and-jam).
+    """
+
+    name = "transform.loop.unroll_and_jam"
+
+
+@transform_op
+class CoalesceOp(TransformOp):
+    """Runs perfectly nested `scf.for` or `affine.for` loops as one, in the same order.
+
+    Among the loops that start at a target, each band is coalesced in which no range depends on
+    another loop, and each loop hands its carried values straight to the next.
+
+    Consumes `target`, and returns the outermost loops. Fails silenceably on each target that has no
+    such band.
+    """
+
+    name = "transform.loop.coalesce"
+
+    target = operand_def(OpHandle)
+    transformed = result_def(OpHandle)
+
+    traits = traits_def(Consumes("target"), ChangesPayload())
+
+    assembly_format = "$target" + _SIGNATURE
+
+    def __init__(self, target: SSAValue):
+        super().__init__(operands=[target], result_types=[ANY_OP])
 
 
 @transform_op
@@ -119,6 +159,40 @@ class ForallToForOp(TransformOp):
 
     def __init__(self, target: SSAValue, rank: int):
         super().__init__(operands=[target], result_types=[[ANY_OP] * rank])
+
+
+class _ConversionOp(TransformOp):
+    target = operand_def(OpHandle)
+    transformed = var_result_def(OpHandle)
+
+    traits = traits_def(Consumes("target"), ChangesPayload())
+
+    assembly_format = "$target" + _SIGNATURE
+
+    def __init__(self, target: SSAValue):
+        super().__init__(operands=[target], result_types=[[ANY_OP]])
+
+
+@transform_op
+class ForallToParallelOp(_ConversionOp):
+    """Turns an `scf.forall` into an `scf.parallel`, which keeps its `mapping`.
+
+    Consumes `target`, and returns the new loop. Fails silenceably unless `target` is one
+    `scf.forall` without shared outputs, as it is after bufferisation, and the op has one result.
+    """
+
+    name = "transform.loop.forall_to_parallel"
+
+
+@transform_op
+class ParallelForToNestedForsOp(_ConversionOp):
+    """Turns an `scf.parallel` into a nest of `scf.for`, which carries its reductions.
+
+    Consumes `target`, and returns the outermost loop. Fails silenceably unless `target` is one
+    `scf.parallel`, and the op has one result.
+    """
+
+    name = "transform.loop.parallel_for_to_nested_fors"
 
 
 @transform_op

@@ -203,7 +203,7 @@ class DecomposeOp(_DecompositionOp):
     So a 2-D op that was tiled by 1 along its height becomes the named 1-D op.
 
     Consumes `target`, and returns the new ops. Fails silenceably on each target that is on memrefs,
-    has no such window, or would leave something that no named op computes. The others are rewritten.
+    has no such window, or would leave what no named op computes. The others are rewritten.
     """
 
     name = "transform.structured.decompose"

@@ -37,9 +37,12 @@ def is_plain(loop: scf.ForOp) -> bool:
     return not is_unsigned(loop) and (step == 1 or fits)
 
 
-def normalize(loop: scf.ForOp, rewriter: PatternRewriter) -> None:
-    """Count the iterations from 0 as an index, and compute the old counter from that."""
-    point, (lower, upper, step) = InsertPoint.before(loop), loop.operands[:3]
+def normalize(loop: scf.ForOp, rewriter: PatternRewriter, before: Operation | None = None) -> None:
+    """Count the iterations from 0 as an index, and compute the old counter from that.
+
+    They may be counted `before` an op around the loop.
+    """
+    point, (lower, upper, step) = InsertPoint.before(before or loop), loop.operands[:3]
     type, index = lower.type, IndexType()
 
     def build(op: Operation | None) -> SSAValue:
@@ -55,7 +58,9 @@ def normalize(loop: scf.ForOp, rewriter: PatternRewriter) -> None:
     else:
         one = constant(1, type)
         span = build(arith.SubiOp(build(arith.SubiOp(upper, lower)), one))
-        count = build(arith.AddiOp(build(arith.DivUIOp(span, step)), one))
+        # The step may be 0 where the loop is not reached.
+        divisor = step if before in (None, loop) else build(arith.MaxUIOp(step, one))
+        count = build(arith.AddiOp(build(arith.DivUIOp(span, divisor)), one))
         runs = build(arith.CmpiOp(lower, upper, "ult" if is_unsigned(loop) else "slt"))
         trips = build(arith.SelectOp(runs, count, constant(0, type)))
         trips = trips if type == index else build(IndexCastUIOp(trips, index))

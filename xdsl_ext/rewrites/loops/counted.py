@@ -1,10 +1,10 @@
 """Building a nest of `scf.for`, and changing the range of an `scf.for` or an `affine.for`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import affine, arith, scf
 from xdsl.dialects.builtin import DenseArrayBase, IndexType, IntegerAttr, IntegerType, i32
-from xdsl.ir import Attribute, Block, SSAValue
+from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -83,6 +83,28 @@ def continue_after(loop: Loop, rewriter: PatternRewriter) -> Loop:
         rewriter.replace_all_uses_with(old, new)
         copy.op.operands[copy.first_init + old.index] = old
     return copy
+
+
+def empty_like(
+    loop: Loop, inits: Sequence[SSAValue], bounds: Mapping[SSAValue, SSAValue] | None = None
+) -> Loop:
+    """A detached loop over the same range, some `bounds` replaced, that carries other values."""
+    op, types, (variable,) = loop.op, [value.type for value in inits], loop.variables
+    body = Block([end := loop.terminator.create()], arg_types=[variable.type, *types])
+    end.operands, body.args[0].name_hint = body.args[1:], variable.name_hint
+    properties = dict(op.properties)
+    if isinstance(op, affine.ForOp):
+        sizes = [len(op.lowerBoundOperands), len(op.upperBoundOperands), len(inits)]
+        properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, sizes)
+    new = op.create(
+        operands=[*((bounds or {}).get(x, x) for x in op.operands[: loop.first_init]), *inits],
+        result_types=types,
+        properties=properties,
+        attributes=dict(op.attributes),
+        regions=[Region(body)],
+    )
+    new.location = end.location = op.location
+    return Loop(new)
 
 
 class ForNest:

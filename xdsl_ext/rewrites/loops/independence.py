@@ -1,8 +1,8 @@
-"""Whether two loops with one range can run as one, as far as memory goes."""
+"""In which iterations the accesses in loops may meet in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from xdsl.dialects import memref, vector
+from xdsl.dialects import affine, memref, vector
 from xdsl.dialects.builtin import AffineMapAttr, VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap
@@ -12,6 +12,8 @@ from xdsl_ext.analysis.aliasing import conflicts
 from xdsl_ext.analysis.dominance import precedes
 from xdsl_ext.analysis.effects import Effect
 from xdsl_ext.analysis.indices import Index, at_most, extents, read
+from xdsl_ext.analysis.indices.bounds import INDEX, Interval
+from xdsl_ext.analysis.indices.reading import results_of
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ONE, Box, Span, box_of
@@ -62,11 +64,48 @@ def _is_loop_independent(
     return is_disjoint(tuple(s for s, t in zip(y[1], renamed, strict=True) if s == t), [in_b])
 
 
+def distances(a: Effect, b: Effect, nest: Sequence[Loop], memory: MemoryAnalysis) -> list[Interval]:
+    """For each loop around both, how many iterations after `a` the access `b` may meet it.
+
+    The bounds for a loop hold where those around it, but for the outermost, are in one iteration.
+    """
+    x, y = _footprint(a, nest[0]), _footprint(b, nest[0])
+    if x is None or y is None or x[0] is not y[0] or not memory.assume_injective(x[0]):
+        return [INDEX] * len(nest)
+    axes = list(zip(x[1], y[1], strict=True))
+    return [_distance(axes, loop, nest[0]) for loop in nest]
+
+
+def _distance(axes: Sequence[tuple[Span, Span]], loop: Loop, outermost: Loop) -> Interval:
+    if not loop.ranges:
+        return INDEX
+    if loop == outermost and is_disjoint(tuple(s for s, t in axes if s == t), [loop]):
+        return Interval(0, 0)
+    (least, greatest), (variable,), step = INDEX, loop.variables, loop.ranges[0].step.static
+    for s, t in axes if step else ():
+        gap, slope = s.offset - t.offset, s.offset.terms.get(variable, 0)
+        others = (s.offset - Index.of(variable) * slope).values()
+        if any(index.terms for index in (gap, s.size, t.size)) or {s.stride, t.stride} != {ONE}:
+            continue
+        if any(outermost.op.is_ancestor(value.owner) for value in others):
+            continue
+        # They meet if `t` has moved on by a number of elements in this range.
+        low, high = gap.constant - t.size.constant + 1, gap.constant + s.size.constant - 1
+        if pitch := slope * (step or 0):
+            low, high, pitch = (low, high, pitch) if pitch > 0 else (-high, -low, -pitch)
+            least, greatest = max(least, -(-low // pitch)), min(greatest, high // pitch)
+        elif not low <= 0 <= high:
+            return Interval(1, 0)
+    return Interval(least, greatest)
+
+
 def _accessed(op: Operation) -> Box | None:
     """The box that a load or a store touches in its buffer."""
     match op:
         case memref.LoadOp() | memref.StoreOp():
             return tuple(Span(read(index), ONE) for index in op.indices)
+        case affine.LoadOp() | affine.StoreOp():
+            return tuple(Span(index, ONE) for index in results_of(op.map.data, op.indices))
         case vector.LoadOp() | vector.TransferReadOp():
             type = op.result.type
         case vector.StoreOp() | vector.TransferWriteOp():

@@ -1,11 +1,13 @@
-"""Moving the body of a loop elsewhere: in the loop's place, or into a nest of `scf.for`."""
+"""Moving the body of a loop elsewhere: in the loop's place, or into another kind of loop."""
 
 from collections.abc import Sequence
 
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.indices import Range, read
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
@@ -32,6 +34,38 @@ def forall_to_for(op: ForallOp, rewriter: PatternRewriter) -> Sequence[Operation
     for new, old in zip(nest.variables, loop.variables, strict=True):
         new.name_hint = old.name_hint
     results = _move_body(nest.inside, loop, [*nest.variables, *nest.carried])
+    rewriter.replace(op, (), nest.close(results))
+    return nest.loops
+
+
+def forall_to_parallel(op: ForallOp, rewriter: PatternRewriter) -> Operation:
+    """Write a forall that has no shared outputs as an `scf.parallel`."""
+    builder, ranges = IndexBuilder.before(op, rewriter), Loop(op).ranges
+    bounds = ([builder.value(b) for b in (r.lower, r.upper, r.step)] for r in ranges)
+    lower, upper, steps = zip(*bounds, strict=True)
+    builder.at(InsertPoint.after(end := op.terminator)).insert(scf.ReduceOp())
+    rewriter.erase(end)
+    body = rewriter.move_region_contents_to_new_regions(op.body)
+    parallel = builder.insert(scf.ParallelOp(lower, upper, steps, body))
+    parallel.attributes |= {"mapping": op.mapping} if op.mapping else {}
+    rewriter.erase(op)
+    return parallel
+
+
+def parallel_to_for(op: scf.ParallelOp, rewriter: PatternRewriter) -> Sequence[Operation]:
+    """Run the iterations of an `scf.parallel` in order. Returns the loops, outermost first."""
+    bounds = zip(op.lowerBound, op.upperBound, op.step, strict=True)
+    ranges = [Range(*map(read, each)) for each in bounds]
+    nest = ForNest(IndexBuilder.before(op, rewriter), ranges, op.initVals)
+    results: list[SSAValue] = []
+    *_, reduce = op.body.block.ops
+    rewriter.inline_block(op.body.block, nest.inside.point, nest.variables)
+    for region, *pair in zip(reduce.regions, nest.carried, reduce.operands, strict=True):
+        *_, end = region.block.ops
+        rewriter.inline_block(region.block, nest.inside.point, pair)
+        results += end.operands
+        rewriter.erase(end)
+    rewriter.erase(reduce)
     rewriter.replace(op, (), nest.close(results))
     return nest.loops
 

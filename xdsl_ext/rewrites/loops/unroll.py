@@ -52,13 +52,14 @@ class Unrolling:
                 rest = continue_after(loop, rewriter)
                 set_range(builder, rest, Range(start, whole.upper, whole.step))
             set_range(builder, loop, Range(whole.lower, end, whole.step * factor))
-            self._repeat(builder.at(InsertPoint.before(loop.terminator)), whole.step)
+            self.repeat(builder.at(InsertPoint.before(loop.terminator)), whole.step)
             if rest is not None:
                 promote_if_one_iteration(rest, rewriter)
         if Loop.of(loop.op):
             promote_if_one_iteration(loop, rewriter)
 
-    def _repeat(self, builder: IndexBuilder, step: Index) -> None:
+    def repeat(self, builder: IndexBuilder, step: Index) -> None:
+        """Make the body run `factor` of the old iterations, which are `step` apart."""
         loop, rewriter = self.loop, builder.rewriter
         *ops, terminator = loop.body.ops
         (variable,), yielded = loop.variables, list(terminator.operands)
@@ -81,9 +82,14 @@ def _unrolled_range_fits(loop: Loop, factor: int) -> bool:
     return fits and (width == 64 or (width < 64 and whole.trips is not None))
 
 
-def plan_unrolling(ops: Sequence[Operation], factor: int) -> list[Unrolling]:
-    """Plan to unroll several loops, of which the inner ones come first."""
-    plans = [_plan(op, factor) for op in ops]
+def plan_unrolling(
+    ops: Sequence[Operation], factor: int, failed: str = "failed to unroll", clamp: bool = False
+) -> list[Unrolling]:
+    """Plan to unroll several loops, of which the inner ones come first.
+
+    An `scf.for` with fewer iterations than `factor` stays or, with `clamp`, is unrolled whole.
+    """
+    plans = [_plan(op, factor, failed, clamp) for op in ops]
     factors = {plan.loop.op: plan.factor for plan in plans}
 
     def size(op: Operation) -> int:
@@ -92,13 +98,13 @@ def plan_unrolling(ops: Sequence[Operation], factor: int) -> list[Unrolling]:
 
     for op in ops:
         if factors[op] > 1 and size(op) - 1 > MAX_OPS:
-            raise Refusal(op, f"failed to unroll: the body would have more than {MAX_OPS} ops")
+            raise Refusal(op, f"{failed}: the body would have more than {MAX_OPS} ops")
     return plans
 
 
-def _plan(op: Operation, factor: int) -> Unrolling:
+def _plan(op: Operation, factor: int, failed: str, clamp: bool) -> Unrolling:
     if not isinstance(op, scf.ForOp | affine.ForOp):
-        raise Refusal(op, "failed to unroll, incorrect type of payload")
+        raise Refusal(op, f"{failed}, incorrect type of payload")
     loop = Loop(op)
     trips = (
         trip_count(op) if isinstance(op, scf.ForOp) and is_unsigned(op) else loop.ranges[0].trips
@@ -106,9 +112,9 @@ def _plan(op: Operation, factor: int) -> Unrolling:
     too_few = trips is not None and trips < factor
     if isinstance(op, affine.ForOp):
         if too_few:
-            raise Refusal(op, f"failed to unroll: the loop has only {trips} iterations")
+            raise Refusal(op, f"{failed}: the loop has only {trips} iterations")
         if len(op.lowerBoundMap.data.results) > 1 or len(op.upperBoundMap.data.results) > 1:
-            raise Refusal(op, "failed to unroll: a bound of the loop is a minimum or a maximum")
+            raise Refusal(op, f"{failed}: a bound of the loop is a minimum or a maximum")
         if not _unrolled_range_fits(loop, factor):
-            raise Refusal(op, "failed to unroll: the new step would not fit in 64 bits")
-    return Unrolling(loop, 1 if too_few else factor)
+            raise Refusal(op, f"{failed}: the new step would not fit in 64 bits")
+    return Unrolling(loop, factor if not too_few else (clamp and trips) or 1)

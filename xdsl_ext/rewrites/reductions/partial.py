@@ -7,11 +7,12 @@ from xdsl.dialects import arith, bufferization, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineDimExpr
 
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.reductions import accumulation
 from xdsl_ext.dialects.linalg import NAMED_OPS, YieldOp
-from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.linalg.model import Structured, shape_of
 from xdsl_ext.dialects.vector.kinds import Kind, combiner_of, identity_of
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
@@ -26,7 +27,6 @@ class Combiner:
     kind: Kind
     type: Attribute
     identity: Attribute
-    fastmath: frozenset[FastMathFlag] = frozenset()
 
     def fill(self, builder: IndexBuilder, axes: Sequence[Axis], alloc: bool = False) -> Operation:
         """A new tensor of identities."""
@@ -44,8 +44,7 @@ class Combiner:
         """The body of a structured op that folds its one input into its output."""
         block, build = Block(arg_types=[self.type] * 2), combiner_of(self.kind, self.type)
         assert build is not None
-        flags = [arith.FastMathFlagsAttr(list(self.fastmath))] if self.fastmath else []
-        combine = build(*block.args, *flags)
+        combine = build(*block.args)
         block.add_ops([combine, YieldOp(*combine.results)])
         for op in block.ops:
             op.location = builder.location
@@ -76,6 +75,9 @@ def _combiner(model: Structured, output: int, loops: Collection[int]) -> Combine
     op, type = model.op, model.yielded[output].type
     if used := model.output_maps[output].used_dims().intersection(loops):
         raise Refusal(op, f"output #{output} is not reduced along loop #{min(used)}")
+    if not _writes_all(model, output):
+        reason = f"output #{output} may be written only in part, and the merge would touch the rest"
+        raise Refusal(op, reason)
     found = accumulation(model, output)
     if found is None or found.kind is None:
         reason = (
@@ -88,24 +90,28 @@ def _combiner(model: Structured, output: int, loops: Collection[int]) -> Combine
             f"a sum or a product of {type} is another value in another order; accumulate in f32"
         )
         raise Refusal(op, reason)
-    flags = [_fastmath(update) for update in found.updates]
-    if (identity := identity_of(found.kind, type, frozenset[FastMathFlag]().union(*flags))) is None:
+    if (identity := identity_of(found.kind, type)) is None:
         raise Refusal(op, f"the reduction of output #{output} has no identity value in {type}")
-    return Combiner(found.kind, type, identity, flags[0].intersection(*flags))
+    return Combiner(found.kind, type, identity)
 
 
-def _fastmath(op: Operation) -> frozenset[FastMathFlag]:
-    flags = op.properties.get("fastmath")
-    return frozenset(flags.data if isinstance(flags, arith.FastMathFlagsAttr) else ())
+def _writes_all(model: Structured, output: int) -> bool:
+    axes = zip(model.output_maps[output].results, shape_of(model.outputs[output]), strict=True)
+    indices = [index for index, size in axes if size != 1]
+    return len({index for index in indices if isinstance(index, AffineDimExpr)}) == len(indices)
 
 
-def allow_wrapping(op: Operation) -> None:
-    """A partial sum of integers may overflow where the sum in its old order did not."""
+def drop_assumptions(op: Operation) -> None:
+    """A partial result may overflow, or be a NaN or an infinity, where the whole was not."""
     model = Structured.of(op)
     assert model is not None
     for found in filter(None, (accumulation(model, n) for n in range(len(model.outputs)))):
-        for update in (each for each in found.updates if "overflowFlags" in each.properties):
-            update.properties["overflowFlags"] = arith.IntegerOverflowAttr("none")
+        for properties in (update.properties for update in found.updates):
+            if "overflowFlags" in properties:
+                properties["overflowFlags"] = arith.IntegerOverflowAttr("none")
+            if isinstance(flags := properties.get("fastmath"), arith.FastMathFlagsAttr):
+                kept = set(flags.data) - {FastMathFlag.NO_NANS, FastMathFlag.NO_INFS}
+                properties["fastmath"] = arith.FastMathFlagsAttr(list(kept))
 
 
 def results_of(ops: Sequence[Operation]) -> list[SSAValue]:

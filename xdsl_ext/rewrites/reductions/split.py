@@ -19,7 +19,7 @@ from xdsl_ext.dialects.linalg.structured import LoopNest, projection
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reductions.partial import (
     Combiner,
-    allow_wrapping,
+    drop_assumptions,
     plan_combiners,
     require_reduction,
 )
@@ -79,7 +79,7 @@ class ReductionSplit:
             rewriter.insert_block_argument(op.body.block, len(model.inputs), i1)
         for index in [each for each in op.body.block.ops if isinstance(each, IndexOp)]:
             self._renumber_index(builder.at(InsertPoint.before(index)), index)
-        allow_wrapping(op)
+        drop_assumptions(op)
         kept = [axis for axis in range(len(axes)) if axis != self.axis]
         nest = LoopNest.of([AffineMap.identity(len(axes)), projection(len(axes), kept)])
         merge = build_generic(op.results, [output], nest, self.combiner.body(builder))

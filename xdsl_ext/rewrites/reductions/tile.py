@@ -23,7 +23,7 @@ from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reductions.partial import (
     Combiner,
-    allow_wrapping,
+    drop_assumptions,
     plan_combiners,
     require_reduction,
     results_of,
@@ -74,7 +74,7 @@ class ReductionTiling:
             tiled = self._by_tile(builder, tileable, tiled_loops, partials)
         else:
             tiled = in_for_nest(builder, _ByLane(op, partials, self.split), tiled_loops, partials)
-        allow_wrapping(tiled.op)
+        drop_assumptions(tiled.op)
         merges: list[Operation] = []
         for (combiner, output), partial in zip(outputs, tiled.loops[0].results, strict=True):
             axes = range(len(shape_of(output)), len(shape_of(partial)))

@@ -20,7 +20,7 @@ from xdsl_ext.rewrites.tiling.partition import is_disjoint
 
 @dataclass(frozen=True)
 class CarriedTensor:
-    """A tensor of which each iteration reads and writes only a box of its own."""
+    """A tensor of which each iteration reads and writes only one box."""
 
     nest: Sequence[Loop]
     operand: int
@@ -51,12 +51,12 @@ def carried_from(op: Operation, inits: Collection[SSAValue]) -> list[CarriedTens
     """The tensors that `op`, if it is a loop, starts from one of `inits` and updates box by box."""
     if (loop := Loop.of(op)) is None:
         return []
-    found = (_carried(loop, position) for position, init in enumerate(loop.inits) if init in inits)
-    return list(filter(None, found))
+    found = (updated_by_box(loop, n) for n, init in enumerate(loop.inits) if init in inits)
+    return [each for each in found if each and is_disjoint(each.box, each.nest)]
 
 
-def _carried(loop: Loop, position: int) -> CarriedTensor | None:
-    """None if the iterations may see each other's writes."""
+def updated_by_box(loop: Loop, position: int) -> CarriedTensor | None:
+    """None unless each iteration reads and writes one box. The boxes may yet overlap."""
     nest, argument = [loop], loop.carried[position]
     while inner := _inner_iter_arg(nest[-1], argument):
         nest.append(inner[0])
@@ -72,8 +72,7 @@ def _carried(loop: Loop, position: int) -> CarriedTensor | None:
         case _:
             return None
     box, lists = box_of(write), Slice.of(write)
-    reads_its_box = all(Slice.of(read) == lists or box_of(read) == box for read in reads)
-    if reads_its_box and is_disjoint(box, nest):
+    if all(Slice.of(read) == lists or box_of(read) == box for read in reads):
         return CarriedTensor(nest, loop.first_init + position, argument, box, reads, write.source)
     return None
 

@@ -17,6 +17,7 @@ from xdsl_ext.dialects.transform import (
     isolation,
     loop,
     matching,
+    multisize,
     navigation,
     params,
     passes,
@@ -76,10 +77,12 @@ class Schedule(Core):
     param_constant = one(params.ParamConstantOp)
 
     # Structured ops.
+    continuous_tile_sizes = several(multisize.ContinuousTileSizesOp)
     fuse = several(structured.FuseOp)
     fuse_into_containing_op = several(structured.FuseIntoContainingOp)
     generalize = one(structured.GeneralizeOp)
     interchange = one(structured.InterchangeOp)
+    multitile_sizes = several(multisize.MultitileSizesOp)
     scalarize = one(structured.ScalarizeOp)
     split = one(structured.SplitOp)
     tile_using_for = several(structured.TileUsingForOp)
@@ -93,12 +96,16 @@ class Schedule(Core):
     tile_reduction_using_forall = several(reduction.TileReductionUsingForallOp)
 
     # Loops.
+    coalesce = one(loop.CoalesceOp)
     forall_to_for = several(loop.ForallToForOp)
+    forall_to_parallel = several(loop.ForallToParallelOp)
     fuse_sibling = one(loop.FuseSiblingOp)
     outline = several(loop.OutlineOp)
+    parallel_for_to_nested_fors = several(loop.ParallelForToNestedForsOp)
     peel = several(loop.PeelOp, on="scf.for")
     promote_if_one_iteration = none(loop.PromoteIfOneIterationOp)
     unroll = none(loop.UnrollOp)
+    unroll_and_jam = none(loop.UnrollAndJamOp)
 
     # Vectors.
     hoist_loop_invariant_subsets = none(vectorization.HoistSubsetsOp)
