@@ -10,7 +10,7 @@ from xdsl.ir import Attribute, Operation
 ELIDED = "__elided__"
 """The name that MLIR prints for data that it leaves out."""
 
-_ALIGNMENT_BYTES = 4
+_ALIGNMENT, _ALIGNMENT_BYTES = 8, 4
 """A resource starts with its alignment."""
 
 
@@ -24,6 +24,14 @@ def resource_data(attribute: DenseResourceAttr) -> bytes | None:
     """The bytes of its elements, if the file held them."""
     blob = _store().lookup(attribute.resource_handle.data)
     return bytes.fromhex(blob.removeprefix("0x"))[_ALIGNMENT_BYTES:] if blob else None
+
+
+def new_resource(name: str, data: bytes, type: ShapedType) -> DenseResourceAttr:
+    """A resource with these bytes, under this name or, if that is taken, one like it."""
+    name = _store().declare_resource(name)
+    alignment = _ALIGNMENT.to_bytes(_ALIGNMENT_BYTES, "little")
+    _store().parse_resource(name, "0x" + (alignment + data).hex().upper())
+    return DenseResourceAttr.from_params(name, type)
 
 
 def keep_external_resources(module: ModuleOp, entries: Sequence[str]) -> None:

@@ -6,12 +6,21 @@ from math import prod
 from typing import NamedTuple, TypeVar
 
 from xdsl.dialects import tensor
-from xdsl.dialects.builtin import DYNAMIC_INDEX, ArrayAttr, IntegerAttr, NoneAttr, TensorType, i64
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
+    ArrayAttr,
+    IndexType,
+    IntegerAttr,
+    NoneAttr,
+    TensorType,
+    UnitAttr,
+    i64,
+)
+from xdsl.ir import Block, Region, SSAValue
 
 from xdsl_ext.analysis.indices import Index, extent
 from xdsl_ext.dialects.linalg.model import shape_of
-from xdsl_ext.dialects.mixed import split
+from xdsl_ext.dialects.mixed import Mixed, split
 from xdsl_ext.rewrites.indices import IndexBuilder
 
 Reshape = tensor.ExpandShapeOp | tensor.CollapseShapeOp
@@ -26,6 +35,13 @@ class Axis(NamedTuple):
     declared: int
     """The size as the type has it, which may be dynamic where `size` is a constant."""
     size: Index
+
+    @staticmethod
+    def of(size: Index) -> "Axis":
+        return Axis(DYNAMIC_INDEX if size.terms else size.constant, size)
+
+    def mixed(self, builder: IndexBuilder) -> Mixed:
+        return builder.value(self.size) if self.declared == DYNAMIC_INDEX else self.declared
 
 
 def axes_of(value: SSAValue) -> list[Axis]:
@@ -63,8 +79,37 @@ def contents_of(value: SSAValue) -> Hashable:
 
 
 def empty_like(builder: IndexBuilder, value: SSAValue) -> SSAValue:
-    sizes = [builder.value(size) for declared, size in axes_of(value) if declared == DYNAMIC_INDEX]
-    return builder.insert(tensor.EmptyOp(sizes, value.type)).tensor
+    return empty(builder, axes_of(value), value)
+
+
+def empty(builder: IndexBuilder, axes: Sequence[Axis], like: SSAValue) -> SSAValue:
+    """An empty tensor with these axes, and the elements of `like`."""
+    sizes = [builder.value(size) for declared, size in axes if declared == DYNAMIC_INDEX]
+    type = _retyped(like, [axis.declared for axis in axes])
+    return builder.insert(tensor.EmptyOp(sizes, type)).tensor
+
+
+def pad(
+    builder: IndexBuilder,
+    value: SSAValue,
+    axes: Sequence[Axis],
+    element: SSAValue,
+    nofold: bool = False,
+) -> tensor.PadOp:
+    """Lengthen each axis at its end."""
+    pairs = list(zip(axes, axes_of(value), strict=True))
+    amounts = [builder.mixed(new.size - old.size) for new, old in pairs]
+    shape = [
+        old.declared + amount
+        if old.declared != DYNAMIC_INDEX and isinstance(amount, int)
+        else new.declared
+        for (new, old), amount in zip(pairs, amounts)
+    ]
+    body = Block([tensor.YieldOp(element)], arg_types=[IndexType()] * len(axes))
+    (static, high), low = split(amounts), [0] * len(axes)
+    type, flag = _retyped(value, shape), UnitAttr() if nofold else None
+    op = tensor.PadOp(value, [], high, Region(body), low, static, type, flag)
+    return builder.insert(op, "padded")
 
 
 def cast(builder: IndexBuilder, value: SSAValue, shape: Sequence[int]) -> SSAValue:
@@ -81,12 +126,8 @@ def expand(
         return value
     shape = [axis.declared for axis in axes]
     value = cast(builder, value, _collapsed(shape, widths))
-    static, dynamic = split(
-        [builder.value(size) if declared == DYNAMIC_INDEX else declared for declared, size in axes]
-    )
-    op = tensor.ExpandShapeOp(
-        value, dynamic, _reassociation(widths), static, _retyped(value, shape)
-    )
+    static, dynamic = split([axis.mixed(builder) for axis in axes])
+    op = tensor.ExpandShapeOp(value, dynamic, reassociation(widths), static, _retyped(value, shape))
     return builder.insert(op, "expanded").result
 
 
@@ -97,7 +138,7 @@ def collapse(builder: IndexBuilder, value: SSAValue, widths: Sequence[int]) -> S
     op = tensor.CollapseShapeOp.build(
         operands=[value],
         result_types=[_retyped(value, _collapsed(shape_of(value), widths))],
-        properties={"reassociation": _reassociation(widths)},
+        properties={"reassociation": reassociation(widths)},
     )
     return builder.insert(op, "collapsed").result
 
@@ -111,6 +152,6 @@ def _retyped(value: SSAValue, shape: Sequence[int]) -> TensorType:
     return TensorType(type.element_type, shape, type.encoding)
 
 
-def _reassociation(widths: Sequence[int]) -> ArrayAttr[ArrayAttr[IntegerAttr]]:
+def reassociation(widths: Sequence[int]) -> ArrayAttr[ArrayAttr[IntegerAttr]]:
     groups = grouped(range(sum(widths)), widths)
     return ArrayAttr(ArrayAttr(IntegerAttr(axis, i64) for axis in group) for group in groups)

@@ -1,4 +1,4 @@
-"""The linalg dialect of MLIR 22, without the packing and Winograd ops."""
+"""The linalg dialect of MLIR 22, without the Winograd ops."""
 
 from typing import cast
 
@@ -18,6 +18,7 @@ from xdsl_ext.dialects.linalg.contractions import BatchReduceMatmulOp, ContractO
 from xdsl_ext.dialects.linalg.elementwise import ElementwiseOp
 from xdsl_ext.dialects.linalg.layout import BroadcastOp, TransposeOp
 from xdsl_ext.dialects.linalg.map_reduce import MapOp, ReduceOp
+from xdsl_ext.dialects.linalg.relayout import PackOp, UnpackOp
 from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
 from xdsl_ext.dialects.linalg.table import MATMULS, ROWS, WINDOWED
 
@@ -31,10 +32,12 @@ __all__ = [
     "GenericOp",
     "IndexOp",
     "MapOp",
+    "PackOp",
     "ReduceOp",
     "SoftmaxOp",
     "TransposeOp",
     "TypeFn",
+    "UnpackOp",
     "YieldOp",
 ]
 
@@ -74,9 +77,11 @@ DIALECT = extend(
         ContractOp,
         ElementwiseOp,
         MapOp,
+        PackOp,
         ReduceOp,
         SoftmaxOp,
         TransposeOp,
+        UnpackOp,
         *NAMED_OPS.values(),
     ],
     [ElementwiseKindAttr, TypeFnAttr],

@@ -50,6 +50,7 @@ FAMILIES = (
     "pdl",
     "structured",
     "multisize",
+    "packing",
     "reduction",
     "loop",
     "vectorization",

@@ -82,11 +82,18 @@ class MemRefBuilder:
     def multiply(self, a: Mixed, b: Mixed) -> Mixed:
         return self._combine(a, b, 1, operator.mul, arith.MuliOp)
 
+    def subtract(self, a: Mixed, b: Mixed) -> Mixed:
+        return a if b == 0 else self._combine(a, b, None, operator.sub, arith.SubiOp)
+
+    def divide(self, a: Mixed, b: Mixed) -> Mixed:
+        """Of sizes, where `b` is known to be positive."""
+        return a if b == 1 else self._combine(a, b, None, operator.floordiv, arith.DivUIOp)
+
     def _combine(
         self,
         a: Mixed,
         b: Mixed,
-        identity: int,
+        identity: int | None,
         fold: Callable[[int, int], int],
         build: Callable[[SSAValue, SSAValue], Operation],
     ) -> Mixed:

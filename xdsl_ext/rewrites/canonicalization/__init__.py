@@ -22,6 +22,7 @@ for _module in (
     "tensor",
     "memref",
     "linalg",
+    "relayout",
     "loops",
     "scf",
     "affine",

@@ -19,6 +19,7 @@ from xdsl_ext.dialects.transform import (
     matching,
     multisize,
     navigation,
+    packing,
     params,
     passes,
     reduction,
@@ -94,6 +95,13 @@ class Schedule(Core):
     split_reduction = several(reduction.SplitReductionOp)
     tile_reduction_using_for = several(reduction.TileReductionUsingForOp)
     tile_reduction_using_forall = several(reduction.TileReductionUsingForallOp)
+
+    # Data layout.
+    lower_pack = several(packing.LowerPackOp, on="linalg.pack")
+    lower_unpack = several(packing.LowerUnpackOp, on="linalg.unpack")
+    pack = one(packing.PackOp)
+    pack_greedily = one(packing.PackGreedilyOp)
+    pack_transpose = several(packing.PackTransposeOp)
 
     # Loops.
     coalesce = one(loop.CoalesceOp)

@@ -1,0 +1,1 @@
+"""Changing where the operands of an op lie: packing, padding, promotion and img2col."""
