@@ -1,10 +1,14 @@
 """Located messages in MLIR's manner, and where they go."""
 
+import re
 import sys
-from collections.abc import Callable, Generator, Sequence
+from array import array
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from enum import StrEnum
 from typing import Self
 
@@ -30,15 +34,25 @@ _EXCERPT_WIDTH = 200
 
 
 class Source(str):
-    """A file's name that carries its lines into locations, so that a message can quote them."""
+    """A file's name that carries its text into locations, so that a message can quote it."""
 
-    lines: Sequence[str]
+    text: str
+    line_starts: "array[int]"
 
     @classmethod
     def of(cls, name: str, text: str) -> Self:
         source = cls(name)
-        source.lines = text.split("\n")
+        source.text = text
+        source.line_starts = array("q", [0, *(found.end() for found in re.finditer("\n", text))])
         return source
+
+    def line(self, number: int) -> str:
+        starts = self.line_starts
+        return self.text[starts[number - 1] : starts[number] - 1 if number < len(starts) else None]
+
+    def locate(self, offset: int) -> FileLineColLoc:
+        line = bisect_right(self.line_starts, offset)
+        return self.at(line, offset - self.line_starts[line - 1] + 1)
 
     def at(self, line: int, column: int) -> FileLineColLoc:
         return FileLineColLoc(StringAttr(self), IntAttr(line), IntAttr(column))
@@ -110,7 +124,7 @@ def _excerpt(at: FileLineColLoc) -> list[str]:
         return []
     column = at.column.data - 1
     start = 0 if column < _EXCERPT_WIDTH else column - _EXCERPT_WIDTH // 2
-    line = source.lines[at.line.data - 1][start : start + _EXCERPT_WIDTH].rstrip()
+    line = source.line(at.line.data)[start : start + _EXCERPT_WIDTH].rstrip()
     line = "".join(c if c.isprintable() or c == "\t" else "?" for c in line)
     return [line.expandtabs(), " " * len(line[: column - start].expandtabs()) + "^"]
 
@@ -130,6 +144,12 @@ def remark(at: Place, message: str) -> Diagnostic:
 def op_error(op: Operation, message: str) -> Diagnostic:
     """An error that begins with the op's name."""
     return error(op, f"'{name_of(op)}' op {message}")
+
+
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """The end of a message about an unknown name, if a known one is much like it."""
+    similar = get_close_matches(name, list(known), n=1, cutoff=cutoff)
+    return f"; did you mean '{similar[0]}'?" if similar else ""
 
 
 class DiagnosticError(DiagnosticException):

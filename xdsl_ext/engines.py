@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
 from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
@@ -9,6 +10,7 @@ from xdsl.ir import Attribute
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.diagnostics import DiagnosticError, error
+from xdsl_ext.driver.pickling import PortableModule
 
 Engine: TypeAlias = Literal["numpy", "native"]
 ENGINES = get_args(Engine)
@@ -39,9 +41,56 @@ def function(
     A call returns None, a value or a tuple. It never changes a tensor argument, and updates
     memref arguments in place. The `native` engine compiles it to machine code, whose parallel
     loops run on `threads` threads. `externals` has a Python function for each declaration that the
-    program calls. With `stand_ins`, seeded values take the place of elided constants.
+    program calls. With `stand_ins`, seeded values take the place of elided constants. The result
+    can be pickled, if its externals can.
     """
-    return load(module, name, engine, threads, externals or {}, stand_ins)
+    return _Function(module.clone(), name, engine, threads, dict(externals or {}), stand_ins)
+
+
+class _Function:
+    """An `Executable` that keeps its program, so that another process can load it again."""
+
+    def __init__(self, module: ModuleOp, *options: Any) -> None:
+        self._module, self._options = module, options
+        executable = load(module, *options)
+        self.argument_types = executable.argument_types
+        self.results, self.mutable_globals = executable.results, executable.mutable_globals
+
+    def __call__(self, *arguments: Any) -> Any:
+        results = self.results(*arguments)
+        return None if not results else results[0] if len(results) == 1 else results
+
+    @cached_property
+    def _portable(self) -> PortableModule:
+        return PortableModule.of(self._module)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self._portable, self.mutable_globals(), *self._options)
+
+
+def _unpickled(
+    module: PortableModule,
+    variables: dict[str, Array],
+    name: str,
+    engine: Engine,
+    threads: int | None,
+    externals: Mapping[str, Callable[..., Any]],
+    stand_ins: bool,
+) -> _Function:
+    if not variables and not externals:
+        return _stateless(module, name, engine, threads, stand_ins)
+    function = _Function(module.load(), name, engine, threads, externals, stand_ins)
+    for key, variable in function.mutable_globals().items():
+        variable[...] = variables[key]
+    return function
+
+
+@lru_cache(maxsize=8)
+def _stateless(
+    module: PortableModule, name: str, engine: Engine, threads: int | None, stand_ins: bool
+) -> _Function:
+    """A pool sends the function along with each task, and its worker should compile it once."""
+    return _Function(module.load(), name, engine, threads, {}, stand_ins)
 
 
 def load(

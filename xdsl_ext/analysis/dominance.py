@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
+from typing import cast
 
 from xdsl.ir import Block, ErasedSSAValue, Operation, Region, SSAValue
 from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.diagnostics import InvalidOp, error, op_error
 from xdsl_ext.dialects import NAMES
+from xdsl_ext.dialects.interfaces import PartlyIsolated
 
 # In the single block of these ops, a use may come before its definition.
 _GRAPH_REGIONS = {"builtin.module", "builtin.unregistered", "hw.module", "fsm.machine", "test.op"}
@@ -158,9 +160,11 @@ def _check_use(
     if isinstance(value, ErasedSSAValue) or home is None or home.parent is None:
         raise InvalidOp(op_error(user, f"operand #{index} was erased"))
     cursor = cursors.get(home.parent)
-    if cursor is not None and cursor.isolator is not isolator:
-        problem = op_error(user, "using value defined outside the region")
-        raise InvalidOp(problem.note(isolator, "required by region isolation constraints"))
+    while cursor is not None and cursor.isolator is not isolator:
+        if not ((trait := isolator.get_trait(PartlyIsolated)) and trait.admits(value)):
+            problem = op_error(user, "using value defined outside the region")
+            raise InvalidOp(problem.note(isolator, "required by region isolation constraints"))
+        isolator = cursors[cast(Region, isolator.parent_region())].isolator
     if cursor is None or not cursor.sees(owner, home):
         problem = error(user, f"operand #{index} does not dominate this use")
         raise InvalidOp(problem.note(value, "operand defined here"))

@@ -8,6 +8,7 @@ from xdsl.traits import NoTerminator, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.analysis.dominance import check_dominance
+from xdsl_ext.compat.assertions import what_was_expected, with_alternatives
 from xdsl_ext.compat.caches import counting_blocks_once
 from xdsl_ext.diagnostics import DiagnosticError, InvalidOp, error, name_of, op_error
 from xdsl_ext.dialects.interfaces import check_invariants
@@ -28,16 +29,16 @@ def verify(root: Operation) -> None:
         except DiagnosticError as failure:
             raise InvalidOp(failure.diagnostic) from None
         except VerifyException as failure:
-            message = (
-                str(failure).removeprefix(f"'{name_of(op)}' op ").removeprefix(f"'{op.name}' ")
-            )
-            raise InvalidOp(op_error(op, message)) from None
+            message = with_alternatives(failure).removeprefix(f"'{name_of(op)}' op ")
+            raise InvalidOp(op_error(op, message.removeprefix(f"'{op.name}' "))) from None
         except (MemoryError, RecursionError):
             raise
         except Exception as crash:  # often the fault of a parent or a callee, whose turn will come
             crashes.append((op, crash))
     for op, crash in crashes:  # xDSL's verifiers assert much of what they should check
-        message = str(crash) if type(crash) is Exception else f"is malformed ({crash!r})"
+        message = (
+            str(crash) if type(crash) is Exception else f"is invalid: {what_was_expected(crash)}"
+        )
         raise InvalidOp(op_error(op, message)) from crash
 
 

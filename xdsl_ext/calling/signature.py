@@ -24,7 +24,7 @@ from xdsl_ext.calling.layouts import (
 )
 from xdsl_ext.calling.uses import is_layout_seen, may_be_written
 from xdsl_ext.calling.values import SHAPED, converter
-from xdsl_ext.diagnostics import error
+from xdsl_ext.diagnostics import did_you_mean, error
 
 NOALIAS = "llvm.noalias"
 
@@ -34,7 +34,9 @@ Copies: TypeAlias = list[tuple[Array, Array]]
 
 def entry_function(module: ModuleOp, name: str) -> FuncOp:
     if not isinstance(op := SymbolTable.lookup_symbol(module, name), FuncOp):
-        raise ExecutionError(error(module, f"the module has no function @{name}"))
+        known = (each.sym_name.data for each in module.ops if isinstance(each, FuncOp))
+        message = f"the module has no function @{name}{did_you_mean(name, known)}"
+        raise ExecutionError(error(module, message))
     return op
 
 

@@ -47,9 +47,8 @@ def mismatches(text: str, name: str, produced: Iterable[Diagnostic]) -> Iterator
 
 
 def _expectations(source: Source) -> Iterator[_Expectation]:
-    comments = {
-        n: found for n, line in enumerate(source.lines, 1) if (found := _COMMENT.search(line))
-    }
+    lines = enumerate(source.text.split("\n"), 1)
+    comments = {n: found for n, line in lines if (found := _COMMENT.search(line))}
     for number, found in comments.items():
         at = source.at(number, found.start() + 1)
         match found["where"]:

@@ -22,6 +22,9 @@ from xdsl.parser.affine_parser import AffineParser
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRToken
 
+MAX_DEPTH = 300
+"""Of operators, each applied to the result of another. xDSL prints and compares by recursion."""
+
 Leaf: TypeAlias = Callable[[], AffineExpr | None]
 """Parses a dimension or a symbol, if one is next."""
 
@@ -96,6 +99,16 @@ class ExactAffineParser(SemiAffineParser):
 
     def parse_expression(self, leaf: Leaf) -> AffineExpr:
         return self._parse_affine_expr(leaf)
+
+    def _parse_affine_expr(self, parse_optional_bare_id: Leaf) -> AffineExpr:
+        start = self.pos
+        level = [expr := super()._parse_affine_expr(parse_optional_bare_id)]
+        for _ in range(MAX_DEPTH + 1):
+            nodes = [each for each in level if isinstance(each, AffineBinaryOpExpr)]
+            if not (level := [side for node in nodes for side in (node.lhs, node.rhs)]):
+                return expr
+        reason = f"has more than the limit of {MAX_DEPTH} terms or nested operators"
+        self.raise_error(f"the affine expression {reason}; split it into several", start)
 
     def _parse_primary(self, parse_optional_bare_id: Leaf) -> AffineExpr:
         if self.parse_optional_punctuation("-"):

@@ -17,7 +17,7 @@ from xdsl_ext.compat.parser import MLIRParser
 from xdsl_ext.compat.resources import ELIDED
 
 _VERBATIM_ELEMENTS = re.compile(r'sparse<|dense<(?=[\s[]*"(?!0x))')
-_BLOB = re.compile("0x[0-9a-fA-F]{8,}")
+_BLOB = re.compile('"(0x[0-9a-fA-F]{8,})"')
 _OPAQUE_BODY = re.compile(r"<\s*[^\sA-Za-z_]")
 """What follows the name in `#dialect<"text">`, where xDSL expects a second name."""
 
@@ -130,9 +130,10 @@ class ExactParser(MLIRParser):
         """xDSL looks only at the first two characters of the data."""
         name = self._parse_dialect_resource_handle(dialect_name, interface)
         self.parse_punctuation(":")
-        start, blob = self.pos, self.parse_str_literal()
-        if len(blob) % 2 or not _BLOB.fullmatch(blob):
-            self.raise_error("expected a hex string: four bytes of alignment, then data", start)
+        found = _BLOB.match(self.lexer.input.content, self.pos)
+        if not found or len(blob := found[1]) % 2:
+            self.raise_error("expected a hex string: four bytes of alignment, then data")
+        self._consume_token()
         interface.parse_resource(name, blob)
 
     @cached_property

@@ -10,6 +10,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import (
     AnyFloat,
+    BytesAttr,
     ComplexType,
     DenseIntOrFPElementsAttr,
     IntegerType,
@@ -22,12 +23,14 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Position, Span
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind
 
+from xdsl_ext.compat.elements import from_hex, from_lists
 from xdsl_ext.compat.floats import from_bits
 from xdsl_ext.compat.splats import splat
 
 MAX_DIGITS = 3500
 
 _ONE_ITEM = re.compile(r'<\s*(?:[-+.\w]+|\([^()]*\)|"0x(?P<hex>[0-9a-fA-F]+)")\s*>')
+_LONG_LIST = re.compile(r"<\s*(?P<list>\[[-+.,\deE[\]\s]{1000,}+)>")
 
 
 @contextmanager
@@ -116,27 +119,29 @@ class LiteralParser(Parser):
     def parse_dense_int_or_fp_elements_attr(self, type: Any) -> DenseIntOrFPElementsAttr:
         """xDSL converts a splat once for each element, and misreads the bytes of odd integers."""
         start, parse_all = self.pos, super().parse_dense_int_or_fp_elements_attr
-        if not (literal := _ONE_ITEM.match(self.lexer.input.content, start)):
+        text = self.lexer.input.content
+        if not (literal := _ONE_ITEM.match(text, start) or _LONG_LIST.match(text, start)):
             return parse_all(type)
         self._resume_from(literal.end())
         if type is None:
             self.parse_punctuation(":", " in dense attribute")
             type = self._parse_dense_literal_type()
         element, count = type.element_type, prod(type.get_shape())
-        size = len(literal["hex"] or "") // 2
-        data = (
-            bytes.fromhex(literal["hex"][: 2 * size]) if size and is_odd_integer(element) else b""
-        )
-        if data and (fields := _odd_integers(data, count, element)):
-            packed = DenseIntOrFPElementsAttr.from_list(
-                TensorType(element, [len(fields)]), fields
-            ).data
-            return (
-                splat(type, packed.data)
-                if len(fields) == 1
-                else DenseIntOrFPElementsAttr(type, packed)
-            )
+        if literal.re is _LONG_LIST:
+            is_real = not isinstance(element, ComplexType)
+            if is_real and (data := from_lists(text, *literal.span("list"), type)):
+                return DenseIntOrFPElementsAttr(type, BytesAttr(data))
+        elif (digits := literal.end("hex") - literal.start("hex")) == 0:
+            with rereading(self, start):
+                return splat(type, parse_all(TensorType(element, [1])).data.data)
+        elif digits % 2 == 0:
+            data = from_hex(text, *literal.span("hex"))
+            if is_odd_integer(element) and (fields := _odd_integers(data, count, element)):
+                flat = TensorType(element, [len(fields)])
+                data = DenseIntOrFPElementsAttr.from_list(flat, fields).data.data
+            if len(data) == element.compile_time_size:
+                return splat(type, data)
+            if len(data) == element.compile_time_size * count:
+                return DenseIntOrFPElementsAttr(type, BytesAttr(data))
         with rereading(self, start):
-            if size not in (0, element.compile_time_size):
-                return parse_all(type)
-            return splat(type, parse_all(TensorType(element, [1])).data.data)
+            return parse_all(type)

@@ -5,11 +5,9 @@ defined after their use, ranges and fused metadata.
 """
 
 import re
-from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cache, cached_property
-from itertools import accumulate
-from typing import Any
+from typing import Any, Self
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import (
@@ -20,7 +18,7 @@ from xdsl.dialects.builtin import (
     NoneAttr,
     UnknownLoc,
 )
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import BlockArgument, Operation, Region, SSAValue
 from xdsl.ir.affine import AffineMap, AffineSet
 from xdsl.parser import Parser, ParserState
 from xdsl.utils.lexer import Input, Position, Span
@@ -29,6 +27,13 @@ from xdsl_ext.compat.affine_expr import SemiAffineParser
 from xdsl_ext.compat.amend import SYNTAX
 from xdsl_ext.compat.literals import Lexer, LiteralParser, rereading
 from xdsl_ext.diagnostics import Source
+
+
+class _Names(dict[str, tuple[SSAValue, ...]]):
+    """xDSL copies all the names in scope for each region. Here a region takes its own back."""
+
+    def copy(self) -> Self:
+        return self
 
 
 class MLIRParser(LiteralParser):
@@ -42,14 +47,22 @@ class MLIRParser(LiteralParser):
     def __init__(self, ctx: Context, text: str, name: str) -> None:
         self.source = Source.of(name, text)
         self.open_ops = []
-        self._line_starts = [0, *accumulate(len(line) + 1 for line in self.source.lines)]
         self._late_aliases: dict[str, LocationAttr] = {}
         super().__init__(ctx, "", name)
+        self.ssa_values = _Names()
         self._resume_from(ParserState(Lexer(Input(text, name))))
 
     def locate(self, position: Position) -> FileLineColLoc:
-        line = min(bisect_right(self._line_starts, position), len(self.source.lines))
-        return self.source.at(line, position - self._line_starts[line - 1] + 1)
+        return self.source.locate(position)
+
+    def parse_optional_region(
+        self, arguments: Sequence[Parser.Argument] | None = None
+    ) -> Region | None:
+        outer = len(self.ssa_values)
+        region = super().parse_optional_region(arguments)
+        while len(self.ssa_values) > outer:
+            self.ssa_values.popitem()
+        return region
 
     def parse_operation(self) -> Operation:
         op = super().parse_operation()

@@ -7,6 +7,8 @@ from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
 from xdsl.dialects.builtin import Builtin, DenseResourceAttr, ModuleOp, ShapedType
 from xdsl.ir import Attribute, Operation
 
+from xdsl_ext.compat.elements import from_hex
+
 ELIDED = "__elided__"
 """The name that MLIR prints for data that it leaves out."""
 
@@ -23,7 +25,7 @@ def _store() -> OpAsmDialectInterface:
 def resource_data(attribute: DenseResourceAttr) -> bytes | None:
     """The bytes of its elements, if the file held them."""
     blob = _store().lookup(attribute.resource_handle.data)
-    return bytes.fromhex(blob.removeprefix("0x"))[_ALIGNMENT_BYTES:] if blob else None
+    return from_hex(blob, len("0x") + 2 * _ALIGNMENT_BYTES, len(blob)) if blob else None
 
 
 def new_resource(name: str, data: bytes, type: ShapedType) -> DenseResourceAttr:

@@ -19,7 +19,8 @@ from xdsl.dialects.builtin import MemRefType, UnrankedMemRefType
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.irdl import IRDLOperation
-from xdsl.traits import OpTrait
+from xdsl.traits import IsolatedFromAbove, OpTrait
+from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.compat.amend import lineage
 from xdsl_ext.dialects import NAMES, load_extensions
@@ -267,3 +268,15 @@ def incoming(value: SSAValue) -> list[SSAValue]:
 
 class FixedBody(OpTrait):
     """Its region describes it, rather than holds ops that run in turn: none may enter or leave."""
+
+
+class PartlyIsolated(IsolatedFromAbove, ABC):
+    """The op's regions see only some of the values around it."""
+
+    @abstractmethod
+    def admits(self, value: SSAValue) -> bool: ...
+
+    def verify(self, op: Operation) -> None:
+        for user in (inner for region in op.regions for inner in region.walk()):
+            if not all(op.is_ancestor(x.owner) or self.admits(x) for x in user.operands):
+                raise VerifyException(f"'{user.name}' uses a value defined outside the region")

@@ -5,6 +5,7 @@ An op stores such a list as an array with a marker for each value, and the value
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import index
 from typing import Protocol, Self, TypeAlias, cast
 
 from xdsl.dialects.builtin import (
@@ -47,13 +48,13 @@ def join(static: Markers, dynamic: Sequence[SSAValue]) -> tuple[Mixed, ...]:
 
 def split(entries: Sequence[Mixed]) -> tuple[Markers, list[SSAValue]]:
     """The inverse of `join`."""
-    static, dynamic = split_dynamic_index_list(entries, DYNAMIC_INDEX)
-    return DenseArrayBase.from_list(i64, static), dynamic
+    dynamic = [entry for entry in entries if isinstance(entry, SSAValue)]
+    return DenseArrayBase.from_list(i64, as_shape(entries)), dynamic
 
 
 def as_shape(sizes: Sequence[Mixed]) -> tuple[int, ...]:
     """The shape of a type with these sizes: dynamic wherever the size is a value."""
-    return tuple(size if isinstance(size, int) else DYNAMIC_INDEX for size in sizes)
+    return tuple(DYNAMIC_INDEX if isinstance(size, SSAValue) else index(size) for size in sizes)
 
 
 def verify_list(what: str, length: int, static: Markers, dynamic: Sequence[SSAValue]) -> None:

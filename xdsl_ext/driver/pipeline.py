@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from functools import partial
 from typing import Self, TypeAlias, final
 
@@ -20,6 +19,7 @@ from xdsl_ext.analysis.dominance import check_dominance, depending_on_cycles
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.compat.snapshot import restoring
 from xdsl_ext.diagnostics import DiagnosticError, error, op_error
+from xdsl_ext.driver import hints
 from xdsl_ext.driver.context import installed, new_context
 from xdsl_ext.rewrites.patterns import apply_pattern
 from xdsl_ext.rewrites.refusal import Refusal
@@ -160,16 +160,18 @@ def parse_passes(pipeline: Pipeline) -> Sequence[ModulePass]:
     try:
         return [_make_pass(spec, available) for spec in parse_pipeline(pipeline)]
     except (ArgSpecParseError, ValueError) as failure:
-        raise DiagnosticError(error(UNKNOWN_LOC, str(failure).rstrip())) from None
+        problem = error(UNKNOWN_LOC, str(failure).rstrip())
+        if isinstance(failure, ArgSpecParseError) and "(" in pipeline:
+            advice = "a pipeline is a flat list, such as 'cse,canonicalize'"
+            problem = problem.note(UNKNOWN_LOC, advice)
+        raise DiagnosticError(problem) from None
 
 
 def _make_pass(
     spec: ArgSpec, available: Mapping[str, Callable[[], type[ModulePass]]]
 ) -> ModulePass:
     if spec.name not in available:
-        similar = get_close_matches(spec.name, available, n=1)
-        hint = f"; did you mean '{similar[0]}'?" if similar else ""
-        raise ValueError(f"unknown pass '{spec.name}'{hint}")
+        raise ValueError(f"unknown pass '{spec.name}'{hints.for_pass(spec.name, available)}")
     try:
         return available[spec.name]().from_spec(spec)
     except ValueError as failure:

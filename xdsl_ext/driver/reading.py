@@ -4,8 +4,8 @@ import re
 import struct
 import sys
 from collections.abc import Iterable, Sequence
-from io import BytesIO, TextIOWrapper
 from pathlib import Path
+from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import UNKNOWN_LOC, IntegerType, ModuleOp, UnregisteredOp
@@ -15,9 +15,12 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from xdsl_ext.analysis.verification import verify
+from xdsl_ext.compat.assertions import what_was_expected, with_alternatives
 from xdsl_ext.compat.exact import ExactParser
 from xdsl_ext.compat.resources import keep_external_resources
-from xdsl_ext.diagnostics import DiagnosticError, error, op_error
+from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, error, op_error
+from xdsl_ext.driver import hints
+from xdsl_ext.driver.braces import Braces
 from xdsl_ext.driver.context import new_context
 
 MAX_BYTES = 256 * 2**20
@@ -33,6 +36,7 @@ MAX_WIDTH = 2**24 - 1
 MAX_RANK = 1000
 """xDSL lexes the rest of a shape again after each dimension."""
 
+_BYTECODE = b"ML\xefR"
 _ALIAS = re.compile(r"[#!][\w$.-]+")
 
 
@@ -63,9 +67,13 @@ def read_text(path: str) -> str:
     try:
         with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
             data = file.read(MAX_BYTES + 1)
-        if len(data) <= MAX_BYTES:
-            return TextIOWrapper(BytesIO(data), "utf-8-sig").read()
-        reason = f"it is larger than the limit of {MAX_BYTES >> 20} MiB"
+        if data.startswith(_BYTECODE):
+            reason = "it is MLIR bytecode; `mlir-opt FILE -o FILE.mlir` turns it into text"
+        elif len(data) > MAX_BYTES:
+            reason = f"it is larger than the limit of {MAX_BYTES >> 20} MiB"
+        else:
+            data = data.decode("utf-8-sig")  # which frees the bytes
+            return data.replace("\r\n", "\n").replace("\r", "\n")
     except OSError as failure:
         reason = failure.strerror
     except UnicodeDecodeError as failure:
@@ -87,10 +95,12 @@ class _Reader(ExactParser):
     def __init__(self, ctx: Context, text: str, name: str) -> None:
         self._early_uses: dict[SSAValue, UnresolvedOperand] = {}
         self._alias_sizes: dict[str, int] = {}
+        self._last_number_type: tuple[int, TypeAttribute | None] = 0, None
         try:
             super().__init__(ctx, text, name)
         except ParseError as failure:  # the first token is lexed at once
             raise SyntaxFailure(error(self.locate(failure.span.start), failure.msg)) from None
+        self._braces = Braces(self.source)
 
     def read(self, implicit_module: bool) -> ModuleOp:
         try:
@@ -100,7 +110,7 @@ class _Reader(ExactParser):
         except DiagnosticError:
             raise
         except ParseError as failure:
-            position, message = failure.span.start, failure.msg
+            raise SyntaxFailure(self._syntax_error(failure)) from None
         except RecursionError:
             position, message = self.pos, "attributes, types or expressions are nested too deeply"
         except (OverflowError, struct.error):
@@ -108,10 +118,34 @@ class _Reader(ExactParser):
         except MemoryError:
             raise
         except Exception as failure:  # xDSL builds ops and attributes before it has checked them
-            known = isinstance(failure, DiagnosticException | ValueError | NotImplementedError)
-            message = str(failure) if known and str(failure) else f"malformed op ({failure!r})"
-            raise SyntaxFailure(error(self.locate(self._innermost_op), message)) from failure
+            raise SyntaxFailure(self._building_error(failure)) from failure
         raise SyntaxFailure(error(self.locate(position), message))
+
+    def _syntax_error(self, failure: ParseError) -> Diagnostic:
+        """A brace that is never closed shows only later, and often at the end of the file."""
+        problem = error(self.locate(failure.span.start), failure.msg)
+        if (opening := self._braces.unclosed(self.pos)) is None:
+            return problem
+        if self._current_token.kind is MLIRTokenKind.EOF:
+            message = "expected '}' to close this region before the end of the file"
+            return error(self.locate(opening), message)
+        is_between_ops = self._innermost_op in (failure.span.start, self._braces.open[-1][0])
+        if is_between_ops or self._braces.suspect:
+            return problem.note(self.locate(opening), "this region may lack its '}'")
+        return problem
+
+    def _building_error(self, failure: Exception) -> Diagnostic:
+        position, type = self._last_number_type
+        if isinstance(failure, NotImplementedError) and getattr(type, "bitwidth", 0) > 64:
+            reason = "an element of a dense constant, or a float in hex, may have at most 64 bits"
+            return error(
+                self.locate(position), f"this constant of {type} is not supported: {reason}"
+            )
+        known = isinstance(failure, DiagnosticException | ValueError | NotImplementedError)
+        message = (
+            with_alternatives(failure) if known and str(failure) else what_was_expected(failure)
+        )
+        return error(self.locate(self._innermost_op), message)
 
     @property
     def _innermost_op(self) -> int:
@@ -146,13 +180,35 @@ class _Reader(ExactParser):
         return value in self.forward_ssa_references.get(name, {}).values()
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
-        op_type = super()._get_op_by_name(name)
         start = self.open_ops[-1]
-        if issubclass(op_type, UnregisteredOp) and self.lexer.input.content[start] != '"':
-            self.raise_error(f"custom op '{name}' is unknown", start)
+        is_custom = self.source.text[start] != '"'
+        found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
+        if found is None or (is_custom and issubclass(found, UnregisteredOp)):
+            what = (
+                f"custom op '{name}' is unknown"
+                if is_custom
+                else f"unregistered operation '{name}'"
+            )
+            self.raise_error(what + hints.for_op(name, self.ctx), start)
         if not name.isprintable() or '"' in name or "\\" in name:
             self.raise_error("the name of an op cannot hold escaped characters", start)
-        return op_type
+        return super()._get_op_by_name(name)
+
+    def _parse_dialect_type_or_attribute_body(
+        self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None
+    ) -> Any:
+        if not (self.ctx.get_optional_type if is_type else self.ctx.get_optional_attr)(attr_name):
+            hint = hints.for_attribute(attr_name, is_type, self.ctx)
+            self.raise_error(f"'{attr_name}' is not registered{hint}")
+        try:
+            return super()._parse_dialect_type_or_attribute_body(
+                attr_name, is_type, is_opaque, starting_opaque_pos
+            )
+        except ValueError as failure:
+            if not str(failure).startswith("zip()"):  # how xDSL counts them
+                raise
+            amount = "more" if "shorter" in str(failure) else "fewer"
+            self.raise_error(f"expected {amount} parameters in `<...>` for '{attr_name}'")
 
     def resolve_operand(
         self, operand: UnresolvedOperand, type: AttributeInvT
@@ -184,6 +240,8 @@ class _Reader(ExactParser):
         type = super()._parse_optional_integer_or_float_type()
         if isinstance(type, IntegerType) and type.bitwidth > MAX_WIDTH:
             self.raise_error(f"integer bitwidth is limited to {MAX_WIDTH} bits", start)
+        if type is not None:
+            self._last_number_type = start, type
         return type
 
     def parse_shape_dimension(self, allow_dynamic: bool = True) -> int:
@@ -199,4 +257,7 @@ class _Reader(ExactParser):
     ) -> Region | None:
         if len(self.open_ops) > MAX_NESTING:
             self.raise_error(f"regions are nested deeper than the limit of {MAX_NESTING}")
-        return super().parse_optional_region(arguments)
+        self._braces.open.append((self._innermost_op, self.pos))
+        region = super().parse_optional_region(arguments)
+        self._braces.close(self.pos)
+        return region

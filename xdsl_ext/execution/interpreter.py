@@ -1,9 +1,11 @@
 """The engine as `InterpreterFunctions` for xDSL's `Interpreter`, and as a Python callable."""
 
+import os
 import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
+from threading import RLock
 from typing import Any, Self, TypeVar, cast
 
 import numpy as np
@@ -73,7 +75,7 @@ class _Functions(InterpreterFunctions):
         self, interpreter: Interpreter, op: FuncOp, args: PythonValues
     ) -> PythonValues:
         machine, type = self.machine(interpreter), op.function_type
-        if machine.caller_is_outside:
+        if machine.thread.caller_is_outside:
             args = tuple(map(from_xdsl, args, type.inputs))
         with _running(op, machine):
             values, copies = self._signature(op).bind(args)
@@ -140,7 +142,7 @@ def _for_caller(
     values: Sequence[Any], types: Iterable[Attribute], machine: Machine
 ) -> PythonValues:
     """An op of another package that runs its regions gets values of xDSL's kinds."""
-    return tuple(map(to_xdsl, values, types) if machine.caller_is_outside else values)
+    return tuple(map(to_xdsl, values, types) if machine.thread.caller_is_outside else values)
 
 
 def _entering(value: Any, type: Attribute) -> Any:
@@ -156,19 +158,43 @@ def _method(kind: type[Operation]) -> Callable[..., Any]:
     return impl(kind)(_Functions.run_op)
 
 
+class _RaisedLimit:
+    """Python's recursion limit is shared by all threads, and it aborts one that is far past it.
+
+    So the first to enter raises it, and the last to leave puts it back.
+    """
+
+    def __init__(self, limit: int):
+        self._limit, self._usual, self._inside, self._lock = limit, 0, 0, RLock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_lock", RLock()))
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                self._usual = sys.getrecursionlimit()
+                sys.setrecursionlimit(max(self._usual, self._limit))
+            self._inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                sys.setrecursionlimit(self._usual)
+
+
+_DEEP_RECURSION = _RaisedLimit(MAX_CALL_DEPTH * _PYTHON_FRAMES_PER_CALL)
+
+
 @contextmanager
 def _running(op: Operation, machine: Machine) -> Generator[None]:
     """Overflow and NaN are defined behaviour, and the call depth has a limit of its own."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, MAX_CALL_DEPTH * _PYTHON_FRAMES_PER_CALL))
     try:
-        with np.errstate(all="ignore"), machine.called_from(outside=False):
+        with _DEEP_RECURSION, np.errstate(all="ignore"), machine.called_from(outside=False):
             np.setbufsize(_UFUNC_BUFFER)
             yield
     except FAILURES as failure:
         raise located(op, failure) from failure
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 class Function:

@@ -16,7 +16,7 @@ from numpy.lib.array_utils import byte_bounds
 from xdsl.dialects.builtin import MemRefType, NoneAttr, VectorType
 from xdsl.ir import Attribute
 
-from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.arrays import Array, check_rank
 from xdsl_ext.calling.dtypes import MEMREFS, dtype_of
 from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.calling.layouts import allocation, strided_layout
@@ -36,7 +36,9 @@ def _is_row_major(type: Attribute) -> bool:
 
 
 def _shape(type: Attribute) -> tuple[int, ...]:
-    return type.get_shape() if isinstance(type, VectorType) else ()
+    shape = type.get_shape() if isinstance(type, VectorType) else ()
+    check_rank(len(shape))
+    return shape
 
 
 def _size(type: Attribute) -> int:

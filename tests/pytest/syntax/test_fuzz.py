@@ -11,6 +11,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 import xdsl_ext
 from tests.helpers import seeds
+from xdsl_ext.compat.assertions import what_was_expected
 from xdsl_ext.compat.printer import MLIRPrinter
 
 PACKAGE = Path(xdsl_ext.__file__).parent
@@ -193,7 +194,9 @@ def is_our_crash(refusal):
     if cause is None or isinstance(cause, DiagnosticException | ParseError):
         return False
     files = [Path(frame.filename) for frame in traceback.extract_tb(cause.__traceback__)]
-    return "malformed" in refusal.diagnostic.message and files[-1].is_relative_to(PACKAGE)
+    return what_was_expected(cause) in refusal.diagnostic.message and files[-1].is_relative_to(
+        PACKAGE
+    )
 
 
 def exercise(text):

@@ -428,3 +428,20 @@ def test_a_symbol_is_not_moved_to_where_it_would_be_none(operand):
     body = "%what = TAGGED cast\n%where = TAGGED at\n" + scoping("", "before %where")
     with pytest.raises(DiagnosticError, match="would not be an affine symbol"):
         xdsl_ext.run_passes(xdsl_ext.parse(schedule(body, payload)), "transform-interpreter")
+
+
+def test_the_body_of_a_scope_sees_parameters_but_no_handles():
+    body = """%size = transform.param.constant 7 : i64 -> !i64
+      %what = FIND arith.addi
+      transform.as_scope %what : (!op) -> () {
+      ^bb0(%outer: !op):
+        %again = FIND arith.addi in %outer
+        transform.as_scope %again : (!op) -> () {
+        ^bb0(%inner: !op):
+          %sum = FIND arith.addi in %inner
+          transform.annotate %sum "size" = %size : !op, !i64
+        }
+      }"""
+    assert "{size = 7 : i64}" in str(assert_keeps_values(schedule(body), "transform-interpreter"))
+    with pytest.raises(DiagnosticError, match="using value defined outside the region"):
+        xdsl_ext.parse(schedule(body.replace("in %inner", "in %root")))

@@ -17,6 +17,7 @@ from xdsl.irdl import (
 from xdsl.traits import IsolatedFromAbove
 from xdsl.utils.exceptions import VerifyException
 
+from xdsl_ext.dialects.interfaces import PartlyIsolated
 from xdsl_ext.dialects.transform.base import ChangesPayload, Consumes, TransformOp, transform_op
 from xdsl_ext.dialects.transform.regions import Bodies, RootedOp, verify_yields_results
 from xdsl_ext.dialects.transform.syntax import Case, CaseOf
@@ -61,6 +62,13 @@ class AlternativesOp(RootedOp):
         verify_yields_results(self, _MISMATCH)
 
 
+class _SeesOnlyParams(PartlyIsolated):
+    """A handle from outside could reach payload beyond the scope. A parameter holds none."""
+
+    def admits(self, value: SSAValue) -> bool:
+        return kind_of(value.type) is Kind.PARAM
+
+
 class Side(IntEnum):
     before = 1
     after = 2
@@ -72,7 +80,7 @@ class AsScopeOp(TransformOp):
 
     The scope stands `before` or `after` the one op of a second handle. Without one, the ops must be
     neighbours, and it stands in their place. If the body succeeds the scope is inlined; if not, the
-    payload is put back as it was.
+    payload is put back as it was. The body sees the parameters around it, but no other handles.
 
     Consumes `what`, and returns what the body yields, which follows the inlined ops. Fails
     silenceably if the body does; if `what` is empty, or lists a terminator, a part of its parent
@@ -89,7 +97,7 @@ class AsScopeOp(TransformOp):
     res = var_result_def(AnyHandle)
     body = region_def("single_block")
 
-    traits = traits_def(Consumes("what"), ChangesPayload(), IsolatedFromAbove())
+    traits = traits_def(Consumes("what"), ChangesPayload(), _SeesOnlyParams())
 
     assembly_format = (
         "$what (custom<Case>($where) $where_op^)? `:` functional-type(operands, results) "

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import prod
+from threading import local
 from time import monotonic
 from typing import IO, TYPE_CHECKING, Any, TypeAlias
 
@@ -56,6 +57,15 @@ class Options:
     """Without them, the core runs alone."""
 
 
+class _Thread(local):
+    """What each calling thread has for itself."""
+
+    def __init__(self) -> None:
+        self.frames: list[Frame] = []
+        self.caller_is_outside = False
+        """Whether the `InterpreterFunctions` of another package are running."""
+
+
 class Machine:
     def __init__(self, interpreter: Interpreter, options: Options, stager: "type[Stager]"):
         self.stager = stager
@@ -66,18 +76,16 @@ class Machine:
         """Each function that has been called, staged."""
         self.globals: dict[Operation, Array] = {}
         """Each global that has been used."""
-        self.frames: list[Frame] = []
-        self.caller_is_outside = False
-        """Whether the `InterpreterFunctions` of another package are running."""
+        self.thread = _Thread()
         self._next_poll = 0.0
 
     @contextmanager
     def called_from(self, *, outside: bool) -> Generator[None]:
-        previous, self.caller_is_outside = self.caller_is_outside, outside
+        previous, self.thread.caller_is_outside = self.thread.caller_is_outside, outside
         try:
             yield
         finally:
-            self.caller_is_outside = previous
+            self.thread.caller_is_outside = previous
 
     def poll(self, _: Frame | None = None) -> None:
         if self.options.poll and (now := monotonic()) >= self._next_poll:
@@ -96,7 +104,7 @@ class Machine:
     def free(self, dealloc: Operation, buffer: Array, current: Frame) -> None:
         """Make every view of a buffer, in every running function, fail at its next use."""
         owner = allocation(buffer)
-        for frame in (*self.frames, current):
+        for frame in (*self.thread.frames, current):
             for slot, value in frame.items():
                 if isinstance(value, np.ndarray) and allocation(value) is owner:
                     frame[slot] = Freed(dealloc, value)

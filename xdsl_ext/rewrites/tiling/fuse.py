@@ -16,6 +16,7 @@ from xdsl_ext.analysis.effects import declared_effects, is_pure
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import box_of
+from xdsl_ext.diagnostics import name_of
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp
@@ -154,6 +155,7 @@ def _check_initializes(producer: Operation, container: Operation) -> None:
     loop = Loop.of(container)
     if loop is None or not any(result in loop.inits for result in producer.results):
         refusal = Refusal(producer, "could not find next producer to fuse into container")
+        raise refusal.note(container, f"containing op: {_why_unused(producer, container)}")
     elif as_tileable(producer) is None:
         refusal = Refusal(producer, "the loop starts from the producer, which cannot be tiled")
     elif not any(carried.reads for carried in carried_from(container, producer.results)):
@@ -165,6 +167,28 @@ def _check_initializes(producer: Operation, container: Operation) -> None:
     else:
         return
     raise refusal.note(container, "containing op")
+
+
+def _why_unused(producer: Operation, container: Operation) -> str:
+    """The likely mistake of a schedule whose container makes no use of the producer."""
+    inner, outer = f"'{name_of(producer)}'", f"'{name_of(container)}'"
+    if producer.is_ancestor(container) or _uses_in(producer, container):
+        return f"the first handle holds the {inner} and the second this {outer}; swap them"
+    around = container.parent_op()
+    if not Loop.of(container) and around and not around.is_ancestor(producer):
+        return (
+            f"the second handle holds this {outer}, which does not contain a use of the {inner}; "
+            f"give the '{name_of(around)}' around it"
+        )
+    unused = f"nothing inside this {outer} uses the {inner}"
+    users = [use.operation for result in producer.results for use in result.uses]
+    if between := next((user for user in users if _uses_in(container, user)), None):
+        return f"{unused} itself; first fuse the '{name_of(between)}' that stands between them"
+    if container in users:
+        return f"{unused}; tile it first, and give the loop that this makes"
+    if not users:
+        return f"{unused}, whose results have no uses left"
+    return f"{unused}, which feeds only {', '.join(sorted({repr(name_of(u)) for u in users}))}"
 
 
 def _check_symbols(fusion: Fusion) -> None:

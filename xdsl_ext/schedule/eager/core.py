@@ -274,9 +274,9 @@ class Core:
         if name not in self._sources:
             self._sources[name] = Source.of(name, "".join(linecache.getlines(name)))
         source = self._sources[name]
-        if not 0 < line < len(source.lines):  # As for `python -c`, whose text is not kept.
+        if not 0 < line < len(source.line_starts):  # As for `python -c`, whose text is not kept.
             return FileLineColLoc(StringAttr(name), IntAttr(line), IntAttr(1))
-        text = source.lines[line - 1]
+        text = source.line(line)
         return source.at(line, len(text) - len(text.lstrip()) + 1)
 
 

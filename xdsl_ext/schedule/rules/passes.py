@@ -12,6 +12,7 @@ from xdsl.utils.exceptions import ArgSpecParseError
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.dialects.transform.passes import ApplyRegisteredPassOp, ParamOperandAttr, leaves
+from xdsl_ext.driver import hints
 from xdsl_ext.driver.pipeline import available_passes, run_pass
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
@@ -70,8 +71,10 @@ def _make_passes(op: ApplyRegisteredPassOp, state: State) -> list[ModulePass]:
     except ArgSpecParseError:
         specs = []
     available = available_passes()
-    if not specs or not all(spec.name in available for spec in specs):
-        raise DefiniteFailure(error(op, f"unknown pass or pass pipeline: {op.pass_name.data}"))
+    if (unknown := [spec.name for spec in specs if spec.name not in available]) or not specs:
+        hint = hints.for_pass(unknown[0], available) if unknown else ""
+        message = f"unknown pass or pass pipeline: {op.pass_name.data}{hint}"
+        raise DefiniteFailure(error(op, message))
     passes: list[ModulePass] = []
     for spec in specs:
         given = spec.parameters | options

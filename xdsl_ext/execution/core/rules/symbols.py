@@ -55,7 +55,7 @@ def indirect_call(op: CallIndirectOp, stager: Stager) -> Staged:
 
 def call(machine: Machine, function: FuncOp, arguments: Sequence[Any]) -> Sequence[Any]:
     """The callee may overwrite writeable tensors, and returns tensors that nothing else sees."""
-    if len(machine.frames) >= MAX_CALL_DEPTH:
+    if len(machine.thread.frames) >= MAX_CALL_DEPTH:
         raise Unsupported(f"is past the limit of {MAX_CALL_DEPTH} nested calls")
     if function not in machine.functions:
         stage = _external if function.is_declaration else _defined
@@ -68,14 +68,14 @@ def _defined(machine: Machine, function: FuncOp) -> Callable[[Sequence[Any]], Se
     distinct = DistinctArguments.of(function)
 
     def run(arguments: Sequence[Any]) -> Sequence[Any]:
-        if distinct and machine.frames:  # the signature has checked the outermost call
+        if distinct and machine.thread.frames:  # the signature has checked the outermost call
             distinct.check(arguments)
         frame: Frame = {}
-        machine.frames.append(frame)
+        machine.thread.frames.append(frame)
         try:
             return body(frame, arguments)
         finally:
-            machine.frames.pop()
+            machine.thread.frames.pop()
 
     return run
 
@@ -111,7 +111,7 @@ def contents(machine: Machine, op: Operation) -> Array:
         else:
             array = machine.constant(initial).copy()
         array = with_layout(array, type)
-        machine.globals[op] = array if is_mutable_global(op) else read_only(array)
+        machine.globals.setdefault(op, array if is_mutable_global(op) else read_only(array))
     return machine.globals[op]
 
 
