@@ -164,31 +164,53 @@ class MemoryAnalysis:
             return None  # Whoever got hold of that global could pass it in, and no engine can tell.
         needed: list[SSAValue] = []
         for call in self._calls.users(function):
-            if not isinstance(call, func.CallOp):
-                return None
-            passed, is_written = call.operands[argument.index], _may_be_written(argument)
-            if (marks := _injectivity(passed) if is_written else []) is None:
+            if (marks := self._at_call(call, argument, reached)) is None:
                 return None
             needed += marks
-            others = [
-                other
-                for other, parameter in zip(call.operands, function.args)
-                if is_buffer(other) and parameter is not argument
-                if is_written or _may_be_written(parameter)
-            ]
-            for other in (*others, *reached):
-                if other is None and origin(passed) is Origin.ALLOCATION:
-                    choices = [] if self._calls.leaves_module(passed) else [[]]
-                elif other is None and origin(passed) is Origin.ARGUMENT:
-                    choices = [[base(passed)]]
-                elif other and are_disjoint_views(passed, other):
-                    continue
-                else:
-                    choices = self._separations(passed, other)
-                if not choices:
-                    return None
-                needed += choices[0]
         return needed
+
+    def _at_call(
+        self, call: Operation, argument: BlockArgument, reached: Iterable[SSAValue | None]
+    ) -> _Marks:
+        """`reached` are the buffers that the callee touches besides its arguments."""
+        if not isinstance(call, func.CallOp):
+            return None
+        passed, is_written = call.operands[argument.index], _may_be_written(argument)
+        if (needed := _injectivity(passed) if is_written else []) is None:
+            return None
+        others = [
+            other
+            for other, parameter in zip(call.operands, argument.block.args)
+            if is_buffer(other) and parameter is not argument
+            if is_written or _may_be_written(parameter)
+        ]
+        for other in (*others, *reached):
+            if other is None and origin(passed) is Origin.ALLOCATION:
+                choices = [] if self._calls.leaves_module(passed) else [[]]
+            elif other is None and origin(passed) is Origin.ARGUMENT:
+                choices = [[base(passed)]]
+            elif other and are_disjoint_views(passed, other):
+                continue
+            else:
+                choices = self._separations(passed, other)
+            if not choices:
+                return None
+            needed += choices[0]
+        return needed
+
+    def obstructing_call(self, buffer: SSAValue | None) -> Operation | None:
+        """A call, at any remove, that keeps an argument from being taken as distinct."""
+        is_argument = buffer and self._may_assume and origin(buffer) is Origin.ARGUMENT
+        arguments = [base(buffer)] if buffer and is_argument else []
+        for argument in arguments:
+            assert isinstance(argument, BlockArgument)
+            function = _function_of(argument)
+            reached = dict.fromkeys(effect.target for effect in self._calls.summary(function))
+            for call in () if is_noalias(argument) else self._calls.users(function):
+                if (marks := self._at_call(call, argument, reached)) is None:
+                    return call
+                arguments += (each for each in marks if each not in arguments)
+        return None
 
     def _reaches_from_outside(self, argument: SSAValue) -> bool:
         """Whether an effect on the outside world may be one on `argument`, even if it is marked.

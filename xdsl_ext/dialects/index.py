@@ -129,7 +129,7 @@ class ConstantOp(IRDLOperation):
 
     def __init__(self, value: int):
         super().__init__(
-            properties={"value": IntegerAttr(value, IndexType())}, result_types=[IndexType()]
+            properties={"value": IntegerAttr(int(value), IndexType())}, result_types=[IndexType()]
         )
 
 

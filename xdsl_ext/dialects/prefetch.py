@@ -42,7 +42,7 @@ class PrefetchOperation(IRDLOperation):
     ):
         hints = {
             "isWrite": BoolAttr.from_bool(is_write),
-            "localityHint": IntegerAttr(locality, i32),
+            "localityHint": IntegerAttr(int(locality), i32),
             "isDataCache": BoolAttr.from_bool(is_data),
         }
         super().__init__(operands=[memref, indices], properties=hints)

@@ -185,9 +185,7 @@ class _Reader(ExactParser):
         found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         if found is None or (is_custom and issubclass(found, UnregisteredOp)):
             what = (
-                f"custom op '{name}' is unknown"
-                if is_custom
-                else f"unregistered operation '{name}'"
+                f"custom op '{name}' is unknown" if is_custom else f"op '{name}' is not registered"
             )
             self.raise_error(what + hints.for_op(name, self.ctx), start)
         if not name.isprintable() or '"' in name or "\\" in name:

@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-from collections.abc import Generator, Iterable, Mapping
+import sys
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -63,7 +64,9 @@ class Library:
     def __getitem__(self, name: str) -> int:
         return self._tracker[name]
 
-    def __del__(self) -> None:
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if is_finalizing():  # llvmlite's globals may be gone
+            return
         # The tracker must go first, which the collector of cycles would not see to.
         for resource in (self.__dict__.get("_tracker"), self.__dict__.get("_jit")):
             if resource is not None:

@@ -95,7 +95,7 @@ NESTED = "module {" * 100 + "}" * 100
     ("content", "flags", "message"),
     [
         (GOOD[:-10], [], "error:"),
-        (b"ML\xefR\x00\x01", [], "line 1 is not UTF-8 text"),
+        (b"ML\xefR\x00\x01", [], "it is MLIR bytecode"),
         (GOOD.encode("utf-16"), [], "not UTF-8 text"),
         ('#a = "' + "no closing quote " * 20, [], "in.mlir:1:6: error:"),
         ("\0\0\0", [], "Unexpected character"),

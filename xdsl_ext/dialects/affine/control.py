@@ -204,7 +204,7 @@ class Parallel(affine.ParallelOp):
             properties={
                 **lower,
                 **upper,
-                "steps": ArrayAttr(IntegerAttr(step, i64) for step in steps),
+                "steps": ArrayAttr(IntegerAttr(int(step), i64) for step in steps),
                 "reductions": ArrayAttr(kind.attribute for kind in kinds),
             },
             result_types=parse_arrow_types(parser),

@@ -50,7 +50,7 @@ class SoftmaxOp(IRDLOperation):
         super().__init__(
             operands=[input, output],
             result_types=[result_types_for([output])],
-            properties={"dimension": IntegerAttr(dimension, i64)},
+            properties={"dimension": IntegerAttr(int(dimension), i64)},
         )
 
     def verify_(self) -> None:

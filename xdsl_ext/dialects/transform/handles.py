@@ -147,7 +147,7 @@ class SplitHandleOp(TransformOp):
         fail_on_payload_too_small: bool = True,
         overflow_result: int | None = None,
     ):
-        overflow = None if overflow_result is None else IntegerAttr(overflow_result, i64)
+        overflow = None if overflow_result is None else IntegerAttr(int(overflow_result), i64)
         super().__init__(
             operands=[handle],
             result_types=[[handle.type] * count],

@@ -22,7 +22,7 @@ class _UnrollingOp(TransformOp):
     assembly_format = "$target attr-dict `:` type($target)"
 
     def __init__(self, target: SSAValue, factor: int):
-        super().__init__(operands=[target], properties={"factor": IntegerAttr(factor, i64)})
+        super().__init__(operands=[target], properties={"factor": IntegerAttr(int(factor), i64)})
 
     def verify_(self) -> None:
         if self.factor.value.data <= 0:

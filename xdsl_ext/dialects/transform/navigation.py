@@ -115,7 +115,7 @@ class GetConsumersOfResultOp(TransformOp):
         super().__init__(
             operands=[target],
             result_types=[result_type],
-            properties={"result_number": IntegerAttr(result_number, i64)},
+            properties={"result_number": IntegerAttr(int(result_number), i64)},
         )
 
 
@@ -181,7 +181,7 @@ class GetParentOp(TransformOp):
                 "allow_empty_results": flag(allow_empty_results),
                 "op_name": string(op_name),
                 "deduplicate": flag(deduplicate),
-                "nth_parent": IntegerAttr(nth_parent, i64),
+                "nth_parent": IntegerAttr(int(nth_parent), i64),
             },
         )
 
@@ -214,7 +214,7 @@ class GetProducerOfOperandOp(TransformOp):
         super().__init__(
             operands=[target],
             result_types=[result_type],
-            properties={"operand_number": IntegerAttr(operand_number, i64)},
+            properties={"operand_number": IntegerAttr(int(operand_number), i64)},
         )
 
 

@@ -15,7 +15,7 @@ _LIST = ArrayAttr[IntegerAttr[I64]]
 
 
 def _list(values: Sequence[int]) -> Attribute | None:
-    return ArrayAttr(IntegerAttr(value, i64) for value in values) if values else None
+    return ArrayAttr(IntegerAttr(int(value), i64) for value in values) if values else None
 
 
 def _array(values: Sequence[int]) -> Attribute | None:
@@ -175,8 +175,8 @@ class SplitReductionOp(TransformOp):
             operands=[target],
             result_types=[ANY_OP] * 4,
             properties={
-                "split_factor": IntegerAttr(split_factor, i64),
-                "insert_split_dimension": IntegerAttr(insert_split_dimension, i64),
+                "split_factor": IntegerAttr(int(split_factor), i64),
+                "insert_split_dimension": IntegerAttr(int(insert_split_dimension), i64),
                 "inner_parallel": flag(inner_parallel),
                 "use_scaling_algorithm": flag(use_scaling_algorithm),
                 "use_alloc": flag(use_alloc),

@@ -362,7 +362,7 @@ class SplitOp(TransformOp):
             operands=[target, dynamic],
             result_types=[target.type],
             properties={
-                "dimension": IntegerAttr(dimension, i64),
+                "dimension": IntegerAttr(int(dimension), i64),
                 "static_chunk_sizes": IntegerAttr(static.get_values()[0], i64),
                 "multiway": flag(multiway),
             },

@@ -43,7 +43,7 @@ _INTEGERS = ArrayAttr[IntegerAttr[I64]]
 
 
 def _integers(values: Sequence[int]) -> ArrayAttr[IntegerAttr[I64]]:
-    return ArrayAttr(IntegerAttr(value, i64) for value in values)
+    return ArrayAttr(IntegerAttr(int(value), i64) for value in values)
 
 
 def _values(integers: ArrayAttr[IntegerAttr[I64]]) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from xdsl.dialects import func
 from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.affine_values import band
@@ -45,12 +46,12 @@ def plan_fusion(anchor: Operation, memory: MemoryAnalysis, policy: Policy) -> Pl
                     intervening.add_other(other)
                 passed.clear()
                 intervening.check(op, anchor)
-                _join(fusion, op, anchor)
+                _join(fusion, op, anchor, memory)
                 intervening.add_nest(op)
                 nests[op], misses = None, 0
                 continue
             if not misses:
-                raise Refusal(anchor, "the loops share no buffer")
+                raise _unrelated(anchor, passed, intervening)
         except Refusal as refusal:
             refusal.notes.insert(0, (op, "the first loop"))
             refusals.append(refusal)
@@ -97,11 +98,21 @@ def _relied_on(
     return set(memory.assumed)
 
 
-def _join(fusion: Fusion, nest: Operation, anchor: Operation) -> None:
+def _unrelated(
+    anchor: Operation, between: Sequence[Operation], intervening: InterveningOps
+) -> Refusal:
+    for op in between:
+        if isinstance(op, func.CallOp) and intervening.shares_buffer(op):
+            reason = "the loops share no buffer, and fusion does not see into a call"
+            return Refusal(anchor, reason).note(op, "the call")
+    return Refusal(anchor, "the loops share no buffer")
+
+
+def _join(fusion: Fusion, nest: Operation, anchor: Operation, memory: MemoryAnalysis) -> None:
     try:
         fusion.join(nest)
     except Rejected as rejected:
-        raise explain(anchor, rejected) from None
+        raise explain(anchor, rejected, memory) from None
     except Unsupported as failure:
         raise Refusal(anchor, str(failure)) from None
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.analysis.effects import declared_effects
+from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral.accesses import Access
 from xdsl_ext.analysis.polyhedral.legality import Witness
 from xdsl_ext.analysis.polyhedral.search import Rejected
@@ -18,10 +19,17 @@ def buffer_name(buffer: SSAValue | None) -> str:
     return f"%{buffer.name_hint}" if buffer.name_hint else f"a {buffer.type}"
 
 
-def explain(anchor: Operation, rejected: Rejected) -> Refusal:
+def explain(anchor: Operation, rejected: Rejected, memory: MemoryAnalysis) -> Refusal:
     if (witness := rejected.witness) is None:
         return Refusal(anchor, str(rejected.reason))
-    refusal = Refusal(anchor, _describe(witness))
+    buffers = witness.first.modref.buffer, witness.second.modref.buffer
+    may_alias = None not in buffers and memory.base(buffers[0]) is not memory.base(buffers[1])
+    calls = map(memory.obstructing_call, buffers if may_alias else ())
+    if call := next(filter(None, calls), None):
+        reason = f"{_describe(witness)}, since a call may pass this function buffers that overlap"
+        refusal = Refusal(anchor, reason).note(call, "the call")
+    else:
+        refusal = Refusal(anchor, _describe(witness))
     refusal.note(witness.first.op, "this must come first").note(witness.second.op, "and this after")
     if rejected.reason:
         refusal.note(anchor, f"another way to fuse is legal, but {rejected.reason}")
