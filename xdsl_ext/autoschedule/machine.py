@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,12 +17,13 @@ _VECTORS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32)}
 
 @dataclass(frozen=True)
 class Machine:
-    """One core. The defaults are what any processor of today has at least."""
+    """The registers and caches of one core. The defaults are what any processor of today has at least."""
 
     vector_bytes: int = 16
     registers: int = 16
     l1_bytes: int = 32 << 10
     l2_bytes: int = 256 << 10
+    cores: int = 1
 
     def lanes(self, element: Attribute) -> int:
         """How many of these a register computes on. Narrow numbers are widened to 32 bits."""
@@ -32,7 +34,7 @@ class Machine:
     def host() -> Machine:
         features = llvm.get_host_cpu_features()
         vectors = next((shape for name, shape in _VECTORS.items() if features.get(name)), ())
-        return Machine(*vectors, **_data_caches())
+        return Machine(*vectors, **_data_caches(), cores=os.cpu_count() or 1)
 
 
 def size_of(element: Attribute) -> int:
