@@ -1,0 +1,182 @@
+"""A kernel: the ops that share one innermost loop nest, and pass their values in registers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import lcm
+
+from xdsl_ext.autoschedule.linalg.producers import Dataflow, Member
+from xdsl_ext.autoschedule.linalg.registers import (
+    Accumulators,
+    RegisterTile,
+    accumulators,
+    lanes_of,
+)
+from xdsl_ext.autoschedule.linalg.stages import Access, Sizes, Stage
+from xdsl_ext.autoschedule.machine import Machine
+from xdsl_ext.dialects.linalg.relayout import PackOp
+
+_FEWEST_VECTORS = 4
+"""In a row of a cache block. With fewer, the other factor comes from memory too often."""
+_STREAMS = 8
+"""How many rows that lie far apart a prefetcher follows at once."""
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """The one stage of a kernel that has reduction loops."""
+
+    member: Member
+    options: Sequence[Accumulators]
+    prologue: Sequence[Member]
+    """The producers of its inputs that are computed inside the reduction loops."""
+    machine: Machine
+
+    @property
+    def stage(self) -> Stage:
+        return self.member.stage
+
+    @cached_property
+    def panel(self) -> Access | None:
+        """The largest input from which a register tile loads whole vectors."""
+        if not isinstance(tile := self.options[0], RegisterTile):
+            return None
+        along = (access for access in self.stage.reads if tile.column in access.loops)
+        return max(along, key=self.stage.bytes, default=None)
+
+    @property
+    def is_reused(self) -> bool:
+        """Whether more than one register tile reads each element of the panel."""
+        stage, panel, tile = self.stage, self.panel, self.options[0]
+        if panel is None or not isinstance(tile, RegisterTile):
+            return False
+        others = (loop for loop in stage.parallel if loop not in panel.loops)
+        return any(stage.extents[loop] > tile.sizes.get(loop, 1) for loop in others)
+
+    @cached_property
+    def depth(self) -> int | None:
+        """How many steps to take at a time, if the caches cannot serve all of them."""
+        stage, panel, machine = self.stage, self.panel, self.machine
+        if panel is None or not isinstance(tile := self.options[0], RegisterTile):
+            return None
+        one = dict.fromkeys(stage.parallel, 1)
+        steps, column = stage.points(one), stage.bytes(panel, one)
+        if not self.is_reused:
+            is_strided = tile.width < stage.extents[tile.column] and steps > 2 * _STREAMS
+            is_far = stage.bytes(panel, {**one, tile.column: stage.extents[tile.column]})
+            return _STREAMS if is_strided and is_far > machine.l2_bytes else None
+        narrowest = max(_FEWEST_VECTORS * lanes_of(stage, machine), tile.width)
+        if column * narrowest <= machine.l2_bytes // 2:
+            return None
+        return max(steps * (machine.l2_bytes // 2) // (column * narrowest * 4), 1)
+
+    @property
+    def narrowest_block(self) -> int:
+        """In elements along the panel's rows."""
+        least = _FEWEST_VECTORS * lanes_of(self.stage, self.machine)
+        return least * (1 if self.depth is None else 4 if self.is_reused else 32)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    root: Stage
+    members: Sequence[Member]
+    """The producers that are computed for each tile of the root, but for the prologue."""
+    reduction: Reduction | None
+    machine: Machine
+
+    @property
+    def stages(self) -> list[Stage]:
+        prologue = self.reduction.prologue if self.reduction else ()
+        return [self.root, *(member.stage for member in (*self.members, *prologue))]
+
+    @cached_property
+    def granules(self) -> dict[int, int]:
+        """What each size of a tile must be a multiple of, to take whole panels."""
+        granules = dict.fromkeys(self.root.parallel, 1)
+        for stage, loops in [Member(self.root, {n: n for n in granules}), *self.members]:
+            for loop, own in loops.items():
+                granules[loop] = lcm(granules[loop], stage.granules.get(own, 1))
+        return granules
+
+    def reduced_tile(self, sizes: Sizes) -> dict[int, int]:
+        """A tile of the root, in the loops of the reduction."""
+        assert self.reduction is not None
+        panels = {loop: -(-size // self.granules[loop]) for loop, size in sizes.items()}
+        return self.reduction.member.own(panels)
+
+    def tile(self, chosen: Accumulators | None = None, vectors: int = 2) -> dict[int, int]:
+        """What is in registers at once: the `chosen` accumulators, or else some vectors."""
+        root, sizes = self.root, dict(self.granules)
+        if self.reduction:
+            chosen = chosen or self.reduction.options[0]
+            own = chosen.sizes if isinstance(chosen, RegisterTile) else {}
+            for loop, its in self.reduction.member.loops.items():
+                sizes[loop] *= own.get(its, 1)
+        elif sizes:
+            lanes, last = lanes_of(root, self.machine), root.parallel[-1]
+            wanted = {last: vectors * lanes}
+            if root.extents[last] < 2 * wanted[last] and last not in root.dynamic:
+                wanted[last] = root.extents[last]
+            if (across := self._transposed_along()) is not None:
+                wanted[across] = lanes
+            for loop, size in wanted.items():
+                sizes[loop] *= -(-size // sizes[loop])
+        return sizes
+
+    def order(self) -> list[int]:
+        """The parallel loops, such that the innermost sweeps the smaller factor of a product."""
+        loops, reduction = self.root.parallel, self.reduction
+        if reduction is None or (panel := reduction.panel) is None:
+            return loops
+        stage, own = reduction.stage, reduction.member.loops
+        batch = [n for n in stage.parallel if all(n in access.loops for access in stage.reads)]
+        swept = min(stage.reads, key=lambda access: stage.bytes(access, dict.fromkeys(batch, 1)))
+        swept = swept if reduction.is_reused else panel
+        return sorted(loops, key=lambda loop: (own[loop] not in batch, own[loop] in swept.loops))
+
+    def _transposed_along(self) -> int | None:
+        """A loop along which an input is contiguous, where it is not along the root's last."""
+        last = self.root.parallel[-1]
+        for stage, loops in [Member(self.root, {n: n for n in self.granules}), *self.members]:
+            for access in (access for access in stage.reads if loops.get(last) in access.loops):
+                for loop, own in loops.items():
+                    if own in access.contiguous and loops[last] not in access.contiguous:
+                        return loop
+        return None
+
+
+def kernel_at(root: Stage, dataflow: Dataflow, machine: Machine) -> Kernel:
+    """The root, the elementwise ops that lead to it, and at most one reduction before those."""
+
+    def reduction_at(member: Member) -> Reduction:
+        stage = member.stage
+        loops = [*stage.parallel, *stage.reductions]
+        prologue = dataflow.fused(stage, loops, lambda new, user, n: _is_input(new, user, n, stage))
+        return Reduction(member, accumulators(stage, machine), prologue, machine)
+
+    reduction = None
+    if root.reductions:
+        reduction = reduction_at(Member(root, {loop: loop for loop in root.parallel}))
+
+    def admits(member: Member, user: Stage, operand: int) -> bool:
+        nonlocal reduction
+        if (user.reductions and operand < len(user.inputs)) or isinstance(root.op, PackOp):
+            return False
+        if member.stage.reductions and reduction is None:
+            candidate = reduction_at(member)
+            if candidate.panel is not None and candidate.depth is None:
+                reduction = candidate
+        return not member.stage.reductions or (
+            reduction is not None and reduction.stage.op is member.stage.op
+        )
+
+    members = dataflow.fused(root, root.parallel, admits)
+    if reduction and reduction.stage.op not in [root.op, *(each.stage.op for each in members)]:
+        reduction = None
+    return Kernel(root, members, reduction, machine)
+
+
+def _is_input(member: Member, user: Stage, operand: int, reduction: Stage) -> bool:
+    is_elementwise = member.stage.model is not None and not member.stage.reductions
+    return is_elementwise and (user is not reduction or operand < len(user.inputs))

@@ -1,0 +1,85 @@
+"""The steps before any loop is built: removing copies, and adding those that pay."""
+
+from collections.abc import Iterator
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+
+from xdsl_ext.autoschedule.linalg.nests import ALTERNATIVES
+from xdsl_ext.autoschedule.linalg.registers import RegisterTile, accumulators, is_constant
+from xdsl_ext.autoschedule.linalg.stages import Stage
+from xdsl_ext.autoschedule.machine import Machine
+from xdsl_ext.dialects.linalg.generic import GenericOp
+from xdsl_ext.dialects.linalg.relayout import PackOp
+from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
+from xdsl_ext.rewrites.elementwise.group import is_copy
+from xdsl_ext.rewrites.reshapes import Reshape
+from xdsl_ext.schedule.eager import Schedule
+
+
+def normalize(s: Schedule, function: FuncOp) -> None:
+    """Remove what tiling and fusion cannot see through."""
+    for op in [op for op in function.walk() if isinstance(op, SoftmaxOp) and op.results]:
+        with s.attempt():
+            s.comment("A softmax is two reductions and two elementwise ops.")
+            s.decompose_interface(s.handle_to(op))
+    if not any(isinstance(op, Reshape) or _moves(op) for op in function.walk()):
+        return
+    named = [stage.op for stage in _stages(function) if _takes_copy(stage)]
+    s.comment("Let each op read through the transposes, broadcasts and reshapes before it.")
+    if named:
+        s.generalize(s.handle_to(named))
+    units = "fold_unit_extent_dims_via_reshapes", "canonicalization"
+    s.apply_patterns(s.handle_to(function), "fuse_elementwise_ops {fuse_named, no_recompute}")
+    s.apply_patterns(s.handle_to(function), *units[1:], apply_cse=True)
+
+
+def _moves(op: Operation) -> bool:
+    stage = Stage.of(op)
+    return bool(stage and stage.model and stage.reads and is_copy(stage.model))
+
+
+def _takes_copy(stage: Stage) -> bool:
+    owners = (access.value.owner for access in stage.inputs)
+    is_named = stage.model is not None and not isinstance(stage.op, GenericOp)
+    return is_named and any(isinstance(owner, Operation) and _moves(owner) for owner in owners)
+
+
+def _stages(function: FuncOp) -> Iterator[Stage]:
+    return filter(None, map(Stage.of, list(function.walk())))
+
+
+def pack_panels(s: Schedule, function: FuncOp, machine: Machine) -> None:
+    """Copy each factor that gains by it into panels, in the order in which a kernel reads them."""
+    has_constants = False
+    for stage in (stage for stage in _stages(function) if stage.reductions):
+        layouts: dict[tuple[int, int] | None, RegisterTile | None] = {}
+        for option in accumulators(stage, machine, may_pack=True):
+            tile = option if isinstance(option, RegisterTile) and option.packs else None
+            layouts.setdefault(tile and (tile.column, tile.width), tile)
+        options = list(layouts.values())[:ALTERNATIVES]
+        if options and (tile := s.choose(f"layout of {stage}", options)):
+            with s.attempt():
+                _pack(s, stage, tile)
+                has_constants |= any(map(is_constant, stage.reads))
+    if has_constants:
+        s.comment("Pack the constants now, once and for all.")
+        s.apply_patterns(s.handle_to(function), "fold_constant_packs")
+
+
+def _pack(s: Schedule, stage: Stage, tile: RegisterTile) -> None:
+    s.comment(
+        f"Pack {stage} into panels {tile.width} wide along loop {tile.column}, so that a register "
+        "tile reads consecutive vectors."
+    )
+    sizes = [tile.width * (loop == tile.column) for loop in range(len(stage.extents))]
+    packed = s.pack(s.handle_to(stage.op), sizes)
+    order = [*sorted(stage.parallel, key=lambda loop: loop == tile.column), *stage.reduction_order]
+    for position, access in enumerate(stage.inputs):
+        if tile.column not in access.loops:
+            continue
+        places = [max(map(order.index, subscript), default=-1) for subscript in access.subscripts]
+        outer = sorted(range(len(places)), key=places.__getitem__)
+        if outer != sorted(outer):
+            pack = s.get_producer_of_operand(packed, position)
+            packed, *_ = s.pack_transpose(pack, packed, outer_perm=outer)
