@@ -19,7 +19,9 @@ _LARGEST_VECTOR = 1024
 
 
 def schedule_linalg(schedule: Schedule, function: FuncOp, machine: Machine) -> None:
-    if not any(Stage.of(op) or (isinstance(op, SoftmaxOp) and op.results) for op in function.walk()):
+    if not any(
+        Stage.of(op) or (isinstance(op, SoftmaxOp) and op.results) for op in function.walk()
+    ):
         return
     normalize(schedule, function)
     pack_panels(schedule, function, machine)

@@ -94,7 +94,9 @@ def kernel_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Block
 
     if reduction and (panel := reduction.panel):
         stage, own = reduction.stage, reduction.member.loops
-        along = sorted((n for n in loops if own[n] in panel.loops), key=lambda n: panel.loops.index(own[n]))
+        along = sorted(
+            (n for n in loops if own[n] in panel.loops), key=lambda n: panel.loops.index(own[n])
+        )
         for loop in along[-1:]:
             least[loop] *= -(-reduction.narrowest_block // least[loop])
         budget = machine.l2_bytes / 2 * scale
@@ -104,7 +106,9 @@ def kernel_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Block
         rest = [loop for loop in loops if loop not in along]
         loops = along + rest if stage.bytes(panel) > budget else rest + along
 
-    work = sum(max(s.points(), s.bytes(s.outputs[0]) // 4) * max(s.operations, 1) for s in kernel.stages)
+    work = sum(
+        max(s.points(), s.bytes(s.outputs[0]) // 4) * max(s.operations, 1) for s in kernel.stages
+    )
     tasks = min(_TASKS_PER_CORE * max(machine.cores, 2), work // _SMALLEST_TASK)
     shrink(loops, lambda: tasks / prod(-(-root.extents[n] // size) for n, size in sizes.items()))
     if not (cut := {n: size for n, size in sizes.items() if size < root.extents[n]}):

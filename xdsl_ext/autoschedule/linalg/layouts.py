@@ -10,7 +10,6 @@ from xdsl_ext.autoschedule.linalg.registers import RegisterTile, accumulators, i
 from xdsl_ext.autoschedule.linalg.stages import Stage
 from xdsl_ext.autoschedule.machine import Machine
 from xdsl_ext.dialects.linalg.generic import GenericOp
-from xdsl_ext.dialects.linalg.relayout import PackOp
 from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
 from xdsl_ext.rewrites.elementwise.group import is_copy
 from xdsl_ext.rewrites.reshapes import Reshape

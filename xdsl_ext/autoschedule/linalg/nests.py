@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
-from itertools import count
 from typing import TypeVar
 
 from xdsl.dialects import scf
-from xdsl.ir import Block, Operation
+from xdsl.ir import Block
 
 from xdsl_ext.autoschedule.linalg.blocks import even_size, kernel_blocks, row_blocks
 from xdsl_ext.autoschedule.linalg.kernels import Kernel, Reduction, kernel_at
 from xdsl_ext.autoschedule.linalg.producers import Dataflow, Member
-from xdsl_ext.autoschedule.linalg.registers import Accumulators, PartialSums, lanes_of
+from xdsl_ext.autoschedule.linalg.registers import Accumulators, PartialSums
 from xdsl_ext.autoschedule.linalg.stages import Sizes, Stage
 from xdsl_ext.autoschedule.machine import Machine
 from xdsl_ext.dialects.interfaces import LoopLike, lookup
@@ -87,8 +86,10 @@ class Nests:
         members = dataflow.fused(
             root,
             sizes,
-            lambda new, user, operand: (user is not root or operand < len(root.inputs))
-            and (isinstance(new.stage.op, PackOp) or new.stage.op in inner),
+            lambda new, user, operand: (
+                (user is not root or operand < len(root.inputs))
+                and (isinstance(new.stage.op, PackOp) or new.stage.op in inner)
+            ),
         )
         self.schedule.comment(
             f"Reduce {root} by {sizes[loop]} steps of loop {loop} at a time{_along(members)}, "
@@ -110,7 +111,9 @@ class Nests:
         else:
             sizes = kernel.tile(vectors=self._choose(root, "vectors", (2, 4, 1)))
         if sizes := _cutting(root, {loop: sizes[loop] for loop in kernel.order()}):
-            s.comment(f"Compute {root} in register tiles of {_shape(root, sizes)}{_along(members)}.")
+            s.comment(
+                f"Compute {root} in register tiles of {_shape(root, sizes)}{_along(members)}."
+            )
         loops = self._tile(root, sizes, members)
         if reduction and chosen:
             block = _body(loops[-1]) if loops else root.op.parent
@@ -127,9 +130,11 @@ class Nests:
         members = dataflow.fused(
             stage,
             stage.reductions,
-            lambda new, user, operand: new.stage.model is not None
-            and not new.stage.reductions
-            and (user is not stage or operand < len(stage.inputs)),
+            lambda new, user, operand: (
+                new.stage.model is not None
+                and not new.stage.reductions
+                and (user is not stage or operand < len(stage.inputs))
+            ),
         )
         steps = dict.fromkeys(stage.reduction_order, 1)
         if not isinstance(chosen, PartialSums):

@@ -63,7 +63,7 @@ Accumulators = RegisterTile | PartialSums
 
 
 def accumulators(stage: Stage, machine: Machine, may_pack: bool = False) -> list[Accumulators]:
-    """The ways to vectorise a stage with reductions, from the fastest."""
+    """The ways to vectorise a stage with reductions, from the fastest. Inner loops win a tie."""
     tiles = _register_tiles(stage, machine, may_pack)
     cycles: dict[Accumulators, float] = {tile: _cycles(stage, tile, machine) for tile in tiles}
     cycles |= _partial_sums(stage, machine)
@@ -80,7 +80,7 @@ def is_constant(access: Access) -> bool:
 
 def _register_tiles(stage: Stage, machine: Machine, may_pack: bool) -> Iterator[RegisterTile]:
     lanes, outputs = lanes_of(stage, machine), len(stage.outputs)
-    for column, packs in product(stage.parallel, {False, may_pack}):
+    for column, packs in product(reversed(stage.parallel), sorted({False, may_pack})):
         if packs and not _can_pack(stage, column):
             continue
         extent = stage.extents[column]
@@ -89,7 +89,7 @@ def _register_tiles(stage: Stage, machine: Machine, may_pack: bool) -> Iterator[
             yield RegisterTile(column, width, None, 1, packs)
             # A step also holds one row of each factor.
             tallest = min((machine.registers - vectors - 1) // (vectors * outputs), _MOST_ROWS)
-            for row in (loop for loop in stage.parallel if loop != column):
+            for row in (loop for loop in reversed(stage.parallel) if loop != column):
                 for height in range(2, min(tallest, stage.extents[row]) + 1):
                     yield RegisterTile(column, width, row, height, packs)
 

@@ -86,7 +86,9 @@ class Stage:
         """The parallel loops that repeat, in the order in which the first output has them."""
         loops = (loop for loop in self.outputs[0].axes if loop is not None)
         shared = (n for n in loops if all(n in output.axes for output in self.outputs))
-        return [n for n in dict.fromkeys(shared) if self.extents[n] > 1 and n not in self.reductions]
+        return [
+            n for n in dict.fromkeys(shared) if self.extents[n] > 1 and n not in self.reductions
+        ]
 
     @property
     def reduction_order(self) -> list[int]:
