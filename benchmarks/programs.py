@@ -66,3 +66,72 @@ def schedule(n: int) -> str:
         "}",
     ]
     return "\n".join(lines)
+
+
+def _generic(result: str, inputs: list[str], output: str, t: str) -> str:
+    """The sum of the first input and the last, element by element."""
+    maps = ", ".join(["affine_map<(i, j) -> (i, j)>"] * (len(inputs) + 1))
+    arguments = ", ".join(f"%a{k}: f32" for k in range(len(inputs) + 1))
+    return f"""  {result} = linalg.generic {{indexing_maps = [{maps}],
+      iterator_types = ["parallel", "parallel"]}}
+      ins({", ".join(inputs)} : {", ".join([t] * len(inputs))}) outs({output} : {t}) {{
+  ^bb0({arguments}):
+    %s = arith.addf %a0, %a{len(inputs) - 1} : f32
+    linalg.yield %s : f32
+  }} -> {t}"""
+
+
+def dynamic_chain(n: int) -> str:
+    """A chain of n ops, each of which takes the shape of its output from its input."""
+    t = "tensor<?x?xf32>"
+    lines = [f"func.func @entry(%t0: {t}, %w: {t}) -> {t} {{"]
+    lines += [f"  %c{d} = arith.constant {d} : index" for d in range(2)]
+    for k in range(n):
+        lines += [f"  %d{d}_{k} = tensor.dim %t{k}, %c{d} : {t}" for d in range(2)]
+        lines += [f"  %e{k} = tensor.empty(%d0_{k}, %d1_{k}) : {t}"]
+        lines += [_generic(f"%t{k + 1}", [f"%t{k}", "%w"], f"%e{k}", t)]
+    return "\n".join([*lines, f"  return %t{n} : {t}", "}"])
+
+
+def fan_out(n: int) -> str:
+    """One producer with n users, all of whose results are returned."""
+    t = "tensor<64x64xf32>"
+    types = ", ".join([t] * n)
+    lines = [f"func.func @entry(%x: {t}, %w: {t}) -> ({types}) {{", f"  %e = tensor.empty() : {t}"]
+    lines += [_generic("%p", ["%x"], "%e", t)]
+    lines += [_generic(f"%t{k}", ["%p", "%w"], "%e", t) for k in range(n)]
+    return "\n".join([*lines, f"  return {', '.join(f'%t{k}' for k in range(n))} : {types}", "}"])
+
+
+def siblings(n: int) -> str:
+    """n loops, and a script that fuses each in turn with the loop made of those before it."""
+    t, h = "memref<64xf32>", "!transform.any_op"
+    lines = ["module attributes {transform.with_named_sequence} {", "func.func @entry(%x: f32) {"]
+    lines += [f"  %c{c} = arith.constant {c} : index" for c in (0, 1, 64)]
+    lines += [f"  %b{k} = memref.alloc() : {t}" for k in range(n)]
+    lines += [
+        f"  scf.for %i = %c0 to %c64 step %c1 {{ memref.store %x, %b{k}[%i] : {t} }}"
+        for k in range(n)
+    ]
+    lines += [
+        "  return",
+        "}",
+        f"transform.named_sequence @__transform_main(%root: {h} {{transform.readonly}}) {{",
+        f'  %all = transform.structured.match ops{{["scf.for"]}} in %root : ({h}) -> {h}',
+        f"  %l:{n} = transform.split_handle %all : ({h}) -> ({', '.join([h] * n)})",
+    ]
+    for k in range(1, n):
+        so_far = f"%f{k - 1}" if k > 1 else "%l#0"
+        lines += [f"  %f{k} = transform.loop.fuse_sibling {so_far} into %l#{k} : ({h}, {h}) -> {h}"]
+    return "\n".join([*lines, "  transform.yield", "}", "}"])
+
+
+def deep_nests(n: int) -> str:
+    """Two nests of n loops, the first of which feeds the second."""
+    t, at = f"memref<{'2x' * n}f32>", ", ".join(f"%i{k}" for k in range(n))
+    lines = [f"func.func @entry(%b0: {t}, %b2: {t}) {{", f"  %b1 = memref.alloc() : {t}"]
+    for nest in range(2):
+        lines += [f"  affine.for %i{k} = 0 to 2 {{" for k in range(n)]
+        lines += [f"    %x = affine.load %b{nest}[{at}] : {t}"]
+        lines += [f"    affine.store %x, %b{nest + 1}[{at}] : {t}", "  " + "}" * n]
+    return "\n".join([*lines, "  return", "}"])

@@ -12,7 +12,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import AnyFloat, DenseIntOrFPElementsAttr, TensorType
 
-_PIECE = 2**16
+PIECE = 2**16
 """In characters."""
 
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
@@ -22,8 +22,8 @@ _FLOAT = re.compile(r"-?[0-9]+\.[0-9]*(?:[eE][-+]?[0-9]+)?")
 def from_hex(text: str, start: int, end: int) -> bytes:
     """The bytes that an even number of hex digits stand for."""
     data = BytesIO()
-    for at in range(start, end, _PIECE):
-        data.write(unhexlify(text[at : min(at + _PIECE, end)]))
+    for at in range(start, end, PIECE):
+        data.write(unhexlify(text[at : min(at + PIECE, end)]))
     return data.getvalue()
 
 
@@ -36,7 +36,7 @@ def from_lists(text: str, start: int, end: int, type: Any) -> bytes | None:
     outline = reduce(lambda item, n: f"[{f'{item},' * (n - 1)}{item}]", reversed(shape), "0")
     data, matched = BytesIO(), 0
     while start < end:
-        stop = text.find(",", start + _PIECE, end) + 1 or end
+        stop = text.find(",", start + PIECE, end) + 1 or end
         piece, start = text[start:stop], stop
         if not outline.startswith(found := "".join(number.sub("0", piece).split()), matched):
             return None

@@ -14,6 +14,7 @@ from xdsl.ir import Block, Dialect, Operation, SSAValue
 from xdsl.printer import Printer
 
 from xdsl_ext.compat.amend import SYNTAX
+from xdsl_ext.compat.elements import PIECE
 from xdsl_ext.compat.literals import is_odd_integer
 from xdsl_ext.compat.resources import external_resources
 from xdsl_ext.compat.splats import is_compact
@@ -21,6 +22,8 @@ from xdsl_ext.diagnostics import Source
 
 _print_dense = DenseIntOrFPElementsAttr.print_without_type
 
+_MAX_LISTED = 100
+"""A constant with more elements is printed in hex, as by xDSL and MLIR."""
 _ESCAPED = re.compile(rb'[^ -~]|["\\]')
 _IMPLICIT = ("affine.yield", "memref.alloca_scope.return", "scf.yield")
 
@@ -149,7 +152,7 @@ def _was_read_here(op: Operation) -> bool:
 
 
 def print_dense_elements(self: DenseIntOrFPElementsAttr, printer: Printer) -> None:
-    """xDSL unpacks all of a splat, and prints odd integers as bytes that MLIR does not read."""
+    """xDSL unpacks every element, and prints odd integers as bytes that MLIR does not read."""
     if not len(self) or not (is_compact(self) or isinstance(printer, LosslessPrinter)):
         _print_dense(self, printer)
     elif self.is_splat():
@@ -158,5 +161,9 @@ def print_dense_elements(self: DenseIntOrFPElementsAttr, printer: Printer) -> No
     elif is_odd_integer(self.get_element_type()) and self.shape_is_complete:
         with printer.delimited("dense<", ">"):
             self._print_dense_list(self.get_values(), self.get_shape(), printer)
+    elif len(self) > _MAX_LISTED:
+        with printer.delimited('dense<"0x', '">'):
+            for at in range(0, len(data := self.data.data), PIECE):
+                printer.print_string(data[at : at + PIECE].hex().upper())
     else:
         _print_dense(self, printer)

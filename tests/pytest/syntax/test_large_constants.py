@@ -19,7 +19,7 @@ def constant(text):
 
 @pytest.mark.parametrize("element", ["f16", "f32", "f64", "i8", "ui16", "i5", "index"])
 def test_lists_are_read_as_xdsl_reads_them(element, monkeypatch):
-    monkeypatch.setattr(elements, "_PIECE", 50)
+    monkeypatch.setattr(elements, "PIECE", 50)
     numbers = np.random.default_rng(0).uniform(0 if element == "ui16" else -15, 30, (4, 1, 5, 20))
     text = f"dense<{numbers.astype(float if element[0] == 'f' else int).tolist()}>"
     text += f" : tensor<4x1x5x20x{element}>"
@@ -39,7 +39,7 @@ def test_a_long_list_must_suit_its_type(literal):
 
 @pytest.mark.parametrize("form", ["hex", "resource", "list"])
 def test_reading_takes_little_more_than_twice_the_file(form, tmp_path, monkeypatch):
-    monkeypatch.setattr(elements, "_PIECE", 1000)
+    monkeypatch.setattr(elements, "PIECE", 1000)
     data = np.random.default_rng(0).random(25_000 if form == "list" else 250_000, np.float32)
     digits, type = data.tobytes().hex(), f"tensor<{data.size}xf32>"
     text = {
