@@ -28,6 +28,7 @@ from xdsl_ext.calling.signature import entry_function
 from xdsl_ext.diagnostics import location_of
 from xdsl_ext.dialects.bufferization import WRITABLE
 from xdsl_ext.rewrites.bufferization import Options, bufferize
+from xdsl_ext.rewrites.layout.copies import transpositions_to_copies
 from xdsl_ext.rewrites.linalg_to_loops import lower_linalg_to_loops
 from xdsl_ext.rewrites.patterns import apply_lowerings
 from xdsl_ext.rewrites.refusal import Refusal
@@ -87,6 +88,7 @@ class Lowered:
                     lower_large_vectors(self.module, rewriter, REGISTER_LANES)
         except Refusal as refusal:
             raise UnsupportedError(refusal.diagnostic()) from None
+        transpositions_to_copies(self.module, rewriter)
         lower_linalg_to_loops(self.module, rewriter)
         self.entries = [entry_function(self.module, name) for name in names]
         self.symbols = Symbols()

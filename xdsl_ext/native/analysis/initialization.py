@@ -14,6 +14,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl_ext.analysis.aliasing import uses
 from xdsl_ext.analysis.indices import Index, Range, at_most, extents, range_of, read
 from xdsl_ext.dialects.interfaces import LoopLike, ShapeQuery, lookup
+from xdsl_ext.dialects.memref.views import TransposeOp
 from xdsl_ext.dialects.mixed import Slice, as_shape, dropped_dims
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.native.analysis.accesses import Access
@@ -91,7 +92,8 @@ class _Walk:
                 box = tuple(_Interval(o, o + n) for o, n in zip(access.offsets, access.sizes))
                 writes = access.writes
             elif isinstance(op, memref.CopyOp):
-                box, writes = self._all(buffer), op.source is not buffer
+                writes, buffer = op.source is not buffer, _same_elements(buffer)
+                box = self._all(buffer)
             else:  # Whoever gets a view can reach the rest of its allocation.
                 buffer = self._whole or self._allocation
                 box, writes = self._all(buffer), False
@@ -130,6 +132,14 @@ class _Walk:
         return box
 
 
+def _same_elements(buffer: SSAValue) -> SSAValue:
+    """The subview that a buffer is a reshape or a transposition of, or else the buffer."""
+    source = buffer
+    while isinstance(source.owner, (*_RESHAPES, TransposeOp)):
+        source = source.owner.operands[0]
+    return source if isinstance(source.owner, memref.SubviewOp) else buffer
+
+
 def _in_source(view: memref.SubviewOp, box: _Box) -> _Box:
     slice = Slice.of(view)
     if any(read(stride).static != 1 for stride in slice.strides):
@@ -149,12 +159,17 @@ def _covers(boxes: Sequence[_Box], inner: _Box) -> bool:
 
 
 def _add(boxes: list[_Box], new: _Box) -> list[_Box]:
-    """Join the new box to one that it continues, as a remainder does its main loop."""
+    """Join the new box to one that it adjoins, as a remainder does its main loop."""
     for old in boxes:
         differing = [dim for dim in range(len(new)) if old[dim] != new[dim]]
-        if len(differing) == 1 and old[dim := differing[0]].stop == new[dim].start:
-            joined = (*new[:dim], _Interval(old[dim].start, new[dim].stop), *new[dim + 1 :])
-            return _add([box for box in boxes if box is not old], joined)
+        for first, second in ((old, new), (new, old)) if len(differing) == 1 else ():
+            if first[dim := differing[0]].stop == second[dim].start:
+                joined = (
+                    *new[:dim],
+                    _Interval(first[dim].start, second[dim].stop),
+                    *new[dim + 1 :],
+                )
+                return _add([box for box in boxes if box is not old], joined)
     return boxes if new in boxes else [new, *boxes[: _MAX_BOXES - 1]]
 
 

@@ -19,6 +19,7 @@ from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.native.analysis.initialization import is_written_before_read
 from xdsl_ext.native.analysis.work import LANES
 from xdsl_ext.native.builder import I1, I8, PTR, VOID, Value
+from xdsl_ext.native.emitter.copies import copy_views
 from xdsl_ext.native.emitter.core import Emitter, rule
 from xdsl_ext.native.emitter.overlap import ranges_meet
 from xdsl_ext.native.emitter.values import (
@@ -261,27 +262,10 @@ def padded(view: Memref, rank: int) -> Memref:
 
 
 def copy_elements(e: Emitter, source: Memref, target: Memref) -> None:
-    """Between views that do not overlap. The axes that are contiguous in both go in one piece."""
-    b, outer, length = e.b, len(source.sizes), e.b.index(1)
-    while outer and length.constant is not None:
-        size, strides = source.sizes[outer - 1], (source.strides, target.strides)
-        if size.constant != 1 and any(
-            each[outer - 1].constant != length.constant for each in strides
-        ):
-            break
-        outer, length = outer - 1, length * size
-
-    def run(position: list[Value]) -> None:
-        if len(position) < outer:
-            with b.count(source.sizes[len(position)]) as index:
-                run([*position, index])
-            return
-        to, start, no = target.address(position), source.address(position), b.constant(False, I1)
-        b.call("llvm.memcpy", VOID, to, start, length * source.itemsize, no)
-
+    """Between views that do not overlap."""
     _spend_on(e, source)
-    with b.when(b.all(size.ne(0) for size in source.sizes)):
-        run([])
+    with e.b.when(e.b.all(size.ne(0) for size in source.sizes)):
+        copy_views(e.b, source, target)
 
 
 @rule("memref.get_global")
