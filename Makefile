@@ -22,6 +22,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks.automatic
 	$(BIN)/python -m benchmarks.native
 	$(BIN)/python -m benchmarks.execution
 	$(BIN)/python -m benchmarks.affine_fusion

@@ -17,7 +17,7 @@ _VECTORS = {"avx512f": (64, 32), "avx": (32, 16), "neon": (16, 32)}
 
 @dataclass(frozen=True)
 class Machine:
-    """The registers and caches of one core. The defaults are what any processor of today has at least."""
+    """The sizes are for one core. The defaults are what any processor of today has at least."""
 
     vector_bytes: int = 16
     registers: int = 16

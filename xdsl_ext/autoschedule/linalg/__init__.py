@@ -1,10 +1,7 @@
 """Scheduling linalg on tensors: normalise, choose layouts, build loop nests, and vectorise."""
 
-from collections.abc import Callable
-
 from xdsl.dialects import scf
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
 
 from xdsl_ext.autoschedule.linalg.layouts import normalize, pack_panels
 from xdsl_ext.autoschedule.linalg.nests import Nests

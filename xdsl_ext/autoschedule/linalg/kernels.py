@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import lcm
 
+from xdsl.ir import Operation
+
 from xdsl_ext.autoschedule.linalg.producers import Dataflow, Member
 from xdsl_ext.autoschedule.linalg.registers import (
     Accumulators,
@@ -91,10 +93,18 @@ class Kernel:
         return [self.root, *(member.stage for member in (*self.members, *prologue))]
 
     @cached_property
+    def ops(self) -> set[Operation]:
+        return {stage.op for stage in self.stages}
+
+    @property
+    def _all_members(self) -> list[Member]:
+        return [Member.whole(self.root, self.root.parallel), *self.members]
+
+    @cached_property
     def granules(self) -> dict[int, int]:
         """What each size of a tile must be a multiple of, to take whole panels."""
         granules = dict.fromkeys(self.root.parallel, 1)
-        for stage, loops in [Member(self.root, {n: n for n in granules}), *self.members]:
+        for stage, loops in self._all_members:
             for loop, own in loops.items():
                 granules[loop] = lcm(granules[loop], stage.granules.get(own, 1))
         return granules
@@ -138,7 +148,7 @@ class Kernel:
     def _transposed_along(self) -> int | None:
         """A loop along which an input is contiguous, where it is not along the root's last."""
         last = self.root.parallel[-1]
-        for stage, loops in [Member(self.root, {n: n for n in self.granules}), *self.members]:
+        for stage, loops in self._all_members:
             for access in (access for access in stage.reads if loops.get(last) in access.loops):
                 for loop, own in loops.items():
                     if own in access.contiguous and loops[last] not in access.contiguous:
@@ -150,14 +160,10 @@ def kernel_at(root: Stage, dataflow: Dataflow, machine: Machine) -> Kernel:
     """The root, the elementwise ops that lead to it, and at most one reduction before those."""
 
     def reduction_at(member: Member) -> Reduction:
-        stage = member.stage
-        loops = [*stage.parallel, *stage.reductions]
-        prologue = dataflow.fused(stage, loops, lambda new, user, n: _is_input(new, user, n, stage))
-        return Reduction(member, accumulators(stage, machine), prologue, machine)
+        prologue = prologue_of(member.stage, dataflow)
+        return Reduction(member, accumulators(member.stage, machine), prologue, machine)
 
-    reduction = None
-    if root.reductions:
-        reduction = reduction_at(Member(root, {loop: loop for loop in root.parallel}))
+    reduction = reduction_at(Member.whole(root, root.parallel)) if root.reductions else None
 
     def admits(member: Member, user: Stage, operand: int) -> bool:
         nonlocal reduction
@@ -165,18 +171,21 @@ def kernel_at(root: Stage, dataflow: Dataflow, machine: Machine) -> Kernel:
             return False
         if member.stage.reductions and reduction is None:
             candidate = reduction_at(member)
-            if candidate.panel is not None and candidate.depth is None:
-                reduction = candidate
-        return not member.stage.reductions or (
-            reduction is not None and reduction.stage.op is member.stage.op
-        )
+            reduction = candidate if candidate.panel and candidate.depth is None else None
+        is_the_one = reduction is not None and reduction.stage.op is member.stage.op
+        return is_the_one or not member.stage.reductions
 
     members = dataflow.fused(root, root.parallel, admits)
     if reduction and reduction.stage.op not in [root.op, *(each.stage.op for each in members)]:
-        reduction = None
+        reduction = None  # It has other users.
     return Kernel(root, members, reduction, machine)
 
 
-def _is_input(member: Member, user: Stage, operand: int, reduction: Stage) -> bool:
-    is_elementwise = member.stage.model is not None and not member.stage.reductions
-    return is_elementwise and (user is not reduction or operand < len(user.inputs))
+def prologue_of(reduction: Stage, dataflow: Dataflow) -> list[Member]:
+    """The elementwise producers of whose results each step of a reduction takes its own part."""
+
+    def admits(member: Member, user: Stage, operand: int) -> bool:
+        is_elementwise = member.stage.model is not None and not member.stage.reductions
+        return is_elementwise and (user is not reduction or operand < len(user.inputs))
+
+    return dataflow.fused(reduction, [*reduction.parallel, *reduction.reductions], admits)

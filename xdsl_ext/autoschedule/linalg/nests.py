@@ -8,7 +8,7 @@ from xdsl.dialects import scf
 from xdsl.ir import Block
 
 from xdsl_ext.autoschedule.linalg.blocks import even_size, kernel_blocks, row_blocks
-from xdsl_ext.autoschedule.linalg.kernels import Kernel, Reduction, kernel_at
+from xdsl_ext.autoschedule.linalg.kernels import Kernel, Reduction, kernel_at, prologue_of
 from xdsl_ext.autoschedule.linalg.producers import Dataflow, Member
 from xdsl_ext.autoschedule.linalg.registers import Accumulators, PartialSums
 from xdsl_ext.autoschedule.linalg.stages import Sizes, Stage
@@ -80,25 +80,22 @@ class Nests:
         root, reduction = kernel.root, kernel.reduction
         if reduction is None or reduction.depth is None:
             return False
-        loop, inner = root.reduction_order[0], {stage.op for stage in kernel.stages}
+        loop = root.reduction_order[0]
         steps = root.points(dict.fromkeys([*root.parallel, loop], 1))
         sizes = {loop: even_size(root, loop, reduction.depth // steps)}
-        members = dataflow.fused(
-            root,
-            sizes,
-            lambda new, user, operand: (
-                (user is not root or operand < len(root.inputs))
-                and (isinstance(new.stage.op, PackOp) or new.stage.op in inner)
-            ),
-        )
+
+        def admits(member: Member, user: Stage, operand: int) -> bool:
+            is_near = isinstance(member.stage.op, PackOp) or member.stage.op in kernel.ops
+            return is_near and (user is not root or operand < len(root.inputs))
+
+        members = dataflow.fused(root, sizes, admits)
         self.schedule.comment(
             f"Reduce {root} by {sizes[loop]} steps of loop {loop} at a time{_along(members)}, "
             "since the caches cannot serve them all."
         )
-        for each in self._tile(root, sizes, members)[:1]:
-            self.build(_body(each), Level.REGISTERS)
-            return True
-        return False
+        (steps,) = self._tile(root, sizes, members)
+        self.build(_body(steps), Level.REGISTERS)
+        return True
 
     def _in_registers(self, kernel: Kernel, _: Dataflow) -> bool:
         s, root, reduction = self.schedule, kernel.root, kernel.reduction
@@ -127,15 +124,7 @@ class Nests:
     def _accumulate(self, stage: Stage, chosen: Accumulators, dataflow: Dataflow) -> None:
         """The reduction loops of one register tile."""
         s = self.schedule
-        members = dataflow.fused(
-            stage,
-            stage.reductions,
-            lambda new, user, operand: (
-                new.stage.model is not None
-                and not new.stage.reductions
-                and (user is not stage or operand < len(stage.inputs))
-            ),
-        )
+        members = prologue_of(stage, dataflow)
         steps = dict.fromkeys(stage.reduction_order, 1)
         if not isinstance(chosen, PartialSums):
             s.comment(f"Keep {chosen} in registers, and update them in each step of {stage}.")

@@ -1,6 +1,6 @@
-"""The producers that can be computed tile by tile inside a consumer's loops, with no work repeated."""
+"""The producers that can be computed tile by tile in a consumer's loops, repeating no work."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from xdsl.ir import Block, Operation, OpResult
@@ -17,6 +17,10 @@ class Member(NamedTuple):
     stage: Stage
     loops: dict[int, int]
     """For each tiled loop of the root, the loop of this stage that follows it."""
+
+    @staticmethod
+    def whole(root: Stage, loops: Iterable[int]) -> "Member":
+        return Member(root, {loop: loop for loop in loops})
 
     def own(self, sizes: Sizes) -> dict[int, int]:
         """A tile of the root, in the loops of this stage."""
@@ -39,7 +43,7 @@ class Dataflow:
 
     def fused(self, root: Stage, loops: Collection[int], admits: Admits) -> list[Member]:
         """The producers to fuse if these loops of the root are tiled, each before its own."""
-        members = {root.op: Member(root, {loop: loop for loop in loops})}
+        members = {root.op: Member.whole(root, loops)}
         pending = self._producers(root)
         while pending and len(members) < MAX_MEMBERS:
             pending.remove(op := max(pending, key=self._positions.__getitem__))

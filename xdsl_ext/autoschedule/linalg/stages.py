@@ -8,7 +8,7 @@ from functools import cached_property
 from math import prod
 
 from xdsl.dialects.builtin import FileLineColLoc, TensorType
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from xdsl.utils.type import get_element_type_or_self
 
@@ -71,11 +71,11 @@ class Stage:
     """Along some loops, what the size of a tile must be a multiple of."""
 
     @staticmethod
-    def of(op: Operation) -> Stage | None:
+    def of(op: Operation | Block) -> Stage | None:
         if isinstance(op, RelayoutOp):
             return _relayout(op)
         model = Structured.of(op)
-        return _structured(model) if model and model.on_tensors and op.results else None
+        return _structured(model) if model and model.on_tensors and model.outputs else None
 
     @property
     def accesses(self) -> list[Access]:
@@ -121,6 +121,18 @@ class Stage:
         if not self.model or self.operations or self.reductions:
             return False
         return all(len(access.loops) < len(self.parallel) for access in self.reads)
+
+    @property
+    def is_product(self) -> bool:
+        """Whether it is like a matrix product, in which each input is read many times."""
+        loops = {*self.parallel, *self.reductions}
+        has_factors = bool(self.reductions) and len(self.reads) > 1
+        return has_factors and all(loops - set(access.loops) for access in self.reads)
+
+    @property
+    def work(self) -> int:
+        elements = prod(self.outputs[0].shape)
+        return max(self.points(), elements) * max(self.operations, 1)
 
     def points(self, sizes: Sizes | None = None) -> int:
         """The iterations in a tile."""
