@@ -27,7 +27,10 @@ from benchmarks.workloads.models import reference
 from tests import oracle
 
 WORKLOADS = Path(__file__).parent / "workloads"
-KERNELS = ["adam_step", "softmax", "layer_norm", "dense_relu", "conv2d", "matmul", "matmul_ragged", "attention"]
+KERNELS = [
+    *("adam_step", "softmax", "layer_norm", "dense_relu", "conv2d"),
+    *("matmul", "matmul_ragged", "attention"),
+]
 
 
 class Workload(NamedTuple):

@@ -219,36 +219,31 @@ def random_network(seed):
     def size():
         return rng.choice([1, 2, 5, 8, 12, 17, 24, 33, 40, *dynamic])
 
-    def static(x):
-        return rng.choice([1, 3, 8, 20]) if len(x.shape) == 4 or not dynamic else size()
-
-    rank = rng.choice([2, 2, 2, 3, 3, 4])
-    shape = (
-        [size() for _ in range(rank)]
-        if rank < 4
-        else [rng.choice([1, 2]), *rng.choices([3, 8, 11], k=3)]
-    )
-    dynamic *= None in shape
-    pool = [x := net.argument(*shape)]
-    for _ in range(rng.randint(1, 5)):
-        axis = rng.randrange(rank := len(x.shape))
-        alike = [t for t in pool if t.shape == x.shape]
+    def layer(x):
+        axis, alike = rng.randrange(rank := len(x.shape)), [t for t in pool if t.shape == x.shape]
+        width = rng.choice([1, 3, 8, 20]) if rank == 4 or not dynamic else size()
         layers = [
             lambda: net.relu(x),
             lambda: net.bias(x, axis),
             lambda: net.add(x, rng.choice(alike)),
             lambda: net.centre(x, axis, rng.choice([None, net.maximum])),
             lambda: net.transpose(x, *rng.sample(range(rank), rank)),
-            lambda: net.dense(x, static(x) if rank == 4 else size(), rng.random() < 0.5),
+            lambda: net.dense(x, width if rank == 4 else size(), rng.random() < 0.5),
             lambda: net.dense(x, x.shape[-1], init=rng.choice(alike)),
             lambda: net.reduce(x, axis) if rank > 1 else net.relu(x),
         ]
         if rank in (2, 3):
-            layers.append(
-                lambda: net.attention(x, rng.choice(alike), rng.choice(alike), net.centre)
-            )
+            layers.append(lambda: net.attention(x, *rng.choices(alike, k=2), net.centre))
         if rank == 4:
-            window = rng.choice(WINDOWS), x, rng.choice([1, 3]), rng.choice([1, 1, 2]), static(x)
+            window = rng.choice(WINDOWS), x, rng.choice([1, 3]), rng.choice([1, 1, 2]), width
             layers += [lambda: net.window(*window)] * 8
-        pool.append(x := rng.choice(layers)())
-    return net.text(*(t for t in pool[1:] if t is x or rng.random() < 0.15))
+        return rng.choice(layers)()
+
+    shape = [size() for _ in range(rng.choice([2, 2, 3]))]
+    if rng.random() < 0.25:
+        shape = [rng.choice([1, 2]), *rng.choices([3, 8, 11], k=3)]
+    dynamic *= None in shape
+    pool = [net.argument(*shape)]
+    for _ in range(rng.randint(1, 5)):
+        pool.append(layer(pool[-1]))
+    return net.text(*(t for t in pool[1:] if t is pool[-1] or rng.random() < 0.15))

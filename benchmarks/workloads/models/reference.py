@@ -80,7 +80,7 @@ def _max_pool(xp, x):
 def transformer_block(
     xp, x, g1, s1, w_qkv, b_qkv, w_out, b_out, g2, s2, w_up, b_up, w_down, b_down
 ):
-    """GPT-2's block: causal attention and a GELU MLP, each after a layer norm and with a residual."""
+    """GPT-2's block: causal attention and a GELU MLP, each with a layer norm and a residual."""
     batch, seq, width = x.shape
     qkv = xp.split(_layer_norm(xp, x, g1, s1) @ w_qkv.T + b_qkv, 3, axis=-1)
     q, k, v = (t.reshape(batch, seq, HEADS, -1).swapaxes(1, 2) for t in qkv)
