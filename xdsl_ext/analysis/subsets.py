@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import cached_property, singledispatch
 
 from xdsl.dialects import tensor, vector
 from xdsl.dialects.builtin import VectorType
@@ -14,6 +14,7 @@ from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.effects import has_fixed_body
 from xdsl_ext.analysis.indices import Index, at_most, extents, read
+from xdsl_ext.analysis.masks import mask_sizes
 from xdsl_ext.analysis.slices import ZERO, Box, Span, box_of
 from xdsl_ext.dialects.mixed import dropped_dims
 from xdsl_ext.dialects.shapes import shape_of
@@ -47,10 +48,20 @@ class Subset:
         """Whether the op moves every element in its spans."""
         return not self.clipped and self.mask is None
 
+    @cached_property
+    def unmasked(self) -> Box | None:
+        """The spans less the lanes that are masked off. None if the rest may be no box."""
+        if self.mask is None:
+            return self.spans
+        if (sizes := mask_sizes(self.mask)) is None:
+            return None
+        active = dict(zip(sorted(dim for dim in self.dims if dim is not None), sizes))
+        return tuple(Span(s.offset, active.get(dim, s.size)) for dim, s in enumerate(self.spans))
+
     @property
     def key(self) -> object:
         """Equal for subsets of one array whose parts hold the same elements in the same places."""
-        return self.spans, self.dims, self.part.type, self.clipped, self.mask
+        return self.spans, self.dims, self.part.type, self.clipped, self.unmasked or self.mask
 
     @property
     def whole(self) -> list[Span]:
@@ -58,12 +69,11 @@ class Subset:
 
     @property
     def is_whole(self) -> bool:
-        return self.is_exact and list(self.spans) == self.whole
+        return not self.clipped and self.unmasked == tuple(self.whole)
 
-    @property
-    def is_in_bounds(self) -> bool:
-        """Whether the op is shown to be valid wherever its operands are defined."""
-        pairs = zip(self.whole, self.spans)
+    def is_within(self, array: SSAValue) -> bool:
+        """Whether the op is shown to be valid on this array, wherever its operands are defined."""
+        pairs = zip((Span(ZERO, size) for size in extents(array)), self.unmasked or self.spans)
         return all(whole.contains(span) and at_most(0, span.size) for whole, span in pairs)
 
     def is_disjoint(self, other: Subset) -> bool:

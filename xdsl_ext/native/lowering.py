@@ -33,6 +33,7 @@ from xdsl_ext.rewrites.linalg_to_loops import lower_linalg_to_loops
 from xdsl_ext.rewrites.patterns import apply_lowerings
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.vectorization.large import lower_large_vectors
+from xdsl_ext.rewrites.vectorization.masks import lower_masks
 
 REGISTER_LANES = 2048
 """A vector of more lanes is kept in memory and computed by loops, not unrolled into registers."""
@@ -81,6 +82,7 @@ class Lowered:
         rewriter = PatternRewriter(InsertPoint.at_end(self.module.body.block))
         try:
             self._lower_outside_ops()
+            lower_masks(self.module, rewriter)
             lower_large_vectors(self.module, rewriter, REGISTER_LANES)
             if _has_tensors(self.module):
                 _bufferize(self.module, entries)

@@ -1,9 +1,9 @@
 """Building vector ops. A step that would change nothing builds no op."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from xdsl.dialects import arith, ub, vector
 from xdsl.dialects.builtin import (
@@ -15,16 +15,21 @@ from xdsl.dialects.builtin import (
     VectorType,
     f32,
     f64,
+    i1,
 )
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr, AffineMap
+from xdsl.rewriter import InsertPoint
 from xdsl.utils.type import get_element_type_or_self
 
+from xdsl_ext.analysis.indices import Index, at_most
+from xdsl_ext.analysis.masks import lane_count
+from xdsl_ext.dialects.folding import constant_like
 from xdsl_ext.dialects.mixed import Mixed
-from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.dialects.vector.elements import Scalable, lanes_of, sizes_of, vector_type
 from xdsl_ext.dialects.vector.kinds import Kind, combiner_of
-from xdsl_ext.dialects.vector.shaping import ShapeCastOp, TransposeOp
+from xdsl_ext.dialects.vector.shaping import ConstantMaskOp, ShapeCastOp, TransposeOp, VectorScaleOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 
 Shape = Sequence[int]
@@ -38,7 +43,7 @@ class Lanes(NamedTuple):
 
     @property
     def extents(self) -> dict[int, int]:
-        return dict(zip(self.loops, shape_of(self.value)))
+        return dict(zip(self.loops, lanes_of(self.value)))
 
 
 class TransferAccess(NamedTuple):
@@ -64,6 +69,10 @@ def element_of(value: SSAValue) -> Attribute:
     return get_element_type_or_self(value.type)
 
 
+def is_poison(value: SSAValue) -> bool:
+    return isinstance(value.owner, ub.PoisonOp)
+
+
 def may_reassociate(value: SSAValue) -> bool:
     """Whether a sum of such floats may be reordered, or fused with the products that it adds."""
     return element_of(value) in (f32, f64)
@@ -71,7 +80,7 @@ def may_reassociate(value: SSAValue) -> bool:
 
 def shaped(element: Attribute, shape: Shape) -> Attribute:
     """A vector type, or the element type itself if the shape has no dimension."""
-    return VectorType(element, shape) if shape else element
+    return vector_type(element, shape) if shape else element
 
 
 def positions(shape: Shape) -> list[tuple[int, ...]]:
@@ -87,6 +96,11 @@ def flags(values: Sequence[bool]) -> ArrayAttr[BoolAttr]:
 class VectorBuilder(IndexBuilder):
     """Wherever a method takes a shape, the empty shape asks for a scalar."""
 
+    _masks: dict[object, SSAValue] = field(default_factory=dict[object, SSAValue])
+
+    def at(self, point: InsertPoint) -> Self:
+        return replace(super().at(point), _masks=dict(self._masks))
+
     def build(self, op: Operation) -> SSAValue:
         return self.insert(op).results[0]
 
@@ -98,12 +112,53 @@ class VectorBuilder(IndexBuilder):
         """`value` is a typed attribute."""
         return self.build(arith.ConstantOp(value))
 
+    def number(self, type: Attribute, number: float) -> SSAValue:
+        return self.constant(constant_like(type, [number]))
+
+    def lanes(self, size: int) -> Index:
+        """How many lanes a dimension of this size has."""
+        is_fixed = not isinstance(size, Scalable)
+        return Index(size) if is_fixed else Index.of(self.build(VectorScaleOp())) * int(size)
+
+    def mask(self, counts: Sequence[Index | None], shape: Shape) -> SSAValue | None:
+        """The first `counts` lanes of each dimension, where None is all. None if all are on."""
+
+        def is_partial(count: Index, size: int) -> bool:
+            return (lanes := lane_count(size, count)) is None or not at_most(lanes, count)
+
+        counts = [c if c is not None and is_partial(c, n) else None for c, n in zip(counts, shape)]
+        if all(count is None for count in counts):
+            return None
+        if (key := (*counts, *shape)) not in self._masks:
+            sizes = [count or self.lanes(size) for count, size in zip(counts, shape)]
+            self._masks[key] = self.box(sizes, shape)
+        return self._masks[key]
+
+    def box(self, sizes: Sequence[Index], shape: Shape) -> SSAValue:
+        """The mask that is true in a box of these sizes at its origin."""
+        if any(size.terms or isinstance(n, Scalable) for size, n in zip(sizes, shape)):
+            return self.build(
+                vector.CreateMaskOp([*map(self.value, sizes)], vector_type(i1, shape))
+            )
+        known = [min(size.constant, n) for size, n in zip(sizes, shape)]
+        return self.build(ConstantMaskOp(known if min(known) > 0 else [0] * len(shape), shape))
+
+    def select(self, mask: SSAValue | None, value: SSAValue, otherwise: SSAValue) -> SSAValue:
+        """`otherwise` may be a scalar. If it is poison, lanes that are off may hold anything."""
+        if mask is None or is_poison(otherwise):
+            return value
+        if otherwise.type != value.type:
+            otherwise = self.build(
+                vector.BroadcastOp(otherwise, vector_type(element_of(value), lanes_of(value)))
+            )
+        return self.build(arith.SelectOp(mask, value, otherwise))
+
     def poison(self, type: Attribute) -> SSAValue:
         return self.build(ub.PoisonOp(type))
 
     def like(self, op: Operation, operands: Sequence[SSAValue]) -> Sequence[SSAValue]:
         """An elementwise op again, on operands of another shape."""
-        shape = shape_of(operands[-1])
+        shape = lanes_of(operands[-1])
         copy = type(op).create(
             operands=operands,
             result_types=[shaped(element_of(result), shape) for result in op.results],
@@ -122,7 +177,7 @@ class VectorBuilder(IndexBuilder):
         if element_of(value) == element:
             return value
         kind = arith.ExtFOp if isinstance(element, AnyFloat) else arith.ExtSIOp
-        op = kind.create(operands=[value], result_types=[shaped(element, shape_of(value))])
+        op = kind.create(operands=[value], result_types=[shaped(element, lanes_of(value))])
         return self.build(op)
 
     def reduce(self, kind: Kind, row: SSAValue, acc: SSAValue) -> SSAValue:
@@ -136,7 +191,7 @@ class VectorBuilder(IndexBuilder):
         return self.build(op)
 
     def extract(self, source: SSAValue, position: Sequence[Mixed]) -> SSAValue:
-        type = shaped(element_of(source), shape_of(source)[len(position) :])
+        type = shaped(element_of(source), lanes_of(source)[len(position) :])
         if type == source.type:
             return source
         return self.build(vector.ExtractOp(source, position, type))
@@ -147,30 +202,30 @@ class VectorBuilder(IndexBuilder):
         value = part(first)
         if not shape:
             return value
-        empty = self.poison(VectorType(element_of(value), [*shape, *shape_of(value)]))
+        empty = self.poison(vector_type(element_of(value), [*shape, *lanes_of(value)]))
         result = self.build(vector.InsertOp(value, empty, first))
         for position in others:
             result = self.build(vector.InsertOp(part(position), result, position))
         return result
 
     def broadcast(self, source: SSAValue, shape: Shape) -> SSAValue:
-        if shape_of(source) == tuple(shape):
+        if lanes_of(source) == tuple(shape):
             return source
-        return self.build(vector.BroadcastOp(source, VectorType(element_of(source), shape)))
+        return self.build(vector.BroadcastOp(source, vector_type(element_of(source), shape)))
 
     def transpose(self, source: SSAValue, order: Sequence[int]) -> SSAValue:
-        old = shape_of(source)
+        old = lanes_of(source)
         shape, moved = [old[dim] for dim in order], [dim for dim in order if old[dim] != 1]
         if moved == sorted(moved):
             return self.reshape(source, shape)
-        return self.build(TransposeOp(source, order, VectorType(element_of(source), shape)))
+        return self.build(TransposeOp(source, order, vector_type(element_of(source), shape)))
 
     def reshape(self, source: SSAValue, shape: Shape) -> SSAValue:
         if not shape:
-            return self.extract(source, [0] * len(shape_of(source)))
-        if shape_of(source) == tuple(shape) or not isinstance(source.type, VectorType):
+            return self.extract(source, [0] * len(lanes_of(source)))
+        if lanes_of(source) == tuple(shape) or not isinstance(source.type, VectorType):
             return self.broadcast(source, shape)
-        return self.build(ShapeCastOp(source, VectorType(element_of(source), shape)))
+        return self.build(ShapeCastOp(source, vector_type(element_of(source), shape)))
 
     def as_type(self, source: SSAValue, type: Attribute) -> SSAValue:
         """The same elements as a value of `type`, which may be a vector of rank 0."""
@@ -178,7 +233,7 @@ class VectorBuilder(IndexBuilder):
             return source
         if isinstance(type, VectorType) and not type.shape:
             return self.build(vector.BroadcastOp(self.reshape(source, ()), type))
-        return self.reshape(source, type.get_shape() if isinstance(type, VectorType) else ())
+        return self.reshape(source, sizes_of(type))
 
     def arrange(self, lanes: Lanes, extents: Mapping[int, int]) -> SSAValue:
         """The value with a dimension for each of these loops, in their order.
@@ -193,7 +248,7 @@ class VectorBuilder(IndexBuilder):
             order += (loop for loop in extents if loop in own)
             value = self.transpose(value, [lanes.loops.index(loop) for loop in order])
         shape, full = [own.get(loop, 1) for loop in extents], list(extents.values())
-        if shape == full or shape != [1] * (len(shape) - len(own)) + list(shape_of(value)):
+        if shape == full or shape != [1] * (len(shape) - len(own)) + list(lanes_of(value)):
             value = self.reshape(value, shape)
         return self.broadcast(value, full)
 
@@ -205,7 +260,7 @@ class VectorBuilder(IndexBuilder):
             place.array,
             place.start,
             padding or self.poison(element),
-            VectorType(element, shape),
+            vector_type(element, shape),
             place.in_bounds,
             place.map,
             place.mask,

@@ -23,10 +23,11 @@ COMBINERS = {
 
 
 class Generic:
-    def __init__(self, rng):
+    def __init__(self, rng, extents=(1, 2, 3, 4, 4, 6), dynamic=0):
         self.rng, self.element = rng, rng.choice(list(COMBINERS))
+        self.dynamic = dynamic
         self.kind = rng.choice(["tensor", "tensor", "memref"])
-        self.extents = [rng.choice([1, 2, 3, 4, 4, 6]) for _ in range(rng.randint(0, 4))]
+        self.extents = [rng.choice(extents) for _ in range(rng.randint(0, 4))]
         self.loops = range(len(self.extents))
         kept = [loop for loop in self.loops if rng.random() < 0.6]
         self.reduced = [loop for loop in self.loops if loop not in kept]
@@ -74,6 +75,11 @@ class Generic:
         for n in range(rng.randint(0, 3)):
             a, b = rng.choice([*values, "%uniform"]), rng.choice(values)
             choices = [f"arith.{name}{suffix} {a}, {b} : {t}" for name in ("add", "sub", "mul")]
+            if self.dynamic and t == "i32":
+                choices += [
+                    f"arith.{name} {a}, %x{len(self.inputs) - 1} : {t}"
+                    for name in ("divsi", "remui")
+                ]
             if self.loops:
                 i, j = rng.choice(self.loops), rng.choice(self.loops)
                 at = rng.choice(["i", "i + 1", "i + j", "(i * 3 - j) mod 5", "(i + j) ceildiv 2"])
@@ -104,7 +110,9 @@ class Generic:
         t, split = self.element, len(self.inputs)
         operands = self.inputs + self.outputs
         names = [f"%a{n}" for n in range(len(operands))]
-        types = [f"{self.kind}<{''.join(f'{n}x' for _, n in each)}{t}>" for each in operands]
+        hidden = [f"d{loop}" for loop in self.loops if self.dynamic >> loop & 1]
+        shapes = [["?" if any(d in s for d in hidden) else n for s, n in o] for o in operands]
+        types = [f"{self.kind}<{''.join(f'{n}x' for n in shape)}{t}>" for shape in shapes]
         dims = ", ".join(f"d{loop}" for loop in self.loops)
         maps = [f"affine_map<({dims}) -> ({', '.join(s for s, _ in each)})>" for each in operands]
         iterators = ['"reduction"' if n in self.reduced else '"parallel"' for n in self.loops]

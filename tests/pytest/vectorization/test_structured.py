@@ -240,8 +240,7 @@ def test_refusals(name):
 @pytest.mark.parametrize(
     ("sizes", "message"),
     [
-        ("[8]", "not supported"),
-        ("[[4]]", "not supported"),
+        ("[0]", "not positive"),
         ("[2]", "less than the extent"),
         ("[4, 4]", "1 loops, for 2 vector sizes"),
     ],

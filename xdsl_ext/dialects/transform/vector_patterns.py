@@ -119,6 +119,16 @@ class LowerBroadcastOp(PatternsOp):
     name = "transform.apply_patterns.vector.lower_broadcast"
 
 
+@transform_op
+class LowerMaskedTransfersOp(PatternsOp):
+    """A transfer or a gather inside a `vector.mask` takes the mask as an operand.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_masked_transfers"
+
+
 ReductionLowering = IntEnum("ReductionLowering", "innerparallel innerreduction", start=0)
 
 

@@ -61,9 +61,13 @@ class VectorizeOp(TransformOp):
     A sum of products becomes a `vector.contract`, with or without `create_named_contraction`. A
     `tensor.extract` with several indices in the body needs `vectorize_nd_extract`.
 
+    With `vector_sizes`, each loop gets that many lanes, and those past its extent are masked off.
+    A loop that is not shown to fit is taken in strips. Masks are left out where they are shown to
+    be full, with or without `assume_dynamic_dims_match_vec_sizes`.
+
     Consumes `target`, and returns nothing. Fails silenceably, with no target changed, if one is not
-    a structured op with static extents, or if its iterations could not run at once. Fails
-    definitely, as not supported, on `vector_sizes` that would need a mask or are scalable.
+    a structured op, if it is dynamic and there are no `vector_sizes`, if a size is less than a
+    static extent, or if its iterations could not run at once.
     """
 
     name = "transform.structured.vectorize"

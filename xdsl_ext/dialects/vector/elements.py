@@ -1,11 +1,12 @@
 """Following an element, or a row, of a vector back through the ops that only rearrange it."""
 
+from collections.abc import Sequence
 from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import vector
-from xdsl.dialects.builtin import VectorType
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import ArrayAttr, BoolAttr, ShapedType, VectorType
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.hints import isa
 
 from xdsl_ext.dialects.shapes import shape_of
@@ -28,6 +29,35 @@ def is_scalable(op: Operation) -> bool:
     """Whether the op has a vector whose size only the target knows."""
     types = (*op.operand_types, *op.result_types)
     return any(isa(type, VectorType) and type.get_num_scalable_dims() for type in types)
+
+
+class Scalable(int):
+    """The size of a dimension that has `vector.vscale` times as many lanes, and so is never 1."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scalable) and int(self) == int(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = int.__hash__
+
+
+def sizes_of(type: Attribute) -> tuple[int, ...]:
+    """The shape of a type, with each scalable size a `Scalable`."""
+    shape = type.get_shape() if isinstance(type, ShapedType) else ()
+    if not isinstance(type, VectorType):
+        return shape
+    return tuple(Scalable(n) if flag else n for n, flag in zip(shape, type.scalable_dims))
+
+
+def lanes_of(value: SSAValue) -> tuple[int, ...]:
+    return sizes_of(value.type)
+
+
+def vector_type(element: Attribute, shape: Sequence[int]) -> VectorType:
+    flags = ArrayAttr(BoolAttr.from_bool(isinstance(size, Scalable)) for size in shape)
+    return VectorType(element, [*map(int, shape)], flags)
 
 
 def position_of(op: vector.ExtractOp | vector.InsertOp) -> tuple[int, ...] | None:

@@ -75,10 +75,22 @@ class MaskOp(IRDLOperation):
             regions=[Region(Block([masked, YieldOp(*masked.results)]))],
         )
 
+    @property
+    def masked(self) -> Operation:
+        """The op in the body, or the terminator if there is none."""
+        return next(iter(self.body.ops))
+
     def verify_(self) -> None:
         if len(self.body.ops) > 2:
             raise VerifyException("expects only one operation to mask")
         verify_body(self.body, [], self.result_types)
+        if (end := self.masked.next_op) and tuple(end.operands) != self.masked.results:
+            raise VerifyException(
+                "expects all the results from the MaskableOpInterface to match all the values "
+                "returned by the terminator"
+            )
+        if self.passthru and shape_of(self.passthru) != shape_of(self.mask):
+            raise VerifyException("expects a passthru of the shape of its mask")
         if self.passthru and (self.passthru.type,) != self.result_types:
             raise VerifyException("expects passthru type to match result type")
 

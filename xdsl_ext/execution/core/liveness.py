@@ -18,7 +18,14 @@ VIEWS = frozenset(
 """The ops whose result may share memory with their first operand. No other tensor result does."""
 
 _RUN_ONCE = frozenset(
-    {"affine.if", "memref.alloca_scope", "scf.execute_region", "scf.if", "scf.index_switch"}
+    {
+        "affine.if",
+        "memref.alloca_scope",
+        "scf.execute_region",
+        "scf.if",
+        "scf.index_switch",
+        "vector.mask",
+    }
 )
 """The ops in which a value from outside can meet its last use."""
 

@@ -11,6 +11,7 @@ from xdsl.ir.affine import AffineDimExpr, AffineMap
 
 from xdsl_ext.analysis.indices import Index
 from xdsl_ext.analysis.indices.reading import results_of
+from xdsl_ext.analysis.masks import mask_sizes
 from xdsl_ext.dialects.interfaces import is_buffer
 from xdsl_ext.dialects.shapes import shape_of
 
@@ -63,6 +64,14 @@ class Access:
     @cached_property
     def offsets(self) -> list[Index]:
         return results_of(self.map, self.operands)
+
+    @cached_property
+    def active(self) -> list[Index] | None:
+        """The sizes less the lanes that are masked off. None if the rest may be no box."""
+        if (sizes := mask_sizes(self.mask) if self.mask else ()) is None:
+            return None
+        known = dict(zip(self.axes, sizes))
+        return [known.get(dim, Index(size)) for dim, size in enumerate(self.sizes)]
 
     @cached_property
     def sizes(self) -> list[int]:

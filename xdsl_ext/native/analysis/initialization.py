@@ -89,7 +89,8 @@ class _Walk:
         access = Access.of(op)
         for buffer in self._operands.get(op, ()):
             if access:
-                box = tuple(_Interval(o, o + n) for o, n in zip(access.offsets, access.sizes))
+                sizes = access.active or access.sizes
+                box = tuple(_Interval(o, o + n) for o, n in zip(access.offsets, sizes))
                 writes = access.writes
             elif isinstance(op, memref.CopyOp):
                 writes, buffer = op.source is not buffer, _same_elements(buffer)
@@ -100,7 +101,7 @@ class _Walk:
             box = self._in_whole(buffer, box)
             if not writes and not _covers(known, box):
                 raise _Exposed
-            if writes and not (access and (access.mask or self._may_clip(access))):
+            if writes and not (access and (access.active is None or self._may_clip(access))):
                 yield box
         for block in (block for region in op.regions for block in region.blocks):
             if block in self._visited:

@@ -2,6 +2,8 @@
 
 An innermost loop with checks that could be made before it is emitted twice. If its first and its
 last iteration pass them, the version without them runs. Otherwise the other runs up to the failure.
+The version without checks also takes the masks that the loop does not change to be full, so a whole
+tile runs as if no tile were ragged.
 """
 
 from collections.abc import Sequence
@@ -43,6 +45,8 @@ class Hoisted:
     loop: Operation
     variable: SSAValue
     slices: dict[_Slice, None] = field(default_factory=dict[_Slice, None])
+    full: dict[tuple[Index, int], None] = field(default_factory=dict[tuple[Index, int], None])
+    """Sizes of masks, each with the number of lanes that it is to equal."""
     are_made: bool = False
 
     def take(self, slice: _Slice) -> bool:
@@ -54,6 +58,13 @@ class Hoisted:
         if abs(factor) >= _MAX_FACTOR or not all(map(self._is_invariant, fixed)):
             return False
         self.slices[slice] = None
+        return self.are_made
+
+    def take_full(self, size: Index, lanes: int) -> bool:
+        """Whether this size of a mask is all its lanes in the version that is being emitted."""
+        if not size.terms or not self._is_invariant(size) or at_most(size, Index(lanes - 1)):
+            return False
+        self.full[size, lanes] = None
         return self.are_made
 
     def _is_invariant(self, index: Index) -> bool:
@@ -74,10 +85,11 @@ class Hoisted:
     def hold(self, e: Emitter, first: Value, last: Value) -> Value:
         """Whether the checks pass in every iteration."""
         holds = (last - first).compare("ult", _MAX_DISTANCE)
+        holds &= e.b.all(evaluate(e, size).eq(lanes) for size, lanes in self.full)
         for buffer, axis, offset, size in self.slices:
             factor = offset.terms.get(self.variable, 0)
-            origin = _evaluate(e, offset - Index.of(self.variable) * factor)
-            length, limit = _evaluate(e, size), e.memref(buffer).sizes[axis]
+            origin = evaluate(e, offset - Index.of(self.variable) * factor)
+            length, limit = evaluate(e, size), e.memref(buffer).sizes[axis]
             for end in (first, last):
                 holds &= _fits(origin + end * factor, length, limit)
         return holds
@@ -115,16 +127,16 @@ def _fits(offset: Value, size: Value, limit: Value) -> Value:
     return size.compare("ule", limit) & offset.compare("ule", limit - size)
 
 
-def _evaluate(e: Emitter, index: Index) -> Value:
+def evaluate(e: Emitter, index: Index) -> Value:
     terms = (_atom(e, atom) * factor for atom, factor in index.terms.items())
     return sum(terms, e.b.index(index.constant))
 
 
 def _atom(e: Emitter, atom: Atom) -> Value:
     if isinstance(atom, Node) and atom.kind == "wrap":
-        return _evaluate(e, atom.operands[0])
+        return evaluate(e, atom.operands[0])
     if isinstance(atom, Node):
-        return reduce(OPERATIONS[atom.kind], (_evaluate(e, each) for each in atom.operands))
+        return reduce(OPERATIONS[atom.kind], (evaluate(e, each) for each in atom.operands))
     if isinstance(atom, Dim):
         return e.memref(atom.shaped).sizes[atom.axis]
     assert isinstance(atom, SSAValue)

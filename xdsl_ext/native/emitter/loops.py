@@ -114,7 +114,7 @@ def emit_nest(
     b.move_to(checked)
     version(hoisted := Hoisted(op, axis.variable))
     b.move_to(before)
-    if hoisted.slices:
+    if hoisted.slices or hoisted.full:
         last = axis.first + (axis.trips - 1) * axis.step
         b.branch(hoisted.hold(e, axis.first, last), unchecked := b.block(), checked, likely=True)
         b.move_to(unchecked)

@@ -21,6 +21,7 @@ from xdsl_ext.native.builder import F32, F64, I1, I64, Builder, Value
 from xdsl_ext.native.emitter import arithmetic, elementary
 from xdsl_ext.native.emitter.arithmetic import from_library, round_to, widen
 from xdsl_ext.native.emitter.core import Emitter, rule
+from xdsl_ext.native.emitter.masks import mask_rows
 from xdsl_ext.native.emitter.values import (
     Native,
     Vector,
@@ -277,7 +278,8 @@ def bitcast(op: arith.BitcastOp, e: Emitter) -> Sequence[Native]:
 def select(op: arith.SelectOp, e: Emitter) -> Native:
     condition, type = e[op.cond], op.result.type
     if isinstance(condition, Vector):
-        return lanewise(lambda c, a, b: [c.select(a, b)], condition, e[op.lhs], e[op.rhs])[0]
+        mask = mask_rows(e, op.cond)
+        return lanewise(lambda c, a, b: [c.select(a, b)], mask, e[op.lhs], e[op.rhs])[0]
     sides = (e.flatten([e[operand]], [type]) for operand in (op.lhs, op.rhs))
     return e.assemble(type, map(e.scalar(op.cond).select, *sides))
 

@@ -17,12 +17,13 @@ from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.vector import GatherOp
 from xdsl_ext.native.analysis.accesses import LOADS, STORES, TRANSFERS, Access
-from xdsl_ext.native.builder import I1, I32, I64, VOID, Value
+from xdsl_ext.native.builder import I32, I64, VOID, Value
 from xdsl_ext.native.emitter.arithmetic import floor_divide
 from xdsl_ext.native.emitter.bounds import Number, require_element, require_position, within
 from xdsl_ext.native.emitter.core import Emitter, rule
 from xdsl_ext.native.emitter.indices import apply_map
 from xdsl_ext.native.emitter.lanes import broadcast, reshaped, transposed
+from xdsl_ext.native.emitter.masks import active_sizes, first_lanes
 from xdsl_ext.native.emitter.memory import usable
 from xdsl_ext.native.emitter.scalars import combiner
 from xdsl_ext.native.emitter.values import (
@@ -35,6 +36,7 @@ from xdsl_ext.native.emitter.values import (
     stored_type,
     to_memory,
 )
+from xdsl_ext.rewrites.vectors import is_poison
 
 
 def _tagged(e: Emitter, view: Memref, access: Value) -> Value:
@@ -68,6 +70,15 @@ class _Row(NamedTuple):
     address: Value
     mask: Value
     stride: Value
+    is_on: Value
+    """Whether the row is moved at all. If not, a load that is not masked repeats another row."""
+    active: Value | None = None
+    """How many lanes are on, if those are the first."""
+    may_repeat: bool = False
+    """Whether a lane is known to be on, which the others may load again."""
+
+    def lane(self, view: Memref, lane: int | Value) -> Value:
+        return self.address.offset(self.stride * lane, stored_type(view.element), inbounds=True)
 
     def addresses(self, view: Memref) -> Value:
         """One if the lanes are adjacent, and otherwise one for each."""
@@ -87,25 +98,44 @@ def _rows(e: Emitter, access: Access, view: Memref, start: Sequence[Number]) -> 
     }
     clipped = [dim for dim, (end, limit) in ends.items() if not at_most(end, limit)]
 
+    active = dict(zip(dims, (access.mask and active_sizes(e, access.mask)) or ()))
+
     def is_inside(dim: int, first: Number) -> Value:
         if dim not in clipped:
-            return within(e, access.buffer, dim, first, sizes[dim])
+            return within(e, access.buffer, dim, first, active.get(dim, sizes[dim]))
         return b.all(()) if at_most(0, first.form) else first.value >= 0
 
     inside = b.all(is_inside(dim, first) for dim, first in enumerate(start))
-    everywhere = b.constant(True, ir.VectorType(I1, row_length(shape)))
-    masks = e.vector(access.mask).rows if access.mask else [everywhere] * prod(shape[:-1])
-    lanes, rows = b.integers(range(row_length(shape))), list[_Row]()
+    length = row_length(shape)
+    count = active[dims[-1]].value if active else b.index(length)
+    is_box = bool(active) or not access.mask
+    masks = [first_lanes(count, length)] * prod(shape[:-1])
+    if access.mask and not is_box:
+        masks = e.vector(access.mask).rows
+    is_prefix = is_box and not clipped
+    may_repeat = (
+        is_prefix and not access.writes and all(at_most(1, n.form) for n in active.values())
+    )
+    lanes, rows = b.integers(range(length)), list[_Row]()
     strays: list[tuple[Value, list[Value]]] = []
     for row, mask in zip(np.ndindex(*shape[:-1]), masks):
-        steps = dict(zip(dims, row))
+        steps = {dim: b.index(step) for dim, step in zip(dims, row)}
+        is_on = b.all(step < active[dim].value for dim, step in steps.items() if active)
+        if active and may_repeat:
+            steps = {dim: step.min(active[dim].value - 1) for dim, step in steps.items()}
+        elif not access.writes:
+            mask &= is_on
         position = [first.value + steps.get(dim, 0) for dim, first in enumerate(start)]
         for dim in clipped:
-            moved = lanes if dim == dims[-1] else b.index(steps[dim])
+            moved = lanes if dim == dims[-1] else steps[dim]
             mask &= moved < view.sizes[dim] - start[dim].value.max(-(1 << 62))
-        strays.append((mask, position))
-        address = view.address(position, inbounds=bool(mask.constant))
-        rows.append(_Row(address, mask, view.strides[dims[-1]] if dims else b.index(1)))
+        if not inside.constant:
+            strays.append((mask & is_on, position))
+        address = view.address(
+            position, inbounds=may_repeat or bool(mask.constant and is_on.constant)
+        )
+        stride = view.strides[dims[-1]] if dims else b.index(1)
+        rows.append(_Row(address, mask, stride, is_on, count if is_prefix else None, may_repeat))
     if not inside.constant:
         with b.when(~inside, rare=True):
             holds = ~b.any(_strays(view, mask, at, dims[-1:], lanes) for mask, at in strays)
@@ -122,30 +152,38 @@ def _strays(
     return (mask & ~inside).any()
 
 
-def _read_row(e: Emitter, view: Memref, row: _Row, padding: Value) -> Value:
-    addresses = row.addresses(view)
-    if not row.mask.constant:
-        return _masked(e, view, addresses, row.mask, padding, writes=False)
-    if not addresses.lanes:
-        return _load(e, view, addresses, padding.lanes)
-    for n in range(padding.lanes):
-        address = row.address.offset(row.stride * n, stored_type(view.element), inbounds=True)
-        padding = padding.with_lane(n, _load(e, view, address))
-    return padding
+def _read_row(e: Emitter, view: Memref, row: _Row, padding: Value, is_padded: bool) -> Value:
+    """Unless the row `is_padded`, the lanes that are off may hold anything."""
+    addresses, data, kept = row.addresses(view), padding, row.is_on
+    if addresses.lanes and (row.mask.constant or row.may_repeat):
+        for n in range(padding.lanes):
+            lane = n if row.active is None else (row.active - 1).min(n)
+            data = data.with_lane(n, _load(e, view, row.lane(view, lane)))
+        kept &= row.mask
+    elif row.mask.constant:
+        data = _load(e, view, addresses, padding.lanes)
+    else:
+        data = _masked(e, view, addresses, row.mask, padding, writes=False)
+    return kept.select(data, padding) if is_padded else data
 
 
 def _write_row(e: Emitter, view: Memref, row: _Row, data: Value) -> None:
     """A masked store is slow on some processors, and most rows of a ragged loop are whole."""
-    addresses, is_partial = row.addresses(view), (~row.mask).any()
+    addresses, known = row.addresses(view), row.active and row.active.constant
+    if known == 0 or row.is_on.constant == 0:
+        return
+    if known:
+        data, is_partial = data.shuffle(range(known)), ~e.b.all(())
+    else:
+        is_partial = (~row.mask).any() if row.active is None else row.active < data.lanes
     if is_partial.constant != 0:
-        with e.b.when(is_partial):
+        with e.b.when(row.is_on & is_partial):
             _masked(e, view, addresses, row.mask, data, writes=True)
-    with e.b.when(~is_partial):
+    with e.b.when(row.is_on & ~is_partial):
         if not addresses.lanes:
             _store(e, view, addresses, data)
-        for n in range(addresses.lanes):
-            address = row.address.offset(row.stride * n, stored_type(view.element), inbounds=True)
-            _store(e, view, address, data.lane(n))
+        for n in range(data.lanes if addresses.lanes else 0):
+            _store(e, view, row.lane(view, n), data.lane(n))
 
 
 @rule(*(op.name for op in LOADS + STORES + TRANSFERS))
@@ -171,7 +209,8 @@ def load_or_store(op: Operation, e: Emitter) -> Native | None:
     box = tuple(shape[axis] for axis in axes)
     padding = getattr(op, "padding", None) or getattr(op, "pass_thru", None)
     fill = broadcast(e[padding] if padding else filled(e.b, view.element), box)
-    loaded = Vector(box, [_read_row(e, view, *pair) for pair in zip(rows, fill.rows)])
+    is_padded = padding is not None and not is_poison(padding)
+    loaded = Vector(box, [_read_row(e, view, *pair, is_padded) for pair in zip(rows, fill.rows)])
     narrow = [size if axis in axes else 1 for axis, size in enumerate(shape)]
     return broadcast(reshaped(transposed(loaded, np.argsort(axes).tolist()), narrow), shape)
 

@@ -85,15 +85,6 @@ def step(op: Operation, e: Emitter) -> Vector:
     return Vector(_shape(op), [e.b.integers(range(*_shape(op)))])
 
 
-@rule("vector.constant_mask", "vector.create_mask")
-def mask(op: Any, e: Emitter) -> Vector:
-    shape = _shape(op) or (1,)
-    *outer, last = e.scalars(op.operands or op.mask_dim_sizes.get_values())
-    lanes = e.b.integers(range(shape[-1])) < last
-    inside = (e.b.all(size > n for n, size in zip(row, outer)) for row in np.ndindex(shape[:-1]))
-    return Vector(_shape(op), [lanes & each for each in inside])
-
-
 def _position(
     op: vector.ExtractOp | vector.InsertOp, whole: Vector, e: Emitter
 ) -> tuple[Value, Value | None]:

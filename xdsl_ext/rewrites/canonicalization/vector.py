@@ -5,24 +5,27 @@ from functools import wraps
 from math import prod
 from typing import Any
 
-from xdsl.dialects import vector
+from xdsl.dialects import arith, vector
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.indices import read
+from xdsl_ext.analysis.masks import is_full, mask_sizes
 from xdsl_ext.dialects.mixed import join, split
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.vector import (
     ConstantMaskOp,
     FromElementsOp,
+    MaskOp,
     MultiReductionOp,
     ShapeCastOp,
     TransposeOp,
 )
 from xdsl_ext.dialects.vector.elements import Part, earliest, is_scalable, position_of
 from xdsl_ext.dialects.vector.kinds import combiner_of
-from xdsl_ext.rewrites.canonicalization.editing import update
+from xdsl_ext.rewrites.canonicalization.editing import inline, update
 from xdsl_ext.rewrites.canonicalization.patterns import Pattern, PatternSet, canonical
 from xdsl_ext.rewrites.vectors import VectorBuilder
 
@@ -135,11 +138,29 @@ def equal_elements(op: FromElementsOp, rewriter: PatternRewriter) -> None:
 
 @SHAPING.on(vector.CreateMaskOp)
 def constant_mask(op: vector.CreateMaskOp, rewriter: PatternRewriter) -> None:
-    shape = shape_of(op.mask_vector)
-    known = [size for value in op.operands if (size := read(value).static) is not None]
-    if shape and len(known) == len(shape):
-        sizes = [min(size, extent) if min(known) > 0 else 0 for size, extent in zip(known, shape)]
-        rewriter.replace(op, ConstantMaskOp(sizes, shape))
+    if (sizes := mask_sizes(op.mask_vector)) and not any(size.terms for size in sizes):
+        builder = VectorBuilder.before(op, rewriter)
+        builder.replace(op, builder.box(sizes, shape_of(op.mask_vector)))
+
+
+@SHAPING.on(vector.ExtractOp, ShapeCastOp, TransposeOp)
+def rearranged_mask(op: Operation, rewriter: PatternRewriter) -> None:
+    is_box = isinstance(op.operands[0].owner, vector.CreateMaskOp | ConstantMaskOp)
+    if is_box and (sizes := mask_sizes(op.results[0])):
+        builder = VectorBuilder.before(op, rewriter)
+        builder.replace(op, builder.box(sizes, shape_of(op.results[0])))
+
+
+@SHAPING.on(arith.SelectOp)
+def select_by_full_mask(op: arith.SelectOp, rewriter: PatternRewriter) -> None:
+    if isinstance(op.cond.type, VectorType) and is_full(op.cond):
+        rewriter.replace(op, (), [op.lhs])
+
+
+@SHAPING.on(MaskOp)
+def needless_mask(op: MaskOp, rewriter: PatternRewriter) -> None:
+    if is_full(op.mask) or (op.masked.next_op is None and not op.passthru):
+        rewriter.replace(op, (), inline(op.body.block, InsertPoint.before(op), rewriter))
 
 
 @SHAPING.on(MultiReductionOp, vector.ReductionOp)

@@ -5,41 +5,18 @@ such as the window of a convolution, are unrolled into one transfer for each of 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
-from xdsl.dialects.builtin import IndexType, VectorType
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import SSAValue
 
 from xdsl_ext.analysis.indices import Index
+from xdsl_ext.analysis.masks import gated
+from xdsl_ext.dialects.vector.elements import Scalable, vector_type
+from xdsl_ext.rewrites.vectorization.domain import Domain
 from xdsl_ext.rewrites.vectors import Lanes, TransferAccess, VectorBuilder, element_of, positions
-
-
-class Domain:
-    """The iteration domain of a nest, with a stand-in value for each loop's index."""
-
-    def __init__(self, extents: Sequence[int]):
-        self.extents = tuple(extents)
-        self.variables = Block(arg_types=[IndexType()] * len(extents)).args
-        self.indices = [Index.of(variable) for variable in self.variables]
-
-    def over(self, loops: Sequence[int]) -> dict[int, int]:
-        return {loop: self.extents[loop] for loop in loops}
-
-    def loops_in(self, index: Index) -> list[int]:
-        values = set(index.values())
-        return [variable.index for variable in self.variables if variable in values]
-
-    def repeating(self, loops: Sequence[int]) -> list[int]:
-        """Those of the loops that have more than one iteration."""
-        return [loop for loop in loops if self.extents[loop] > 1]
-
-    def stride(self, index: Index, loop: int) -> int | None:
-        """What one iteration of the loop adds to the index, if that is always the same."""
-        factor = index.terms.get(self.variables[loop], 0)
-        return None if loop in self.loops_in(index - self.indices[loop] * factor) else factor
 
 
 @dataclass(frozen=True)
@@ -56,10 +33,13 @@ class Access:
         domain = self.domain
         counts = Counter(loop for index in self.subscripts for loop in domain.loops_in(index))
 
+        def length(loop: int) -> tuple[bool, int]:
+            return isinstance(domain.extents[loop], Scalable), domain.extents[loop]
+
         def longest_contiguous(index: Index) -> int | None:
             loops = domain.loops_in(index)
             fit = [loop for loop in loops if counts[loop] == 1 and domain.stride(index, loop) == 1]
-            return max(fit, key=domain.extents.__getitem__, default=None)
+            return max(fit, key=length, default=None)
 
         return [longest_contiguous(index) for index in self.subscripts]
 
@@ -96,6 +76,7 @@ class Access:
         return alone.issuperset(domain.repeating(self.loops))
 
     def read(self, builder: VectorBuilder) -> Lanes:
+        """The lanes that are masked off hold poison."""
         shape = [self.domain.extents[loop] for loop in self.along if loop is not None]
 
         def part(position: Sequence[int]) -> SSAValue:
@@ -107,7 +88,7 @@ class Access:
     def write(self, builder: VectorBuilder, lanes: Lanes) -> SSAValue:
         """Returns the new tensor, or the same memref."""
         array, whole = self.array, builder.arrange(lanes, self.domain.over(self.loops))
-        type = VectorType(element_of(array), self._box)
+        type = vector_type(element_of(array), self._box)
         for position in positions(self._leading):
             box = builder.as_type(builder.extract(whole, position), type)
             array = builder.write(box, self._place(builder, array, position))
@@ -129,4 +110,14 @@ class Access:
             variable: Index(at.get(variable.index, 0)) for variable in self.domain.variables
         }
         start = [builder.value(index.substitute(point)) for index in self.subscripts]
-        return TransferAccess(array, start, range(len(start)))
+        return TransferAccess(array, start, range(len(start)), mask=self._mask(builder, at))
+
+    def _mask(self, builder: VectorBuilder, at: Mapping[int, int]) -> SSAValue | None:
+        """An iteration that an unrolled loop turns out not to have moves no lane."""
+        domain, box = self.domain, self._box
+        if domain.masked.isdisjoint(self.loops):
+            return None
+        counts = [Index(1) if loop is None else domain.counts[loop] for loop in self.along]
+        if gates := [domain.counts[loop] - i for loop, i in at.items() if loop in domain.masked]:
+            counts = gated(counts, builder.lanes(box[0]), gates)
+        return builder.mask(counts, box)

@@ -11,10 +11,8 @@ from functools import reduce, singledispatchmethod
 from xdsl.dialects import affine, arith, tensor
 from xdsl.dialects.builtin import (
     AnyFloat,
-    DenseIntOrFPElementsAttr,
     IndexType,
     IntegerType,
-    VectorType,
     i1,
 )
 from xdsl.dialects.linalg.ops import IndexOp
@@ -29,17 +27,18 @@ from xdsl.ir.affine import (
 )
 
 from xdsl_ext.analysis.dominance import outside_uses
-from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.analysis.effects import is_pure, is_speculatable
 from xdsl_ext.analysis.indices import Index, extents, read
 from xdsl_ext.diagnostics import name_of
 from xdsl_ext.dialects.affine import MaxOp
 from xdsl_ext.dialects.interfaces import Elementwise, lookup
 from xdsl_ext.dialects.linalg.model import Structured
-from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.vector import GatherOp, StepOp
+from xdsl_ext.dialects.vector.elements import lanes_of, vector_type
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.reshapes import collapse
-from xdsl_ext.rewrites.vectorization.accesses import Access, Domain
+from xdsl_ext.rewrites.vectorization.accesses import Access
+from xdsl_ext.rewrites.vectorization.domain import Domain
 from xdsl_ext.rewrites.vectors import Lanes, VectorBuilder
 
 _AffineOp = affine.ApplyOp | affine.MinOp | MaxOp
@@ -56,13 +55,13 @@ def is_element(type: Attribute) -> bool:
     return isinstance(type, IntegerType | IndexType | AnyFloat)
 
 
-def check_body(model: Structured, varying: set[SSAValue], nd_extract: bool) -> None:
+def check_body(model: Structured, domain: Domain, varying: set[SSAValue], nd_extract: bool) -> None:
     """Refuse a body that `Body` cannot evaluate. `varying` are the arguments that are vectors."""
     for op in model.body.ops:
         if op is model.body.last_op:
             return
         if isinstance(op, IndexOp):
-            if model.static_extents[op.dim.value.data] != 1:
+            if domain.repeating([op.dim.value.data]):
                 varying.add(op.result)
         elif not is_pure(op):
             refusal = Refusal(model.op, "its body has effects, so the iterations must run in turn")
@@ -122,26 +121,39 @@ class Body:
         arranged = {lanes: self.builder.arrange(lanes, over) for lanes in dict.fromkeys(operands)}
         return [arranged[lanes] for lanes in operands], loops
 
+    def _operands(self, op: Operation) -> list[Lanes]:
+        """If the op may trap, the lanes that are masked off repeat the first iteration."""
+        builder, operands = self.builder, [self[operand] for operand in op.operands]
+        if not self.domain.masked or is_speculatable(op):
+            return operands
+        values, loops = self.align(operands)
+        mask = self.domain.mask(builder, loops)
+        firsts = (builder.extract(value, [0] * len(loops)) for value in values)
+        return [Lanes(builder.select(mask, *pair), loops) for pair in zip(values, firsts)]
+
     def _compute(self, kind: Callable[..., Operation], *operands: Lanes) -> Lanes:
         values, loops = self.align(operands)
         return Lanes(self.builder.build(kind(*values)), loops)
 
     @singledispatchmethod
     def _vectorize(self, op: Operation) -> Sequence[Lanes]:
-        operands, loops = self.align([self[operand] for operand in op.operands])
+        operands, loops = self.align(self._operands(op))
         return [Lanes(result, loops) for result in self.builder.like(op, operands)]
 
     @_vectorize.register
     def _loop_index(self, op: IndexOp) -> Sequence[Lanes]:
-        loop = op.dim.value.data
-        if (extent := self.domain.extents[loop]) == 1:
-            return [self._scalar(Index(0))]
-        self._indices[op.result] = self.domain.indices[loop]
-        return [Lanes(self.builder.build(StepOp(extent)), (loop,))]
+        domain, loop = self.domain, op.dim.value.data
+        first = self._scalar(domain.origin[loop])
+        if not domain.repeating([loop]):
+            return [first]
+        self._indices[op.result] = domain.indices[loop]
+        step = StepOp.create(result_types=[vector_type(IndexType(), [domain.extents[loop]])])
+        lanes = Lanes(self.builder.build(step), (loop,))
+        return [self._compute(arith.AddiOp, lanes, first) if domain.origin[loop].terms else lanes]
 
     @_vectorize.register
     def _affine(self, op: _AffineOp) -> Sequence[Lanes]:
-        map, operands = op.map.data, [self[operand] for operand in op.operands]
+        map, operands = op.map.data, self._operands(op)
 
         def expand(expr: AffineExpr) -> Lanes:
             if isinstance(expr, AffineConstantExpr):
@@ -176,14 +188,13 @@ class Body:
         for index, size in zip(indices[1:], extents(source)[1:]):
             scaled = self._compute(arith.MuliOp, offset, self._scalar(size))
             offset = self._compute(arith.AddiOp, scaled, index)
-        shape = shape_of(offset.value)
-        all_true = DenseIntOrFPElementsAttr.from_list(VectorType(i1, shape), [True])
+        shape, mask = lanes_of(offset.value), self.domain.mask(builder, offset.loops)
         gather = GatherOp(
             collapse(builder, source, [len(indices)]),
             [builder.value(Index(0))],
             offset.value,
-            builder.build(arith.ConstantOp(all_true)),
-            builder.poison(VectorType(element, shape)),
+            mask or builder.broadcast(builder.number(i1, 1), shape),
+            builder.poison(vector_type(element, shape)),
         )
         return Lanes(builder.build(gather), offset.loops)
 

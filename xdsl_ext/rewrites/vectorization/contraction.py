@@ -53,7 +53,7 @@ def contract(
     Builds nothing unless both factors follow each of those loops that repeats.
     """
     shared = [loop for loop in reduced if loop in lhs.loops and loop in rhs.loops]
-    if any(extent > 1 and loop not in shared for loop, extent in reduced.items()):
+    if any(extent != 1 and loop not in shared for loop, extent in reduced.items()):
         return None
     summed = shared or [loop for loop in reduced if loop in lhs.loops + rhs.loops][:1]
     if not summed:

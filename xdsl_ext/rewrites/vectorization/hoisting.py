@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from xdsl.dialects import arith, scf, vector
-from xdsl.dialects.builtin import TensorType, VectorType, i1
+from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl import IRDLOperation
 from xdsl.pattern_rewriter import PatternRewriter
@@ -25,12 +25,11 @@ from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.subsets import Subset, subset_of, transfer_of
 from xdsl_ext.dialects.interfaces import SequentialLoop, ShapeQuery, is_buffer, lookup
-from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.rewrites.canonicalization.editing import rebuild, update, with_groups
 from xdsl_ext.rewrites.canonicalization.loops import erase_iter_args
-from xdsl_ext.rewrites.canonicalization.transfers import read_of_write
+from xdsl_ext.rewrites.canonicalization.transfers import padded, read_of_write
 from xdsl_ext.rewrites.noalias import mark_noalias
-from xdsl_ext.rewrites.vectors import VectorBuilder
+from xdsl_ext.rewrites.vectors import VectorBuilder, is_poison
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class _Group:
         paddings = {
             op.padding for each in self.reads if isinstance(op := each.op, vector.TransferReadOp)
         }
-        return first.mask is None and len(paddings) == 1
+        return len(paddings) == 1 or all(map(is_poison, paddings))
 
 
 @dataclass(frozen=True)
@@ -140,8 +139,8 @@ def _forward(group: _Group, loop: Loop, slot: int, rewriter: PatternRewriter) ->
             rewriter.replace(member.op, (), [current])
         else:
             current = member.part
-            if member.clipped and isinstance(read, vector.TransferReadOp):
-                current = _padded(VectorBuilder.before(member.op, rewriter), member, read.padding)
+            if isinstance(read, vector.TransferReadOp):
+                current = padded(VectorBuilder.before(member.op, rewriter), member, read.padding)
             for result in member.op.results:
                 rewriter.replace_all_uses_with(result, member.array)
             if member.op is not write:
@@ -165,20 +164,6 @@ def _skip_round_trips(groups: Sequence[_Group], rewriter: PatternRewriter) -> No
         while isinstance(write, vector.TransferWriteOp) and write.parent and is_dead(write):
             dead, write = write, write.source.owner
             rewriter.erase(dead)
-
-
-def _padded(builder: VectorBuilder, write: Subset, padding: SSAValue) -> SSAValue:
-    """The vector as it would be read back, with the padding in its lanes past the end."""
-    whole, shape = write.whole, shape_of(write.part)
-    sizes = [
-        whole[dim].size - write.spans[dim].offset if dim in write.clipped else write.spans[dim].size
-        for dim in write.dims
-        if dim is not None
-    ]
-    mask = vector.CreateMaskOp(list(map(builder.value, sizes)), VectorType(i1, shape))
-    return builder.build(
-        arith.SelectOp(builder.build(mask), write.part, builder.broadcast(padding, shape))
-    )
 
 
 def _guard(loop: Loop, rewriter: PatternRewriter) -> None:
@@ -311,7 +296,7 @@ def _plan(loop: Loop, candidates: Iterable[_Group], may_guard: bool) -> Hoisting
         if not group.reads or not group.is_uniform or (ops := producers(group.operands)) is None:
             continue
         # Were the loop not to run, the moved ops must neither trap nor touch memory.
-        is_total = group.slot is not None and group.members[0].is_in_bounds
+        is_total = group.slot is not None and group.members[0].is_within(loop.inits[group.slot])
         if not (runs or (is_total and all(map(is_speculatable, ops)))):
             if not (may_guard and isinstance(loop.op, scf.ForOp)):
                 continue

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects import func, tensor
+from xdsl.dialects import func, tensor, vector
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import RewritePattern
 from xdsl.traits import IsolatedFromAbove
@@ -14,6 +14,8 @@ from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.transform import vector_patterns as sets
 from xdsl_ext.dialects.transform import vectorization as ops
 from xdsl_ext.dialects.transform.cleanup import PatternsOp
+from xdsl_ext.dialects.vector import ContractionOp, GatherOp, MultiReductionOp, OuterProductOp
+from xdsl_ext.dialects.vector.elements import Scalable
 from xdsl_ext.rewrites.canonicalization.transfers import TRANSFERS
 from xdsl_ext.rewrites.canonicalization.vector import SHAPING
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
@@ -26,6 +28,7 @@ from xdsl_ext.rewrites.vectorization.contraction_lowering import (
     lower_contraction,
 )
 from xdsl_ext.rewrites.vectorization.hoisting import plan_subset_hoisting, plan_transfer_hoisting
+from xdsl_ext.rewrites.vectorization.masks import unmasking
 from xdsl_ext.rewrites.vectorization.structured import Vectorization, Vectorize, plan_vectorization
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.registry import Results, pattern_set, rule, rule_per_target, targets_of
@@ -36,21 +39,12 @@ _FAILED = "Attempted to vectorize, but failed: "
 
 
 def _plan(op: ops.VectorizeOp, target: Operation, sizes: Sequence[int]) -> Vectorization:
-    if (model := Structured.of(target)) is None:
+    if Structured.of(target) is None:
         if isinstance(target, tensor.PadOp | tensor.InsertSliceOp):
             raise DefiniteFailure(error(op, f"vectorizing '{name_of(target)}' is not supported"))
         raise SilenceableFailure(error(target, "Unsupported Op, cannot vectorize"))
-    extents = model.static_extents
-    is_scalable = op.scalable_sizes is not None and any(op.scalable_sizes.get_values())
     try:
-        if sizes and len(sizes) != len(extents):
-            raise Refusal(target, f"it has {len(extents)} loops, for {len(sizes)} vector sizes")
-        if any(size < (extent or 1) for size, extent in zip(sizes, extents)):
-            raise Refusal(target, "a vector size is less than the extent of its loop")
-        if is_scalable or (sizes and tuple(sizes) != extents):
-            message = "`vector_sizes` that need a mask or are scalable are not supported"
-            raise DefiniteFailure(error(op, message).note(target, "when applied to this op"))
-        return plan_vectorization(target, nd_extract=op.vectorize_nd_extract is not None)
+        return plan_vectorization(target, sizes, nd_extract=op.vectorize_nd_extract is not None)
     except Refusal as refusal:
         # MLIR reports these at the payload.
         raise SilenceableFailure(refusal.diagnostic(prefix=_FAILED)) from None
@@ -63,7 +57,8 @@ def vectorize(op: ops.VectorizeOp, state: State) -> None:
     known = [read(size).static for size in shared_sizes(op, op.sizes, state)]
     if None in known:
         raise SilenceableFailure(error(op, "expected each vector size to be a constant"))
-    sizes = [size for size in known if size is not None]
+    flags = op.scalable_sizes.get_values() if op.scalable_sizes else ()
+    sizes = [Scalable(n) if flag else n for n, flag in zip(known, flags) if n is not None]
     for target in targets:
         _plan(op, target, sizes)
     for target in targets:  # Planned again, since its operands may be results of an earlier one.
@@ -120,6 +115,7 @@ _SETS: dict[type[PatternsOp], RewritePattern | dict[str, RewritePattern]] = {
         "outerproduct": lower_contraction(by_outer_products),
         "parallelarith": lower_contraction(in_parallel),
     },
+    sets.LowerMaskedTransfersOp: unmasking(vector.TransferReadOp, vector.TransferWriteOp, GatherOp),
     sets.LowerMultiReductionOp: {
         "innerparallel": lowering.REDUCE_ACROSS_ROWS,
         "innerreduction": lowering.REDUCE_WITHIN_ROWS,
@@ -136,6 +132,12 @@ _SETS: dict[type[PatternsOp], RewritePattern | dict[str, RewritePattern]] = {
 }
 """The patterns of each op, by strategy if it has one."""
 
+_UNDER_MASKS: dict[type[PatternsOp], RewritePattern] = {
+    sets.LowerContractionOp: unmasking(ContractionOp),
+    sets.LowerMultiReductionOp: unmasking(MultiReductionOp),
+    sets.LowerOuterProductOp: unmasking(OuterProductOp),
+}
+
 
 def _patterns(op: PatternsOp) -> list[RewritePattern]:
     """Each set also does what MLIR's folders would do to the ops that it builds."""
@@ -143,7 +145,7 @@ def _patterns(op: PatternsOp) -> list[RewritePattern]:
     if isinstance(own, dict):
         assert isinstance(op, sets.StrategyOp)
         own = own[op.strategy.name]
-    return [SHAPING, own]
+    return [SHAPING, own, *filter(None, [_UNDER_MASKS.get(type(op))])]
 
 
 for _op_type in _SETS:

@@ -14,6 +14,7 @@ from xdsl_ext.execution.core.accesses import Access
 from xdsl_ext.execution.core.arrays import check_indices
 from xdsl_ext.execution.core.liveness import is_tensor
 from xdsl_ext.execution.core.machine import Frame
+from xdsl_ext.execution.core.rules.masks import active_lanes, maskable
 from xdsl_ext.execution.core.shapes import shape_of
 from xdsl_ext.execution.core.staging import Stager, rule, tupled
 from xdsl_ext.execution.core.steps import Staged
@@ -98,12 +99,12 @@ def masked_store(op: vector.MaskedStoreOp, stager: Stager) -> Staged:
     return stager.apply(lambda array, *rest: write(array, rest[:-2], *rest[-2:]), *op.operands)
 
 
-@rule("vector.gather")
+@maskable("vector.gather")
 def gather(op: GatherOp, stager: Stager) -> Staged:
     races, tensor = stager.machine.races, is_tensor(op.base)
 
-    def run(array: Array, *operands: Any) -> Array:
-        *start, distances, mask, others = operands
+    def run(mask: Array, array: Array, *operands: Any) -> Array:
+        *start, distances, _, others = operands
         positions = [*start[:-1], start[-1] + distances[mask].astype(np.int64)]
         for dim in range(array.ndim - 1, 0, -1):  # A distance may reach into other rows.
             carry, positions[dim] = np.divmod(positions[dim], max(array.shape[dim], 1))
@@ -115,7 +116,8 @@ def gather(op: GatherOp, stager: Stager) -> Staged:
         result[mask] = array[tuple(positions)]
         return result
 
-    return stager.apply(run, *op.operands)
+    mask, operands = active_lanes(op, stager, op.mask), stager.read_all(op.operands)
+    return lambda frame: run(mask(frame), *operands(frame))
 
 
 def _transfer(
@@ -126,11 +128,10 @@ def _transfer(
     axes = {expr.position: axis for axis, expr in results if isinstance(expr, AffineDimExpr)}
     clipped = [dim for dim, axis in axes.items() if not op.in_bounds.data[axis]]
     box = _Box({dim: shape[axis] for dim, axis in axes.items()}, clipped)
-    mask = stager.read(op.mask) if op.mask else lambda _: True
-    return box, mask, [axes[dim] for dim in sorted(axes)]
+    return box, active_lanes(op, stager, op.mask), [axes[dim] for dim in sorted(axes)]
 
 
-@rule("vector.transfer_read")
+@maskable("vector.transfer_read")
 def transfer_read(op: vector.TransferReadOp, stager: Stager) -> Staged:
     shape = shape_of(op.result.type)
     box, mask, axes = _transfer(op, shape, stager)
@@ -146,7 +147,7 @@ def transfer_read(op: vector.TransferReadOp, stager: Stager) -> Staged:
     return run
 
 
-@rule("vector.transfer_write")
+@maskable("vector.transfer_write")
 def transfer_write(op: vector.TransferWriteOp, stager: Stager) -> Staged:
     box, mask, axes = _transfer(op, shape_of(op.vector.type), stager)
     values, dest = stager.read(op.vector), stager.copy_if_live(op, op.source)

@@ -1,7 +1,8 @@
 """The ops on vectors. A vector is an array that never changes, so views of one are safe."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
+from itertools import repeat
 from typing import Any, cast
 
 import numpy as np
@@ -12,12 +13,15 @@ from xdsl.ir.affine import AffineDimExpr
 from xdsl.utils.type import get_element_type_or_self
 
 from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.constants import literal
 from xdsl_ext.calling.dtypes import dtype_of
 from xdsl_ext.calling.externals import printed
 from xdsl_ext.dialects.mixed import join
-from xdsl_ext.dialects.vector import products, shaping
+from xdsl_ext.dialects.vector import MaskOp, products, shaping
+from xdsl_ext.dialects.vector.kinds import identity_of
 from xdsl_ext.execution.core.arrays import check_indices, gather
 from xdsl_ext.execution.core.machine import Frame
+from xdsl_ext.execution.core.rules.masks import active_lanes, maskable
 from xdsl_ext.execution.core.scalars.combining import combiner, function_of
 from xdsl_ext.execution.core.shapes import shape_of, stage_list
 from xdsl_ext.execution.core.staging import Stager, rule
@@ -114,26 +118,46 @@ def _combiner(kind: str, op: Operation) -> Callable[[Any, Any], Any]:
 
 
 def _fold(
-    combine: Callable[[Any, Any], Any], terms: Array, axes: Sequence[int], *start: Any
+    combine: Callable[[Any, Any], Any], terms: Iterable[Any], start: Any, masks: Iterable[Any]
 ) -> Any:
-    """Combine along `axes`, in order."""
-    moved = np.moveaxis(terms, axes, range(len(axes)))
-    return reduce(combine, moved.reshape(-1, *moved.shape[len(axes) :]), *start)
+    """Combine each term in turn, in the lanes where its mask is on."""
+    for term, mask in zip(terms, masks):
+        total = combine(start, term)
+        start = total if mask is True else np.where(mask, total, start)[()]
+    return start
 
 
-@rule("vector.reduction")
+def _steps(array: Any, axes: Sequence[int]) -> Iterable[Any]:
+    """What is left of an array at each position along `axes`. A mask may be a plain True."""
+    if array is True:
+        return repeat(True)
+    moved = np.moveaxis(array, axes, range(len(axes)))
+    return moved.reshape(-1, *moved.shape[len(axes) :])
+
+
+@maskable("vector.reduction")
 def reduction(op: vector.ReductionOp, stager: Stager) -> Staged:
-    combine = _combiner(op.kind.data.value, op)
-    return stager.apply(lambda terms, *start: reduce(combine, terms.flat, *start), *op.operands)
+    kind, type = op.kind.data, op.dest.type
+    combine, mask = _combiner(kind.value, op), active_lanes(op, stager)
+    operands = stager.read_all(op.operands)
+
+    def run(frame: Frame) -> Any:
+        terms, *start = operands(frame)
+        if terms := [*start, *terms[mask(frame)].flat]:
+            return reduce(combine, terms)
+        return literal(identity_of(kind, type))
+
+    return run
 
 
-@rule("vector.multi_reduction")
+@maskable("vector.multi_reduction")
 def multi_reduction(op: products.MultiReductionOp, stager: Stager) -> Staged:
     combine, axes = _combiner(op.kind.data.value, op), op.reduction_dims.get_values()
-    return stager.apply(lambda terms, start: _fold(combine, terms, axes, start), *op.operands)
+    terms, start, mask = stager.read(op.source), stager.read(op.acc), active_lanes(op, stager)
+    return lambda f: _fold(combine, _steps(terms(f), axes), start(f), _steps(mask(f), axes))
 
 
-@rule("vector.outerproduct")
+@maskable("vector.outerproduct")
 def outer_product(op: products.OuterProductOp, stager: Stager) -> Staged:
     multiply, combine = _combiner("mul", op), _combiner(op.kind.data.value, op)
 
@@ -145,10 +169,14 @@ def outer_product(op: products.OuterProductOp, stager: Stager) -> Staged:
         lhs = lhs[:, None] if rhs.ndim else lhs
         return fused(lhs, rhs, *start) if fused else reduce(combine, [*start, multiply(lhs, rhs)])
 
-    return stager.apply(run, *op.operands)
+    result = stager.apply(run, *op.operands)
+    if op.acc is None or not isinstance(op.parent_op(), MaskOp):
+        return result
+    mask, start = active_lanes(op, stager), stager.read(op.acc)
+    return lambda frame: np.where(mask(frame), result(frame), start(frame))
 
 
-@rule("vector.contract")
+@maskable("vector.contract")
 def contract(op: products.ContractionOp, stager: Stager) -> Staged:
     multiply, combine = _combiner("mul", op), _combiner(op.kind.data.value, op)
     left, right, kept = (
@@ -165,9 +193,12 @@ def contract(op: products.ContractionOp, stager: Stager) -> Staged:
         padded = extended[(..., *[None] * (len(loops) - len(used)))]
         return np.moveaxis(padded, range(len(used)), [loops.index(loop) for loop in used])
 
-    def run(lhs: Array, rhs: Array, start: Any) -> Any:
+    def run(lhs: Array, rhs: Array, start: Any, mask: Any) -> Any:
         factors = np.broadcast_arrays(aligned(lhs, left), aligned(rhs, right))
         steps = np.ndindex(factors[0].shape[:reduced])
-        return reduce(combine, (multiply(*(f[step] for f in factors)) for step in steps), start)
+        terms = (multiply(*(factor[step] for factor in factors)) for step in steps)
+        masks = _steps(mask is True or mask.transpose(loops), range(reduced))
+        return _fold(combine, terms, start, masks)
 
-    return stager.apply(run, *op.operands)
+    operands, mask = stager.read_all(op.operands), active_lanes(op, stager)
+    return lambda frame: run(*operands(frame), mask(frame))

@@ -9,6 +9,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 from xdsl.rewriter import InsertPoint
 
+from xdsl_ext.analysis.indices import read
+from xdsl_ext.analysis.masks import mask_sizes
 from xdsl_ext.dialects.mixed import Mixed, Slice
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.dialects.tensor import ScatterOp
@@ -36,7 +38,7 @@ class Update(Rule[OpT]):
         emitter.replace(self.op)
 
 
-def _block(indices: Sequence[SSAValue], sizes: Sequence[int] | None = None) -> Slice:
+def _block(indices: Sequence[SSAValue], sizes: Sequence[Mixed] | None = None) -> Slice:
     ones = [1] * len(indices)
     return Slice(tuple(indices), sizes or ones, ones)
 
@@ -141,17 +143,17 @@ class Transfer(Update[Operation]):
 
     @property
     def inner(self) -> Operation:
-        return next(iter(self.op.body.ops)) if isinstance(self.op, MaskOp) else self.op
+        return self.op.masked if isinstance(self.op, MaskOp) else self.op
 
     def analyse(self, liveness: Liveness) -> None:
         match inner := self.inner:
             case vector.TransferWriteOp():
-                part = _transferred(inner, inner.vector)
+                part, is_exact = _transferred(inner, inner.vector)
                 write = Write(self.op, inner.source, self.op.results[0], part)
-                is_exact = inner is self.op and inner.mask is None and part is not None
+                is_exact &= inner is self.op
                 self.writes = [liveness.write(write, reads_dest=False, overwrites=is_exact)]
             case vector.TransferReadOp():
-                liveness.read(self.op, inner.source, _transferred(inner, inner.result))
+                liveness.read(self.op, inner.source, _transferred(inner, inner.result)[0])
             case GatherOp():
                 super().analyse(liveness)
             case _:
@@ -171,12 +173,27 @@ class Transfer(Update[Operation]):
 
 def _transferred(
     op: vector.TransferReadOp | vector.TransferWriteOp, values: SSAValue
-) -> Slice | None:
-    """The elements that a transfer may reach. None if only the processor knows how many."""
+) -> tuple[Slice | None, bool]:
+    """The elements that a transfer may reach, and whether no mask leaves out any of those.
+
+    None if only the processor knows how many they are.
+    """
     if isinstance(values.type, VectorType) and values.type.get_num_scalable_dims():
+        return None, False
+    pairs = zip(op.permutation_map.data.results, shape_of(values))
+    lanes = {index.position: size for index, size in pairs if isinstance(index, AffineDimExpr)}
+    active = op.mask and _active_sizes(op.mask)
+    sizes = dict[int, Mixed](zip(sorted(lanes), active) if active else lanes)
+    part = _block(op.indices, [sizes.get(dim, 1) for dim in range(len(op.indices))])
+    return part, not op.mask or bool(active)
+
+
+def _active_sizes(mask: SSAValue) -> Sequence[Mixed] | None:
+    """Those of a mask that is a box, if each is a constant or a value of the IR."""
+    if (sizes := mask_sizes(mask)) is None:
         return None
-    sizes = [1] * len(op.indices)
-    for index, size in zip(op.permutation_map.data.results, shape_of(values)):
-        if isinstance(index, AffineDimExpr):
-            sizes[index.position] = size
-    return _block(op.indices, sizes)
+    given = mask.owner.operands if isinstance(mask.owner, vector.CreateMaskOp) else ()
+    values = {read(operand): operand for operand in given}
+    if any(size.terms and size not in values for size in sizes):
+        return None
+    return [values[size] if size.terms else size.constant for size in sizes]
