@@ -9,7 +9,7 @@ from xdsl_ext import Handle, Schedule
 from xdsl_ext.dialects.transform import PatternsOp
 from xdsl_ext.schedule.eager.deriving import method_name, ops_by_name, pattern_op
 
-FUNCTIONS = {"named_sequence", "sequence", "yield"}
+FUNCTIONS = {"named_sequence", "sequence", "yield", "match_structured_yield"}
 """A Python function takes their place."""
 PREDICATES = {"pdl_match", "with_pdl_patterns"}
 """`collect_matching` with a Python predicate takes their place."""

@@ -42,6 +42,7 @@ FAMILIES = (
     "handles",
     "navigation",
     "matching",
+    "predicates",
     "params",
     "debug",
     "cleanup",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
+from typing import ClassVar, cast
 
 from xdsl.dialects.builtin import (
     I64,
@@ -242,17 +243,50 @@ class Positions(CustomDirective):
         self.listed.set(state, DenseArrayBase.from_list(i64, positions))
 
     def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
-        assert isinstance(op, PositionsOp)
-        text = ", ".join(map(str, op.raw_position_list.get_values()))
+        assert isinstance(op, PickingOp)
+        text = ", ".join(map(str, op.positions))
         printer.print_string("all" if op.is_all else f"except({text})" if op.is_inverted else text)
 
 
-class PositionsOp(TransformOp):
-    """An op that picks values by position; a negative one counts from the end."""
+class PickingOp(TransformOp):
+    """An op that picks by position; a negative one counts from the end."""
 
-    raw_position_list = prop_def(DenseArrayBase.constr(i64))
+    LIST: ClassVar[str] = "raw_position_list"
+    """The property that lists the positions."""
+
     is_inverted = opt_prop_def(UnitAttr)
     is_all = opt_prop_def(UnitAttr)
+
+    def picking(
+        self, positions: Sequence[int] | None, inverted: bool
+    ) -> dict[str, Attribute | None]:
+        """The properties that pick these positions or, without any, all."""
+        return {
+            self.LIST: DenseArrayBase.from_list(i64, positions or ()),
+            "is_inverted": flag(inverted),
+            "is_all": flag(positions is None),
+        }
+
+    @property
+    def positions(self) -> Sequence[int]:
+        return cast(DenseArrayBase[I64], self.properties[self.LIST]).get_values()
+
+    def verify_(self) -> None:
+        positions = self.positions
+        if self.is_all and self.is_inverted:
+            raise VerifyException("cannot request both 'all' and 'inverted' values in the list")
+        if self.is_all and positions:
+            raise VerifyException("cannot both request 'all' and specific values in the list")
+        if not self.is_all and not positions:
+            raise VerifyException(
+                "must request specific values in the list if 'all' is not specified"
+            )
+        if len(set(positions)) != len(positions):
+            raise VerifyException("expected the listed values to be unique")
+
+
+class PositionsOp(PickingOp):
+    raw_position_list = prop_def(DenseArrayBase.constr(i64))
     target = operand_def(OpHandle)
     result = result_def(ValueHandle)
 
@@ -266,28 +300,8 @@ class PositionsOp(TransformOp):
         self, target: SSAValue, positions: Sequence[int] | None = None, *, inverted: bool = False
     ):
         """Without `positions`, picks all."""
-        super().__init__(
-            operands=[target],
-            result_types=[ANY_VALUE],
-            properties={
-                "raw_position_list": DenseArrayBase.from_list(i64, positions or ()),
-                "is_inverted": flag(inverted),
-                "is_all": flag(positions is None),
-            },
-        )
-
-    def verify_(self) -> None:
-        positions = self.raw_position_list.get_values()
-        if self.is_all and self.is_inverted:
-            raise VerifyException("cannot request both 'all' and 'inverted' values in the list")
-        if self.is_all and positions:
-            raise VerifyException("cannot both request 'all' and specific values in the list")
-        if not self.is_all and not positions:
-            raise VerifyException(
-                "must request specific values in the list if 'all' is not specified"
-            )
-        if len(set(positions)) != len(positions):
-            raise VerifyException("expected the listed values to be unique")
+        properties = self.picking(positions, inverted)
+        super().__init__(operands=[target], result_types=[ANY_VALUE], properties=properties)
 
 
 @transform_op

@@ -9,11 +9,12 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias, TypeVar, cast
 
 from xdsl.dialects.transform import OperationType
 from xdsl.ir import Operation
-from xdsl.irdl import IRDLOperation, VariadicDef
+from xdsl.irdl import IRDLOperation, OptionalDef, VariadicDef
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.dialects import transform
 from xdsl_ext.dialects.transform.cleanup import PatternsOp
+from xdsl_ext.dialects.transform.predicates import MatchStructuredOp, Predicate
 from xdsl_ext.driver.context import new_context
 from xdsl_ext.driver.reading import parse_unverified
 from xdsl_ext.schedule.eager.core import Core
@@ -45,7 +46,10 @@ def several(op: Callable[_P, Operation], on: str = "") -> Method[_P, tuple[Handl
 def derive(constructor: Callable[..., Operation], on: str = "") -> Any:
     kind = cast(type[IRDLOperation], constructor)
     results = [result for _, result in kind.get_irdl_definition().results]
-    is_tuple = len(results) > 1 or any(isinstance(result, VariadicDef) for result in results)
+    is_tuple = len(results) > 1 or any(
+        isinstance(result, VariadicDef) and not isinstance(result, OptionalDef)
+        for result in results
+    )
     signature = inspect.signature(kind.__init__)
 
     def method(self: Core, *arguments: Any, **keywords: Any) -> Any:
@@ -65,7 +69,7 @@ def derive(constructor: Callable[..., Operation], on: str = "") -> Any:
                 given = ", ".join([*map(repr, arguments), *(f"{name}=..." for name in keywords)])
                 wanted = ", ".join(list(signature.parameters)[1:])
                 raise TypeError(f"{method.__name__}({wanted}) cannot take ({given})") from failure
-            handles = self.apply(op)
+            handles = self.apply(MatchStructuredOp.around(op) if isinstance(op, Predicate) else op)
         return handles if is_tuple else handles[0] if handles else None
 
     method.__name__ = method.__qualname__ = method_name(kind.name)

@@ -22,6 +22,7 @@ from xdsl_ext.dialects.transform import (
     packing,
     params,
     passes,
+    predicates,
     reduction,
     sequences,
     structured,
@@ -76,6 +77,24 @@ class Schedule(Core):
     match_param_cmpi = none(params.MatchParamCmpIOp)
     num_associations = one(params.NumAssociationsOp)
     param_constant = one(params.ParamConstantOp)
+
+    # Tests of a structured op. The script has each predicate in a `match.structured` of its own.
+    match_structured = several(predicates.MatchStructuredOp)
+    match_structured_body = none(predicates.MatchStructuredBodyOp)
+    match_structured_classify_contraction_dims = several(
+        predicates.MatchStructuredClassifyContractionDimsOp
+    )
+    match_structured_classify_convolution_dims = several(
+        predicates.MatchStructuredClassifyConvolutionDimsOp
+    )
+    match_structured_dim = one(predicates.MatchStructuredDimOp)
+    match_structured_elemental_bitwidth = one(predicates.MatchStructuredElementalBitwidthOp)
+    match_structured_init = one(predicates.MatchStructuredInitOp)
+    match_structured_input = one(predicates.MatchStructuredInputOp)
+    match_structured_num_inits = one(predicates.MatchStructuredNumInitsOp)
+    match_structured_num_inputs = one(predicates.MatchStructuredNumInputsOp)
+    match_structured_rank = one(predicates.MatchStructuredRankOp)
+    match_structured_result = one(predicates.MatchStructuredResultOp)
 
     # Structured ops.
     continuous_tile_sizes = several(multisize.ContinuousTileSizesOp)

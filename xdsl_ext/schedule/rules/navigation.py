@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
-from xdsl.ir import Attribute, Operation, OpResult, SSAValue
+from xdsl.ir import Attribute, Operation, OpResult
 from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.diagnostics import error, name_of
@@ -19,12 +20,14 @@ from xdsl_ext.dialects.transform.navigation import (
     GetResultOp,
     Interface,
     MatchOp,
-    PositionsOp,
+    PickingOp,
 )
 from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.registry import Results, rule
 from xdsl_ext.schedule.state import State
+
+_T = TypeVar("_T")
 
 _TILED_WITHOUT_MAPS = {
     "linalg.pack",
@@ -135,9 +138,9 @@ def get_producer_of_operand(op: GetProducerOfOperandOp, state: State) -> Results
     return [producers]
 
 
-def _pick(op: PositionsOp, target: Operation, values: Sequence[SSAValue]) -> list[SSAValue]:
+def pick(op: PickingOp, target: Operation, values: Sequence[_T]) -> list[_T]:
     picked: list[int] = []
-    for given in op.raw_position_list.get_values():
+    for given in op.positions:
         position = given + len(values) if given < 0 else given
         if position >= len(values):
             problem = (
@@ -160,10 +163,10 @@ def _pick(op: PositionsOp, target: Operation, values: Sequence[SSAValue]) -> lis
 @rule(GetOperandOp)
 def get_operand(op: GetOperandOp, state: State) -> Results:
     targets = state.ops(op.target)
-    return [[value for target in targets for value in _pick(op, target, target.operands)]]
+    return [[value for target in targets for value in pick(op, target, target.operands)]]
 
 
 @rule(GetResultOp)
 def get_result(op: GetResultOp, state: State) -> Results:
     targets = state.ops(op.target)
-    return [[value for target in targets for value in _pick(op, target, target.results)]]
+    return [[value for target in targets for value in pick(op, target, target.results)]]
