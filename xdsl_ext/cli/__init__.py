@@ -70,7 +70,7 @@ def _starting() -> Generator[None]:
 
 
 def _choose_command(argv: Sequence[str] | None) -> tuple[str, list[str]]:
-    jobs = (f"  {name:9}{command.job}" for name, command in COMMANDS.items())
+    jobs = (f"  {name:10}{command.job}" for name, command in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="xdsl-ext",
         epilog="\n".join(["commands:", *jobs]),

@@ -10,13 +10,12 @@ from xdsl.dialects.builtin import ModuleOp
 
 from xdsl_ext.calling.constants import number_elided
 from xdsl_ext.cli.arguments import choose_entry, given_inputs, load, loader
-from xdsl_ext.cli.progress import status_line
-from xdsl_ext.cli.scheduling import with_schedule
+from xdsl_ext.cli.progress import progress
+from xdsl_ext.cli.scheduling import own_schedule, with_schedule
 from xdsl_ext.driver.pipeline import Pipeline
 from xdsl_ext.equivalence.inputs import Inputs
-from xdsl_ext.passes.transform_interpreter import TransformInterpreter
-from xdsl_ext.schedule.library import sequences_in
 from xdsl_ext.tuning.measurement import Measurement, measure
+from xdsl_ext.viewing.page import spell_duration
 
 
 def main(args: Namespace) -> int:
@@ -26,7 +25,7 @@ def main(args: Namespace) -> int:
     arguments = Inputs(given_inputs(args, module), args.sizes, args.seed).arguments(
         entry.op, balanced=True
     )
-    with status_line() as show:
+    with progress() as show:
         measurements = measure(entry, variants, arguments, loader(args), args.seconds, show)
     rows = [_row(each, measurements[0]) for each in measurements]
     print(json.dumps(rows, indent=2) if args.json else _table(rows))
@@ -42,9 +41,7 @@ def _variants(module: ModuleOp, args: Namespace) -> dict[str, Pipeline]:
         return {path: with_schedule(path, args.passes) for path in args.schedule}
     if args.passes:
         return {args.passes: with_schedule(None, args.passes)}
-    interpreter = TransformInterpreter()
-    has_own = any(op.sym_name.data == interpreter.entry_point for op in sequences_in(module))
-    return {"scheduled": interpreter} if has_own else {}
+    return {"scheduled": own} if (own := own_schedule(module)) else {}
 
 
 def _row(measurement: Measurement, baseline: Measurement) -> dict[str, Any]:
@@ -63,15 +60,10 @@ def _table(rows: Sequence[dict[str, Any]]) -> str:
         if row["agrees"] is None:
             lines.append([row["variant"], "-", "-", "-", "-", "fails"])
         else:
-            times = [_duration(row[key]) for key in ("compile", "best", "median")]
+            times = [spell_duration(row[key]) for key in ("compile", "best", "median")]
             verdict = "agree" if row["agrees"] else "DIFFER"
             lines.append([row["variant"], *times, f"{row['speedup']:.2f}x", verdict])
     first, *others = (max(map(len, column)) for column in zip(*lines))
     return "\n".join(
         "  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in lines
     )
-
-
-def _duration(seconds: float) -> str:
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("us", 1e6)
-    return f"{seconds * scale:.{2 if seconds * scale < 100 else 0}f} {unit}"

@@ -4,14 +4,14 @@ from argparse import Namespace
 from dataclasses import replace
 
 from xdsl_ext.cli.arguments import given_inputs, load
-from xdsl_ext.cli.progress import status_line
+from xdsl_ext.cli.progress import progress
 from xdsl_ext.cli.scheduling import with_schedule
 from xdsl_ext.equivalence.checker import check
 
 
 def main(args: Namespace) -> int:
     module = load(args.file, args)
-    with status_line() as show:
+    with progress() as show:
         report = check(
             module,
             None if args.against else with_schedule(args.schedule, args.passes),

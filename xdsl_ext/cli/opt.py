@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -22,6 +23,12 @@ from xdsl_ext.compat.resources import external_resources
 from xdsl_ext.diagnostics import Diagnostic, DiagnosticError, Severity, emit, error, handled_by
 from xdsl_ext.driver.pipeline import apply_pass, available_passes, collector_paused
 from xdsl_ext.driver.reading import SyntaxFailure, parse_unverified, read_text
+
+_VIEWS = {
+    "--loops": "Print loops, allocations and a line for each op, in place of IR",
+    "--print-ir-after-step": "Print the payload on stderr after each step that changes it",
+    "--diff": "As --print-ir-after-step, but only what each step changes",
+}
 
 
 def main(args: argparse.Namespace) -> int:
@@ -45,6 +52,8 @@ class Opt(xDSLOptMain):
         super().register_all_arguments(arg_parser)
         arg_parser.prog = "xdsl-ext opt"
         add_schedule(arg_parser)
+        for flag, help in _VIEWS.items():
+            arg_parser.add_argument(flag, action="store_true", help=help)
         flags = arg_parser._option_string_actions  # pyright: ignore[reportPrivateUsage]
         flags[
             "--verify-diagnostics"
@@ -96,6 +105,8 @@ class Opt(xDSLOptMain):
             with collector_paused():
                 module = self._parse(text)
                 self.apply_passes(module)
+            if self.args.loops:
+                return _loop_view(module)
             is_mlir = parse_spec(self.args.target).name == "mlir"
             return self.output_resulting_program(module) + external_resources(module) * is_mlir
         except DiagnosticError as failure:
@@ -120,10 +131,26 @@ class Opt(xDSLOptMain):
         assert between is not None
         for previous, step in zip((None, *passes), (*passes, None)):
             between(previous, prog, step)
-            if step is not None and self.verifying:
-                apply_pass(step, self.ctx, prog)
-            elif step is not None:
-                step.apply(self.ctx, prog)
+            if step is not None:
+                with self._tracing(prog, step.name):
+                    if self.verifying:
+                        apply_pass(step, self.ctx, prog)
+                    else:
+                        step.apply(self.ctx, prog)
+
+    def _tracing(self, module: ModuleOp, pass_name: str) -> AbstractContextManager[None]:
+        if not (self.args.print_ir_after_step or self.args.diff):
+            return nullcontext()
+        from xdsl_ext.cli.tracing import payload_text, tracing
+
+        spell = _loop_view if self.args.loops else payload_text
+        return tracing(module, pass_name, spell, self.args.diff)
+
+
+def _loop_view(module: ModuleOp) -> str:
+    from xdsl_ext.viewing.loops import loop_view
+
+    return loop_view(module)
 
 
 def _chunks(text: str) -> Iterator[str]:

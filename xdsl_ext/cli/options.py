@@ -103,6 +103,28 @@ def _compile(argv: Sequence[str]) -> Namespace:
     return args
 
 
+def _schedule(argv: Sequence[str]) -> Namespace:
+    parser = _parser("schedule", "Print the automatic schedule, with a comment on each decision.")
+    parser.add_argument("-o", "--output-file", metavar="OUT.mlir")
+    _add_python_schedule(parser, "print the steps of this one instead")
+    return parser.parse_args(argv)
+
+
+def _explain(argv: Sequence[str]) -> Namespace:
+    parser = _parser(
+        "explain",
+        "Write a page that shows each step of a schedule: by default the file's own, "
+        "or else the automatic one. Exit 1 if the schedule fails; the page then shows why.",
+    )
+    parser.add_argument("-o", "--output-file", metavar="OUT.html", required=True)
+    add_schedule(parser)
+    parser.add_argument("-p", "--passes", metavar="PIPELINE", default="", help="show these too")
+    parser.add_argument("--time", action="store_true", help="run the function after each step")
+    _add_inputs(parser)
+    _add_engine(parser, default="native")
+    return parser.parse_args(argv)
+
+
 class Command(NamedTuple):
     """The module of the command's name has its `main`, which takes what `parse` returns."""
 
@@ -119,6 +141,8 @@ COMMANDS = {
         "tell whether a pipeline, or another file, keeps the program's values", _check, failure=2
     ),
     "bench": Command("time a function as written and after each schedule", _bench),
+    "schedule": Command("print the automatic schedule", _schedule),
+    "explain": Command("write a page that shows what each step of a schedule does", _explain),
     "compile": Command("write an object file and a header for a C program", _compile),
 }
 
@@ -165,7 +189,20 @@ def _add_engine(parser: ArgumentParser, default: str) -> None:
 
 
 def add_schedule(parser: ArgumentParser) -> None:
-    parser.add_argument("--schedule", metavar="FILE", help="apply this file's schedule first")
+    parser.add_argument("--schedule", metavar="FILE", help="apply this .mlir or .py schedule first")
+
+
+def is_python(schedule: str) -> bool:
+    return schedule.lower().endswith(".py")
+
+
+def _add_python_schedule(parser: ArgumentParser, help: str) -> None:
+    def python_file(path: str) -> str:
+        if not is_python(path):
+            raise ArgumentTypeError(f"'{path}' is not a .py file")
+        return path
+
+    parser.add_argument("--schedule", metavar="FILE.py", type=python_file, help=help)
 
 
 def _natural(text: str) -> int:

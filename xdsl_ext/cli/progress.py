@@ -1,27 +1,33 @@
-"""A status line for long runs."""
+"""Progress of long runs, on a terminal only."""
 
 import sys
 from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from time import monotonic
 
+from tqdm import tqdm
+
 _QUIET_SECONDS = 1.0
-_CLEAR_LINE = "\r\x1b[K"
 
 
 @contextmanager
-def status_line() -> Generator[Callable[[str], None]]:
-    """A function that shows what is going on, on a terminal only, until the block ends."""
-    start, shown = monotonic(), False
+def progress(seconds: float | None = None) -> Generator[Callable[[str], None]]:
+    """A function that shows what is going on, with a bar if the block is to take so long."""
+    layout = "{bar:20} {n:.0f}/{total:.0f} s  {desc}" if seconds else "{desc} ({n:.0f} s)"
+    start = monotonic()
+    with tqdm(
+        total=seconds or None,
+        bar_format=layout,
+        file=sys.stderr,
+        disable=None,
+        leave=False,
+        delay=_QUIET_SECONDS,
+        mininterval=_QUIET_SECONDS / 10,
+        miniters=0,
+    ) as bar:
 
-    def show(activity: str) -> None:
-        nonlocal shown
-        if (elapsed := monotonic() - start) >= _QUIET_SECONDS and sys.stderr.isatty():
-            print(f"{_CLEAR_LINE}{activity} ({elapsed:.0f} s)", end="", file=sys.stderr, flush=True)
-            shown = True
+        def show(activity: str) -> None:
+            bar.set_description_str(activity, refresh=False)
+            bar.update(min(monotonic() - start, seconds or float("inf")) - bar.n)
 
-    try:
         yield show
-    finally:
-        if shown:
-            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)

@@ -16,7 +16,7 @@ from xdsl_ext.cli.arguments import (
     loader,
 )
 from xdsl_ext.cli.output import refuse_overwriting_inputs, write_file
-from xdsl_ext.cli.progress import status_line
+from xdsl_ext.cli.progress import progress
 from xdsl_ext.cli.scheduling import with_schedule
 from xdsl_ext.driver.pipeline import apply_passes
 from xdsl_ext.equivalence.comparison import is_float
@@ -37,7 +37,7 @@ def main(args: Namespace) -> int:
     arguments = Inputs(given_inputs(args, module), args.sizes, args.seed).arguments(entry.op)
     if passes := with_schedule(args.schedule, args.passes):
         apply_passes(module, passes)
-    with status_line() as show:
+    with progress() as show:
         function = loader(args, poll=lambda: show(f"running @{name}"))(module, name)
         outputs = outputs_of(function, arguments)
     for label, output in outputs.items():

@@ -6,6 +6,7 @@ import copyreg
 import re
 import sys
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import (
@@ -16,6 +17,7 @@ from xdsl.dialects.builtin import (
     DenseResourceAttr,
     Float16Type,
     Float32Type,
+    ModuleOp,
     ReducedPrecisionFloatType,
 )
 from xdsl.ir import Operation
@@ -47,6 +49,10 @@ def _run_plainly(self: xDSLOptMain) -> None:
         _run(self)
     except DiagnosticError as failure:
         sys.exit(str(failure))
+
+
+def _loop_view(self: ModuleOp) -> str:
+    return import_module("xdsl_ext.viewing.page").payload(self)
 
 
 PATCHES = (
@@ -92,6 +98,7 @@ PATCHES = (
         Operation,
         {"__str__": printer.spell},
     ),
+    Patch("A notebook shows a module as all its text.", ModuleOp, {"_repr_html_": _loop_view}),
     Patch(
         "`pickle` leaves out the data of resources.",
         copyreg.dispatch_table,

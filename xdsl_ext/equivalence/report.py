@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -72,6 +72,18 @@ class Report:
 
     def __bool__(self) -> bool:
         return self.verdict is Verdict.AGREE
+
+    def _repr_html_(self) -> str:
+        from xdsl_ext.viewing import page
+
+        def section(finding: Finding) -> str:
+            title, _, rest = replace(finding, step=None).spell(self.command).partition("\n")
+            step = finding.step
+            blame = (page.text(step.heading, "code"), page.diff(step.shown)) if step else ()
+            return page.section(title, page.text(rest), *blame, kind=finding.verdict.name.lower())
+
+        notes = (page.text(f"note: {note}") for note in self.notes)
+        return page.styled(*map(section, self.findings), *notes)
 
     def __str__(self) -> str:
         findings = (finding.spell(self.command) for finding in self.findings)

@@ -1,7 +1,7 @@
 """Finding the step of a pipeline after which a program first goes wrong."""
 
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from difflib import unified_diff
 from functools import partial
@@ -28,16 +28,23 @@ class Step:
     diff: str
     """What the step did to the IR, as a unified diff."""
 
-    def __str__(self) -> str:
+    @property
+    def heading(self) -> str:
         if self.op is None:
-            heading = f"note: the first step that changes it is pass '{self.pass_name}'"
-        else:
-            message = f"the first step that changes it is '{self.op.name}'"
-            heading = str(Diagnostic(Severity.NOTE, location_of(self.op), message))
+            return f"note: the first step that changes it is pass '{self.pass_name}'"
+        message = f"the first step that changes it is '{self.op.name}'"
+        return str(Diagnostic(Severity.NOTE, location_of(self.op), message))
+
+    @property
+    def shown(self) -> list[str]:
+        """The first lines of the diff."""
         lines = self.diff.splitlines()
         if len(lines) > _DIFF_LINES:
             lines[_DIFF_LINES:] = [f"... and {len(lines) - _DIFF_LINES:,} more lines"]
-        return "\n".join([heading, *lines])
+        return lines
+
+    def __str__(self) -> str:
+        return "\n".join([self.heading, *self.shown])
 
 
 class _Found(BaseException):
@@ -64,7 +71,8 @@ def first_wrong_step(
             raise _Found(Step(step.name, op, "\n".join(diff)))
 
     try:
-        with handled_by(lambda _: None), redirect_stdout(StringIO()):  # all was said the first time
+        # All was said the first time.
+        with handled_by(lambda _: None), redirect_stdout(said := StringIO()), redirect_stderr(said):
             for step in passes:
                 with observing(partial(after_step, step)):
                     apply_pass(step, ctx, module)

@@ -49,7 +49,7 @@ def measure(
     seconds: float,
     progress: Callable[[str], None],
 ) -> list[Measurement]:
-    """Each variant runs for about `seconds`. They take turns, so that noise hits them all alike."""
+    """Each variant runs for about `seconds`."""
     measurements: list[Measurement] = []
     ready: list[tuple[Measurement, Executable]] = []
     expected: Outputs = {}
@@ -70,11 +70,28 @@ def measure(
         expected = expected if ready else outputs
         measurement.difference = disagreement(entry, arguments, expected, outputs)
         ready.append((measurement, function))
-    for round in range(1, _ROUNDS + 1):
-        for measurement, function in ready:
-            progress(f"timing {measurement.name}")
-            _run_until(measurement.runs, function, arguments, round / _ROUNDS, seconds)
+    functions = [function for _, function in ready]
+    runs = take_turns(
+        functions, arguments, seconds, lambda n: progress(f"timing {ready[n][0].name}")
+    )
+    for (measurement, _), times in zip(ready, runs):
+        measurement.runs = times
     return measurements
+
+
+def take_turns(
+    functions: Sequence[Executable],
+    arguments: Sequence[Any],
+    seconds: float,
+    starting: Callable[[int], None] = lambda position: None,
+) -> list[list[float]]:
+    """The times of each function's runs in about `seconds`. Noise hits them all alike."""
+    runs: list[list[float]] = [[] for _ in functions]
+    for round in range(1, _ROUNDS + 1):
+        for position, function in enumerate(functions):
+            starting(position)
+            _run_until(runs[position], function, arguments, round / _ROUNDS, seconds)
+    return runs
 
 
 def _run_until(

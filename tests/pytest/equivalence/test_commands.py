@@ -134,7 +134,7 @@ def test_run_asks_which_function(cli):
 def test_progress_shows_on_a_terminal_only(capsys, monkeypatch, on_terminal):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: on_terminal)
-    with progress.status_line() as show:
+    with progress.progress() as show:
         show("running @f")
     assert ("running @f" in capsys.readouterr().err) == on_terminal
 

@@ -3,6 +3,15 @@
 from xdsl_ext.schedule.eager.core import Chooser, Refused, first
 from xdsl_ext.schedule.eager.handle import Handle
 from xdsl_ext.schedule.eager.methods import Schedule
-from xdsl_ext.schedule.eager.replay import apply_schedule
+from xdsl_ext.schedule.eager.running import Writer, apply_schedule, read_writer
 
-__all__ = ["Chooser", "Handle", "Refused", "Schedule", "apply_schedule", "first"]
+__all__ = [
+    "Chooser",
+    "Handle",
+    "Refused",
+    "Schedule",
+    "Writer",
+    "apply_schedule",
+    "first",
+    "read_writer",
+]

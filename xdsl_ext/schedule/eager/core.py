@@ -24,6 +24,7 @@ from xdsl_ext.driver.context import new_context
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule import rules as rules
 from xdsl_ext.schedule.eager.handle import Handle
+from xdsl_ext.schedule.eager.replay import as_html
 from xdsl_ext.schedule.eager.script import empty_script, name_for, only_navigates, spell_script
 from xdsl_ext.schedule.eager.state import EagerState, Mark
 from xdsl_ext.schedule.failures import SilenceableFailure
@@ -101,6 +102,12 @@ class Core:
     def script(self) -> str:
         """The steps so far as a transform module, which does the same to the original payload."""
         return spell_script(self.entry, self._comments)
+
+    def __repr__(self) -> str:
+        return f"<Schedule of {len(self._body.steps)} steps>"
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     def choose(self, name: str, options: Sequence[_T]) -> _T:
         """The first of the options, unless a tuner is trying another."""

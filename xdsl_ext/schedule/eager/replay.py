@@ -1,53 +1,65 @@
 """Showing an observer the steps of a `Schedule`, which are final only once it is written."""
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from __future__ import annotations
 
-from xdsl.dialects.builtin import ArrayAttr, FileLineColLoc, FusedLoc, ModuleOp, NoneAttr
+from collections.abc import Iterable, Iterator
+from contextlib import redirect_stderr
+from io import StringIO
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from xdsl.dialects.builtin import FileLineColLoc, FusedLoc, ModuleOp, NoneAttr
 from xdsl.ir import Attribute, Operation
 
-from xdsl_ext.diagnostics import DiagnosticError, handled_by
 from xdsl_ext.driver.reading import parse_unverified
-from xdsl_ext.schedule.eager.core import Core
-from xdsl_ext.schedule.eager.methods import Schedule
 from xdsl_ext.schedule.eager.script import only_navigates
 from xdsl_ext.schedule.library import Library, sequences_in
 from xdsl_ext.schedule.state import State, observer, observing
+from xdsl_ext.viewing import page
+from xdsl_ext.viewing.steps import Record
+
+if TYPE_CHECKING:
+    from xdsl_ext.schedule.eager.core import Core
 
 _PACKAGE = Path(__file__).parents[2]
+_NOTEBOOK_STEPS = 25
 
 
-def apply_schedule(module: ModuleOp, write: Callable[[Schedule], object]) -> None:
-    """Apply the steps that `write` makes, in such a way that `observing` hears of each."""
-    if observer() is None:
-        write(Schedule(module))
-        return
-    schedule = Schedule(module.clone())
-    try:
-        with observing(None), handled_by(lambda _: None):
-            write(schedule)
-    except DiagnosticError:
-        replay(schedule, module)
-        raise
-    replay(schedule, module)
+def replay(schedule: Core, module: ModuleOp) -> Iterator[int]:
+    """Run the script on a copy of the original, and say before each op how many steps are done.
 
-
-def replay(schedule: Core, module: ModuleOp) -> None:
-    """Run the script on a copy of the original. A step is also at the user's line that made it."""
+    A step is at its line of the script, and before that at the user's line that made it.
+    """
     context = schedule.state.context
     *_, entry = sequences_in(parse_unverified(context, schedule.script(), "<schedule>"))
     for written, read in zip(_steps(schedule.entry.walk()), _steps(entry.walk()), strict=True):
         if _is_users(written.location):
-            read.location = FusedLoc(ArrayAttr([written.location, read.location]), NoneAttr())
+            read.location = FusedLoc([written.location, read.location], NoneAttr())
     refusals = [each for each in reversed(schedule.refusals) if _is_users(each[1].location)]
-    state, watching, done = State(context, module, [], Library()), observer(), 0
+    state, done = State(context, module, [], Library()), 0
     with state.entered(entry.body, state.arguments) as ops:
         for op in [*ops, None]:
-            while watching and refusals and refusals[-1][0] == done:
-                watching.refused(refusals.pop()[1])
+            yield done
+            while refusals and refusals[-1][0] == done:
+                _, reason = refusals.pop()
+                if watching := observer():
+                    watching.refused(reason)
             if op is not None:
                 state.apply(op)
                 done += not only_navigates(op)
+
+
+def as_html(schedule: Core) -> str:
+    """The last steps, as `xdsl-ext explain` shows them."""
+    count = len(_steps(schedule.entry.body.ops)) - 1
+    module, skipped = schedule.original.clone(), max(count - _NOTEBOOK_STEPS, 0)
+    steps = replay(schedule, module)
+    with redirect_stderr(StringIO()):  # All was said the first time.
+        next(done for done in steps if done == skipped)
+        record = Record(module, title=f"After {skipped} steps" if skipped else "As written")
+        with observing(record.changed, record.refused):
+            list(steps)
+    return page.styled(*page.sections(record.steps, skipped))
 
 
 def _steps(ops: Iterable[Operation]) -> list[Operation]:
