@@ -13,6 +13,7 @@ from xdsl.utils.arg_spec import ArgSpec
 
 from xdsl_ext.diagnostics import DiagnosticError
 from xdsl_ext.rewrites.canonicalization import canonicalize
+from xdsl_ext.rewrites.canonicalization.shaped import resolve_dims
 from xdsl_ext.rewrites.cleanup.cse import merge_common_ops
 from xdsl_ext.rewrites.cleanup.dce import erase_dead_ops
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
@@ -64,5 +65,7 @@ PASSES = {
         _as_pass("licm", hoist_invariants),
         _as_pass("loop-invariant-code-motion", hoist_invariants),
         _as_pass("lower-affine", lower_affine),
+        _as_pass("resolve-ranked-shaped-type-result-dims", resolve_dims),
+        _as_pass("resolve-shaped-type-result-dims", resolve_dims),
     )
 }

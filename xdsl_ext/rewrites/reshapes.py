@@ -20,7 +20,8 @@ from xdsl.ir import Block, Region, SSAValue
 
 from xdsl_ext.analysis.indices import Index, extent
 from xdsl_ext.dialects.linalg.model import shape_of
-from xdsl_ext.dialects.mixed import Mixed, split
+from xdsl_ext.dialects.mixed import Mixed, Slice, split
+from xdsl_ext.dialects.tensor import extract_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
 
 Reshape = tensor.ExpandShapeOp | tensor.CollapseShapeOp
@@ -110,6 +111,14 @@ def pad(
     type, flag = _retyped(value, shape), UnitAttr() if nofold else None
     op = tensor.PadOp(value, [], high, Region(body), low, static, type, flag)
     return builder.insert(op, "padded")
+
+
+def corner(builder: IndexBuilder, value: SSAValue, like: SSAValue) -> SSAValue:
+    """The start of each axis, with the shape of `like`."""
+    sizes = [axis.mixed(builder) for axis in axes_of(like)]
+    return builder.insert(
+        extract_slice(value, Slice([0] * len(sizes), sizes, [1] * len(sizes)))
+    ).result
 
 
 def cast(builder: IndexBuilder, value: SSAValue, shape: Sequence[int]) -> SSAValue:

@@ -21,6 +21,7 @@ from xdsl_ext.analysis.indices.reading import (
     minimum,
     range_of,
     read,
+    static_bound,
     wrapped,
 )
 
@@ -38,5 +39,6 @@ __all__ = [
     "minimum",
     "range_of",
     "read",
+    "static_bound",
     "wrapped",
 ]

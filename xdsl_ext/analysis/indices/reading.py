@@ -43,6 +43,8 @@ MAX_SIZE = 48
 CHAIN = 32
 """Through how many ops a size is followed, so that long chains cost linear time."""
 
+MAX_BOUND = 1 << 24
+
 _VSCALE = Interval(1, 1024)
 
 _ARITHMETIC: dict[type[Operation], Callable[..., Index]] = {
@@ -213,6 +215,12 @@ def same_shape(shaped: SSAValue) -> SSAValue | None:
 def at_most(small: Index | int, large: Index) -> bool:
     """Whether `small <= large` is known wherever both are defined."""
     return Reader().is_nonnegative(large - small)
+
+
+def static_bound(size: Index) -> int | None:
+    """A number that a size never exceeds, unless all that limits it is the width of an integer."""
+    greatest = max(Reader().interval(size).greatest, 0)
+    return greatest if greatest <= MAX_BOUND or not size.terms else None
 
 
 def may_wrap(index: Index) -> bool:

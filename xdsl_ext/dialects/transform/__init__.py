@@ -52,6 +52,7 @@ FAMILIES = (
     "structured",
     "multisize",
     "packing",
+    "padding",
     "reduction",
     "loop",
     "vectorization",

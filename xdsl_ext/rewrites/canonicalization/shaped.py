@@ -65,6 +65,11 @@ def resolve_dim(op: tensor.DimOp | memref.DimOp, rewriter: PatternRewriter) -> N
         rewriter.replace(op, (), [IndexBuilder.before(op, rewriter).value(size)])
 
 
+def resolve_dims(root: Operation, rewriter: PatternRewriter) -> None:
+    for op in [op for op in root.walk() if isinstance(op, tensor.DimOp | memref.DimOp)]:
+        resolve_dim(op, rewriter)
+
+
 def _init_of_same_shape(value: SSAValue) -> SSAValue | None:
     """The init of an iter arg whose shape no iteration changes."""
     if isinstance(value, BlockArgument) and lookup(loop := value.block.parent_op(), SequentialLoop):

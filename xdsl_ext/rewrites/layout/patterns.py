@@ -1,4 +1,4 @@
-"""Patterns that fold packs and unpacks with their neighbours, or spell them out."""
+"""Patterns that fold packs and unpacks with their neighbours, and that spell them and pads out."""
 
 from dataclasses import dataclass
 from math import prod
@@ -30,10 +30,12 @@ from xdsl_ext.rewrites.canonicalization.editing import replace
 from xdsl_ext.rewrites.canonicalization.patterns import PatternSet
 from xdsl_ext.rewrites.canonicalization.relayout import fills_its_tiles, is_same_value
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.layout.destinations import is_total, to_destination_style
 from xdsl_ext.rewrites.layout.lowering import lower_pack, lower_unpack
 from xdsl_ext.rewrites.reshapes import empty_like
 
-FOLD_CONSTANTS, FOLD_NEIGHBOURS, DECOMPOSE = PatternSet(), PatternSet(), PatternSet()
+FOLD_CONSTANTS, FOLD_NEIGHBOURS = PatternSet(), PatternSet()
+DECOMPOSE_PACKS, DECOMPOSE_PADS = PatternSet(), PatternSet()
 
 
 @FOLD_CONSTANTS.on(PackOp)
@@ -183,7 +185,7 @@ def slice_after(op: tensor.ExtractSliceOp, rewriter: PatternRewriter) -> None:
             _replace(op, unpack, unpack.source, unpack.layout, rewriter)
 
 
-@DECOMPOSE.on(PackOp, UnpackOp)
+@DECOMPOSE_PACKS.on(PackOp, UnpackOp)
 def decompose(op: PackOp | UnpackOp, rewriter: PatternRewriter) -> None:
     """Lower an op that has one tile along each cut axis."""
     layout = op.layout
@@ -192,3 +194,9 @@ def decompose(op: PackOp | UnpackOp, rewriter: PatternRewriter) -> None:
             lower_pack(op, rewriter, one_tile_as_slice=True)
         else:
             lower_unpack(op, rewriter, one_tile_as_slice=True)
+
+
+@DECOMPOSE_PADS.on(tensor.PadOp)
+def decompose_pad(op: tensor.PadOp, rewriter: PatternRewriter) -> None:
+    if is_total(op):
+        to_destination_style(op, rewriter)

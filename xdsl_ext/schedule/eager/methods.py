@@ -20,6 +20,7 @@ from xdsl_ext.dialects.transform import (
     multisize,
     navigation,
     packing,
+    padding,
     params,
     passes,
     predicates,
@@ -116,11 +117,18 @@ class Schedule(Core):
     tile_reduction_using_forall = several(reduction.TileReductionUsingForallOp)
 
     # Data layout.
+    build_packing_loop_nest = one(padding.BuildPackingLoopNestOp)
+    convert_conv2d_to_img2col = several(padding.ConvertConv2DToImg2ColOp)
+    hoist_pad = one(padding.HoistPadOp)
     lower_pack = several(packing.LowerPackOp, on="linalg.pack")
     lower_unpack = several(packing.LowerUnpackOp, on="linalg.unpack")
     pack = one(packing.PackOp)
     pack_greedily = one(packing.PackGreedilyOp)
     pack_transpose = several(packing.PackTransposeOp)
+    pad = several(padding.PadOp)
+    promote = one(padding.PromoteOp)
+    rewrite_in_destination_passing_style = one(padding.RewriteInDestinationPassingStyleOp)
+    simplify_min_max_affine_ops = none(padding.SimplifyMinMaxAffineOpsOp)
 
     # Loops.
     coalesce = one(loop.CoalesceOp)

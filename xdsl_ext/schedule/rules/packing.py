@@ -95,4 +95,4 @@ def fold_into_empty(op: ops.FoldPackUnpackIntoEmptyPatternsOp) -> list[RewritePa
 
 @pattern_set(ops.DecomposePackUnpackPatternsOp)
 def decompose(op: ops.DecomposePackUnpackPatternsOp) -> list[RewritePattern]:
-    return [patterns.DECOMPOSE]
+    return [patterns.DECOMPOSE_PACKS]

@@ -1,0 +1,166 @@
+"""Running a structured op on dense local copies of its subviews."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import NoneAttr
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir.affine import AffineDimExpr
+from xdsl.pattern_rewriter import PatternRewriter
+from xdsl.rewriter import InsertPoint
+
+from xdsl_ext.analysis.effects import READ, is_buffer
+from xdsl_ext.analysis.indices import Index, extents, static_bound
+from xdsl_ext.analysis.memory import MemoryAnalysis
+from xdsl_ext.analysis.slices import ZERO, Span
+from xdsl_ext.dialects.linalg import NAMED_OPS
+from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.linalg.operands import element_type_of
+from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.layout.neutral import padding_values
+from xdsl_ext.rewrites.layout.packing import require_padding
+from xdsl_ext.rewrites.noalias import mark_noalias
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.rewrites.reshapes import Axis
+from xdsl_ext.rewrites.tiling.ordering import output_dependence_loops
+from xdsl_ext.rewrites.tiling.tileable import extract_box
+
+
+@dataclass(frozen=True)
+class Allocator:
+    on_stack: bool = False
+    alignment: int | None = None
+    memory_space: Attribute | None = None
+
+    def allocate(
+        self, builder: IndexBuilder, element: Attribute, sizes: Sequence[Index]
+    ) -> SSAValue:
+        shape = [Axis.of(size).declared for size in sizes]
+        dynamic = [builder.value(size) for size in sizes if size.terms]
+        kind, space = memref.AllocaOp if self.on_stack else memref.AllocOp, self.memory_space
+        op = kind.get(element, self.alignment, shape, dynamic, memory_space=space or NoneAttr())
+        return builder.insert(op, "local").memref
+
+
+@dataclass(frozen=True)
+class Promotion:
+    op: Operation
+    sizes: Mapping[int, Sequence[Index]]
+    """Those of the local buffer of each promoted operand."""
+    padding: Mapping[int, Any]
+    """The constant for each operand that the op gets whole, however little of it is data."""
+    noalias: Collection[SSAValue]
+
+    def apply(self, rewriter: PatternRewriter, allocator: Allocator) -> Operation:
+        op, model = self.op, Structured.of(self.op)
+        assert model is not None
+        mark_noalias(self.noalias, rewriter)
+        before = IndexBuilder.before(op, rewriter)
+        after = before.at(InsertPoint.after(op))
+        for position, sizes in self.sizes.items():
+            view = model.operands[position]
+            local = part = allocator.allocate(before, element_type_of(view), sizes)
+            if tuple(sizes) != extents(view):
+                part = extract_box(before, local, tuple(Span(ZERO, n) for n in extents(view)))
+            if position in self.padding:
+                value = before.insert(arith.ConstantOp(self.padding[position]), "pad").result
+                before.insert(NAMED_OPS["fill"]([value], [local]))
+            before.insert(NAMED_OPS["copy"]([view], [part]))
+            op.operands[position] = local if position in self.padding else part
+            if position >= len(model.inputs):
+                after.insert(NAMED_OPS["copy"]([part], [view]))
+            if not allocator.on_stack:
+                after.insert(memref.DeallocOp.get(local))
+        rewriter.notify_op_modified(op)
+        return op
+
+
+def plan_promotion(
+    op: Operation, operands: Collection[int], full: Collection[int], exact: bool
+) -> Promotion:
+    """Plan to promote those of these operands that are subviews.
+
+    A buffer has the static bounds of its subview's sizes, unless `exact`. The op gets the whole
+    buffer, with padding, for the operands in `full`.
+    """
+    model = Structured.of(op)
+    assert model is not None
+    sizes = {
+        position: [
+            size if exact or (n := static_bound(size)) is None else Index(n)
+            for size in extents(view)
+        ]
+        for position, view in enumerate(model.operands)
+        if position in operands and isinstance(view.owner, memref.SubviewOp)
+    }
+    if not sizes:
+        raise Refusal(op, "failed to apply: none of the operands to promote is a 'memref.subview'")
+    memory = MemoryAnalysis(op)
+    _check_aliases(model, sizes, memory)
+    whole = {position: shape for position, shape in sizes.items() if position in full}
+    values = padding_values(model, _lengthened_loops(model, whole))
+    for position in whole:
+        require_padding(model, position, values)
+    return Promotion(op, sizes, {position: values[position] for position in whole}, memory.assumed)
+
+
+def _lengthened_loops(model: Structured, sizes: Mapping[int, Sequence[Index]]) -> set[int]:
+    """The loops that run on into padding, on whose length all operands must then agree."""
+    axes = [
+        (position, index, new, new != old)
+        for position, (operand, map) in enumerate(zip(model.operands, model.maps))
+        for index, old, new in zip(
+            map.results, extents(operand), sizes.get(position, extents(operand))
+        )
+    ]
+    lengths = {
+        index: new for _, index, new, grows in axes if grows and isinstance(index, AffineDimExpr)
+    }
+    loops = {index.position for index in lengths}
+    for position, index, new, _ in axes:
+        if index.used_dims() & loops and lengths.get(index) != new:
+            reason = (
+                f"a full tile makes a loop longer, and operand #{position} does not grow with it"
+            )
+            raise Refusal(model.op, reason)
+    return loops
+
+
+def _check_aliases(model: Structured, promoted: Collection[int], memory: MemoryAnalysis) -> None:
+    """A copy misses what is written to its original meanwhile, and the other way round."""
+    operands, maps, first_output = model.operands, model.maps, len(model.inputs)
+    used = [
+        n
+        for n, value in enumerate(operands)
+        if is_buffer(value) and (n >= first_output or model.reads(n))
+    ]
+    for written, other in permutations(used, 2):
+        if written < first_output or not (written in promoted or other in promoted):
+            continue
+        is_same = operands[other] is operands[written] and maps[other] == maps[written]
+        in_place = (
+            is_same and other < first_output and not output_dependence_loops(model, maps[written])
+        )
+        if not (
+            memory.assume_injective(operands[written])
+            if in_place
+            else memory.assume_disjoint(operands[other], operands[written])
+        ):
+            raise Refusal(
+                model.op, f"operand #{written} is written and may overlap operand #{other}"
+            )
+    for position in promoted:
+        is_written = position >= first_output
+        if is_written and not memory.assume_injective(operands[position]):
+            raise Refusal(model.op, f"the elements of operand #{position} may overlap")
+        for kind, target, op in memory.body_effects(model.op):
+            if (is_written or kind is not READ) and not memory.assume_disjoint(
+                target, operands[position]
+            ):
+                refusal = Refusal(
+                    model.op, f"its body may reach operand #{position} in another way"
+                )
+                raise refusal.note(op, "this op has the effect")

@@ -1,0 +1,144 @@
+"""The rules of the ops that give structured ops padded or copied operands."""
+
+from contextlib import suppress
+from typing import cast
+
+from xdsl.dialects import affine, tensor, ub
+from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, StringAttr
+from xdsl.ir import Attribute, Operation
+from xdsl.parser import Parser
+from xdsl.pattern_rewriter import RewritePattern
+from xdsl.utils.exceptions import ParseError, VerifyException
+
+from xdsl_ext.diagnostics import error
+from xdsl_ext.dialects.affine import MaxOp
+from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.linalg.operands import element_type_of
+from xdsl_ext.dialects.transform import padding as ops
+from xdsl_ext.dialects.transform.packing import entries
+from xdsl_ext.rewrites.cleanup.extremes import simplify_extreme
+from xdsl_ext.rewrites.layout.accumulators import plan_accumulator_hoisting
+from xdsl_ext.rewrites.layout.destinations import to_destination_style
+from xdsl_ext.rewrites.layout.hoisting import enclosing_loops, plan_pad_hoisting
+from xdsl_ext.rewrites.layout.img2col import plan_img2col
+from xdsl_ext.rewrites.layout.padding import CopyBack, plan_padding
+from xdsl_ext.rewrites.layout.patterns import DECOMPOSE_PADS
+from xdsl_ext.rewrites.layout.promotion import Allocator, plan_promotion
+from xdsl_ext.rewrites.refusal import Refusal
+from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
+from xdsl_ext.schedule.registry import Results, pattern_set, rule, rule_per_target, targets_of
+from xdsl_ext.schedule.sizes import shared_sizes
+from xdsl_ext.schedule.state import State
+
+
+def _padding_value(value: Attribute, type: Attribute, target: Operation, state: State) -> Attribute:
+    constant: Attribute | None = value
+    if isinstance(value, StringAttr):
+        constant = None
+        with suppress(ParseError, VerifyException):
+            constant = Parser(
+                state.context, f"{value.data.partition(':')[0]} : {type}"
+            ).parse_attribute()
+        with suppress(ValueError, OverflowError):  # As Python writes it: "-inf", "1".
+            constant = (
+                FloatAttr(float(value.data), type) if isinstance(type, AnyFloat) else constant
+            )
+    if isinstance(constant, IntegerAttr | FloatAttr) and constant.type == type:
+        return constant
+    if isinstance(value, StringAttr):
+        raise Refusal(target, f"expects a padding that parses to '{type}', got {value}")
+    raise Refusal(target, f"expects a padding value of type '{type}', got {value}")
+
+
+@rule(ops.PadOp)
+def pad(op: ops.PadOp, state: State) -> Results:
+    loops, flags = ops.numbers_in(op.padding_dimensions), ops.numbers_in(op.nofold_flags)
+    multiples = dict(zip(loops, shared_sizes(op, op.multiples, state) or [1] * len(loops)))
+    plans = [
+        plan_padding(
+            target,
+            multiples,
+            {
+                position: _padding_value(value, element_type_of(operand), target, state)
+                for position, (operand, value) in enumerate(
+                    zip(target.operands, op.padding_values or ())
+                )
+                if not isinstance(value, ub.PoisonAttr)
+            },
+            to_bound=not op.use_prescribed_tensor_shapes,
+            nofold=[position for position, flag in enumerate(flags) if flag],
+        )
+        for target in targets_of(op, state, Structured.of, "expected LinalgOp target", "target op")
+    ]
+    padded = [plan.apply(state.rewriter, cast(CopyBack, op.copy_back_op.data)) for plan in plans]
+    pads, copies = ([x for each in padded for x in each[n]] for n in (1, 2))
+    return [[each.op for each in padded], pads, copies]
+
+
+@rule_per_target(ops.HoistPadOp)
+def hoist_pad(op: ops.HoistPadOp, target: Operation, state: State) -> Results:
+    if not isinstance(target, tensor.PadOp):
+        raise Refusal(target, "transform applied to the wrong op kind")
+    count, order = op.num_loops.value.data, entries(op.transpose)
+    leaves_one = min(count, len(enclosing_loops(target))) == 1 and not order
+    plan = plan_accumulator_hoisting(target) if leaves_one else None
+    return [[(plan or plan_pad_hoisting(target, count, order)).apply(state.rewriter)]]
+
+
+@rule(ops.BuildPackingLoopNestOp)
+def build_packing_loop_nest(op: ops.BuildPackingLoopNestOp, state: State) -> Results:
+    match state.ops(op.target), state.ops(op.loop):
+        case [tensor.PadOp() as pad], [loop] if loop in (loops := enclosing_loops(pad)):
+            count = next(n for n, each in enumerate(loops, 1) if each is loop)
+            table = plan_pad_hoisting(pad, count, entries(op.transpose)).build_table(state.rewriter)
+            return [table.loops[:1] or [table.pad]]
+        case [_], [_]:
+            message = "requires a 'tensor.pad' and an 'scf.for' that lies directly around it"
+        case pads, loops:
+            found = f"got {len(pads)} and {len(loops)}"
+            message = f"requires exactly one target and one loop handle ({found})"
+    raise DefiniteFailure(error(op, message))
+
+
+@rule_per_target(ops.PromoteOp)
+def promote(op: ops.PromoteOp, target: Operation, state: State) -> Results:
+    if op.mapping:
+        raise DefiniteFailure(error(op, "a GPU mapping is not supported"))
+    if not Structured.of(target):
+        raise Refusal(target, "transform applied to the wrong op kind")
+    everything, flags = range(len(target.operands)), ops.numbers_in(op.use_full_tile_buffers)
+    full = [n for n in everything if (flags[n] if n < len(flags) else op.use_full_tiles_by_default)]
+    operands = ops.numbers_in(op.operands_to_promote) or everything
+    plan = plan_promotion(target, operands, full, bool(op.use_original_subview_size))
+    alignment = op.alignment.value.data if op.alignment else None
+    return [
+        [plan.apply(state.rewriter, Allocator(bool(op.use_alloca), alignment, op.memory_space))]
+    ]
+
+
+@rule_per_target(ops.ConvertConv2DToImg2ColOp)
+def img2col(op: ops.ConvertConv2DToImg2ColOp, target: Operation, state: State) -> Results:
+    return [[new] for new in plan_img2col(target).apply(state.rewriter)]
+
+
+@rule_per_target(ops.RewriteInDestinationPassingStyleOp)
+def destination_style(op: Operation, target: Operation, state: State) -> Results:
+    return [[to_destination_style(target, state.rewriter)]]
+
+
+@rule(ops.SimplifyMinMaxAffineOpsOp)
+def simplify_min_max(op: ops.SimplifyMinMaxAffineOpsOp, state: State) -> Results:
+    extremes: list[affine.MinOp | MaxOp] = []
+    for target in state.ops(op.target):
+        if not isinstance(target, affine.MinOp | MaxOp):
+            found = error(op, "target must be affine.min or affine.max")
+            raise DefiniteFailure(found.note(target, "target op"))
+        extremes.append(target)
+    if extremes and not sum(simplify_extreme(target, state.rewriter) for target in extremes):
+        message = "the transform failed to simplify any of the target operations"
+        raise SilenceableFailure(error(op, message))
+
+
+@pattern_set(ops.DecomposePadPatternsOp)
+def decompose_pad(op: ops.DecomposePadPatternsOp) -> list[RewritePattern]:
+    return [DECOMPOSE_PADS]
