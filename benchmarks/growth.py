@@ -7,6 +7,7 @@ the processor's, so that other work on the machine counts for little.
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import xdsl_ext
@@ -14,6 +15,7 @@ from benchmarks import programs
 from benchmarks.timing import print_table
 
 ELEMENTWISE, AFFINE = "linalg-fuse-elementwise-ops", "affine-loop-fusion"
+LOWERING = "transform-interpreter,canonicalize,one-shot-bufferize,convert-linalg-to-loops"
 
 
 class Shape(NamedTuple):
@@ -41,8 +43,19 @@ SHAPES = [
     Shape(f"{ELEMENTWISE}{{multi-use}}", programs.fan_out, 200, "One producer with {} users"),
     Shape(ELEMENTWISE, programs.dynamic_chain, 200, "A chain of {} ops of dynamic shape"),
     Shape("transform-interpreter", programs.siblings, 400, "{} loops, joined by `fuse_sibling`"),
+    Shape(
+        "transform-interpreter",
+        partial(programs.siblings, on_tensors=True),
+        400,
+        "The same, each with a result",
+    ),
     Shape(AFFINE, programs.deep_nests, 30, "Two nests of {} loops"),
     Shape(AFFINE, programs.affine, 200, "A chain of {} nests", is_checked=True),
+    Shape("one-shot-bufferize", programs.dynamic_chain, 300, "A chain of {} ops of dynamic shape"),
+    Shape("one-shot-bufferize", programs.fan_out, 300, "One producer with {} users"),
+    Shape(LOWERING, programs.schedule, 100, "{} layers, each tiled and fused"),
+    Shape("lower-affine,licm,cse,canonicalize", programs.affine, 200, "A chain of {} nests"),
+    Shape("auto-schedule", programs.layers, 40, "{} layers"),
 ]
 
 

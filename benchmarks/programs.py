@@ -68,6 +68,11 @@ def schedule(n: int) -> str:
     return "\n".join(lines)
 
 
+def layers(n: int) -> str:
+    """The layers of `schedule`, without the script."""
+    return schedule(n).partition("transform.named_sequence @")[0] + "}"
+
+
 def _generic(result: str, inputs: list[str], output: str, t: str) -> str:
     """The sum of the first input and the last, element by element."""
     maps = ", ".join(["affine_map<(i, j) -> (i, j)>"] * (len(inputs) + 1))
@@ -103,18 +108,21 @@ def fan_out(n: int) -> str:
     return "\n".join([*lines, f"  return {', '.join(f'%t{k}' for k in range(n))} : {types}", "}"])
 
 
-def siblings(n: int) -> str:
+def siblings(n: int, on_tensors: bool = False) -> str:
     """n loops, and a script that fuses each in turn with the loop made of those before it."""
-    t, h = "memref<64xf32>", "!transform.any_op"
-    lines = ["module attributes {transform.with_named_sequence} {", "func.func @entry(%x: f32) {"]
+    t, h = "tensor<64xf32>" if on_tensors else "memref<64xf32>", "!transform.any_op"
+    types = ", ".join([t] * n * on_tensors)
+    lines = ["module attributes {transform.with_named_sequence} {"]
+    lines += [f"func.func @entry(%x: f32, %t: {t}) -> ({types}) {{"]
     lines += [f"  %c{c} = arith.constant {c} : index" for c in (0, 1, 64)]
-    lines += [f"  %b{k} = memref.alloc() : {t}" for k in range(n)]
+    lines += [f"  %b{k} = memref.alloc() : {t}" for k in range(n) if not on_tensors]
+    loop = "scf.for %i = %c0 to %c64 step %c1"
+    for k in range(n):
+        body = f"%b = tensor.insert %x into %a[%i] : {t}  scf.yield %b : {t}"
+        carrying = f"  %r{k} = {loop} iter_args(%a = %t) -> {t} {{ {body} }}"
+        lines += [carrying if on_tensors else f"  {loop} {{ memref.store %x, %b{k}[%i] : {t} }}"]
     lines += [
-        f"  scf.for %i = %c0 to %c64 step %c1 {{ memref.store %x, %b{k}[%i] : {t} }}"
-        for k in range(n)
-    ]
-    lines += [
-        "  return",
+        f"  return {', '.join(f'%r{k}' for k in range(n))} : {types}" if on_tensors else "  return",
         "}",
         f"transform.named_sequence @__transform_main(%root: {h} {{transform.readonly}}) {{",
         f'  %all = transform.structured.match ops{{["scf.for"]}} in %root : ({h}) -> {h}',

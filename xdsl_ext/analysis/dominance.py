@@ -31,6 +31,21 @@ def precedes(a: Operation, b: Operation) -> bool:
     return False
 
 
+def between(a: Operation, b: Operation) -> Iterator[Operation]:
+    """The ops that lie between two of one block."""
+    first, last = (a, b) if precedes(a, b) else (b, a)
+    op = first.next_op
+    while op is not None and op is not last:
+        yield op
+        op = op.next_op
+
+
+def is_smaller(a: Operation, b: Operation) -> bool:
+    """Whether `a` holds no more ops than `b`. It costs the size of the smaller."""
+    others = b.walk()
+    return all(next(others, None) for _ in a.walk())
+
+
 def follows(op: Operation, earlier: Operation) -> bool:
     """Whether `op`, or an op around it, comes after `earlier` in the block of `earlier`."""
     peer = earlier.parent and earlier.parent.find_ancestor_op_in_block(op)

@@ -74,10 +74,11 @@ class Consumption:
 
     def _invalidate_under(self, ancestor: Operation, *cause: _Note) -> None:
         for op in ancestor.walk():
-            self._invalidate_holders(
-                op, (ancestor, "ancestor payload op"), (op, "nested payload op"), *cause
-            )
-            for value in filter(self.index.holders, values_of(op)):
+            if self.index.holders(op):
+                self._invalidate_holders(
+                    op, (ancestor, "ancestor payload op"), (op, "nested payload op"), *cause
+                )
+            for value in filter(self.index.holders, values_of(op) if op.regions else op.results):
                 self._invalidate_holders(
                     value,
                     (ancestor, "ancestor op associated with the consumed handle"),

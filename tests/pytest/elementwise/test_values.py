@@ -1,3 +1,4 @@
+import random
 from pathlib import Path
 
 import numpy as np
@@ -112,3 +113,31 @@ def test_unused_results_may_share_an_op_under_xdsls_own_driver():
     PatternRewriteWalker(patterns).rewrite_module(module)
     assert "outs(%a : tensor<4xi32>)" in str(module)
     assert xdsl_ext.function(module, "entry")(np.arange(4, dtype=np.int32)).tolist() == [0, 1, 4, 9]
+
+
+@pytest.mark.parametrize("seed", seeds(6))
+def test_many_users_of_one_producer(seed):
+    """Users read it straight or transposed, some read each other, and some cannot be passed."""
+    rng, t = random.Random(seed), "tensor<?x?xi32>" if seed % 2 else "tensor<4x4xi32>"
+    maps = ["affine_map<(i, j) -> (i, j)>", "affine_map<(i, j) -> (j, i)>"]
+    lines, values = [], ["%x"]
+    for n in range(25):
+        shared = "%v0" if n else "%x"
+        other = rng.choice(values) if seed > 1 and rng.random() < 0.2 else "%x"
+        lines += [f"""%v{n} = linalg.generic {{indexing_maps = [{", ".join(rng.choices(maps, k=3))}],
+            iterator_types = ["parallel", "parallel"]}} ins({shared}, {other} : {t}, {t}) outs(%x : {t}) {{
+          ^bb0(%a: i32, %b: i32, %c: i32):
+            %i = linalg.index {n % 2} : index
+            %k = arith.index_cast %i : index to i32
+            %m = arith.muli %a, %k : i32
+            %s = arith.subi %m, %b : i32
+            linalg.yield %s : i32
+          }} -> {t}"""]  # fmt: skip
+        values.append(f"%v{n}")
+        if n == 12 and seed % 3 == 2:
+            lines += [f"%v = arith.addi %v7, %v7 : {t}"]
+            values.append("%v")
+    types = ", ".join([t] * len(values))
+    text = f"func.func @f(%x: {t}) -> ({types}) {{ {' '.join(lines)} return {', '.join(values)} : {types} }}"
+    fused = assert_keeps_values(text, PASS + "{multi-use}", extent=4, exact=True)
+    assert seed > 1 or generics(fused) == 1

@@ -1,10 +1,10 @@
 """Which producers can be computed in the body of a consumer, and at which of their indices."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import takewhile
+from typing import TypeAlias
 
 from xdsl.dialects.linalg.ops import FillOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
@@ -28,6 +28,8 @@ from xdsl_ext.rewrites.elementwise.access import (
     visit_count,
 )
 from xdsl_ext.rewrites.refusal import Refusal
+
+_Use: TypeAlias = tuple[Operation, int]
 
 
 @dataclass(frozen=True)
@@ -83,23 +85,38 @@ class FusedProducer:
     """The results that ops outside the group use, by the position of their operand."""
 
 
-@dataclass
 class _Candidate:
-    model: Structured
-    reads: dict[Access, None] = field(default_factory=dict[Access, None])
-    """How the group reads the results."""
+    def __init__(self, model: Structured) -> None:
+        self.model = model
+        self.reads: dict[Access, None] = {}
+        """How the group reads the results."""
+        self._absorbed: set[_Use] = set()
+        self._found: dict[_Use, SSAValue] = {}
+        self._unseen = (((u.operation, u.index), r) for r in model.op.results for u in r.uses)
 
-    @cached_property
-    def other_uses(self) -> dict[tuple[Operation, int], SSAValue]:
-        """The uses that fusing the group does not remove."""
-        results = self.model.op.results
-        return {(use.operation, use.index): result for result in results for use in result.uses}
+    def absorb(self, use: _Use) -> None:
+        self._absorbed.add(use)
+        self._found.pop(use, None)
+
+    def other_uses(self) -> Iterator[tuple[_Use, SSAValue]]:
+        """The uses that fusing the group does not remove. Often the first is all that is asked."""
+        yield from self._found.items()
+        for use, result in self._unseen:
+            if use not in self._absorbed:
+                self._found[use] = result
+                yield use, result
 
 
 class FusionGroup:
     """A consumer with all that can be fused into it. Finding them changes nothing."""
 
-    def __init__(self, consumer: Structured, options: Options) -> None:
+    def __init__(
+        self,
+        consumer: Structured,
+        options: Options,
+        siblings: Iterable[tuple[Structured, AffineMap]] = (),
+    ) -> None:
+        """`siblings` are earlier ops to take in too, with their indices from the consumer's."""
         options.check(consumer, "consumer")
         self.consumer = consumer
         self.members: dict[Operation, FusedProducer] = {}
@@ -113,6 +130,11 @@ class FusionGroup:
         self._preceding = _PrecedingOps(consumer.op, self.memory)
         self._sizes = static_sizes(accesses(consumer))
         self._pending: list[_Candidate] = []
+        for model, loops in siblings:
+            self._pending.append(self._candidates.setdefault(model.op, _Candidate(model)))
+            self._pending[-1].reads[
+                Access(model.op.results[0], model.output_maps[0].compose(loops))
+            ] = None
         for position, access in enumerate(accesses(consumer)[: len(consumer.inputs)]):
             self._absorb_use(consumer.op, position, access)
         while self._pending:
@@ -124,7 +146,7 @@ class FusionGroup:
         if producer is self.consumer.op or (model := on_tensors(producer)) is None:
             return
         candidate = self._candidates.setdefault(model.op, _Candidate(model))
-        del candidate.other_uses[user, position]
+        candidate.absorb((user, position))
         if read is not None:
             candidate.reads[read] = None
         if candidate.reads:
@@ -151,14 +173,14 @@ class FusionGroup:
             raise Refusal(op, "the producer has a reduction loop")
         self._options.check(model, "producer")
         _check_outputs(model)
-        loops, *others = {_producer_iteration(model, read) for read in candidate.reads}
+        loops, *others = {producer_iteration(model, read) for read in candidate.reads}
         if others:
             raise Refusal(op, "the producer is read at more than one index in each iteration")
         if self._options.no_recompute and not is_copy(model) and self._repeats(loops):
             raise Refusal(op, "the consumer reads each element of the producer more than once")
         self._check_other_uses(candidate, loops)
         first = len(model.inputs)
-        wanted = set(candidate.other_uses.values())
+        wanted = {result for _, result in candidate.other_uses()}
         kept = {first + result.index: result for result in op.results if result in wanted}
         operands = {
             position: self._compose(op, access, loops)
@@ -177,7 +199,7 @@ class FusionGroup:
 
     def _check_other_uses(self, candidate: _Candidate, loops: AffineMap) -> None:
         op = candidate.model.op
-        for user, _ in candidate.other_uses:
+        for (user, _), _ in candidate.other_uses():
             if not self._options.multi_use:
                 reason = "the producer has other uses, which takes the option 'multi-use'"
             elif len(loops.results) != loops.num_dims or not loops.is_projected_permutation():
@@ -232,7 +254,7 @@ def _check_outputs(model: Structured) -> None:
             raise Refusal(model.op, reason)
 
 
-def _producer_iteration(model: Structured, read: Access) -> AffineMap:
+def producer_iteration(model: Structured, read: Access) -> AffineMap:
     """From the indices of the reader to the iteration that wrote the element."""
     assert isinstance(read.value, OpResult)
     written = model.output_maps[read.value.index]

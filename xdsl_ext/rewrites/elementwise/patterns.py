@@ -14,6 +14,7 @@ from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.elementwise import bypass, constants, operands
 from xdsl_ext.rewrites.elementwise.access import is_consistent
 from xdsl_ext.rewrites.elementwise.expansion import plan_expansion
+from xdsl_ext.rewrites.elementwise.fan_out import group_of_users
 from xdsl_ext.rewrites.elementwise.fusion import fuse
 from xdsl_ext.rewrites.elementwise.group import FusionGroup, Options, is_copy, on_tensors
 from xdsl_ext.rewrites.elementwise.reshape_pairs import merge_reshapes
@@ -55,13 +56,10 @@ class FuseProducers(RewritePattern):
     options: Options
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        model = on_tensors(op)
-        if (
-            model
-            and self.options.admits(model)
-            and (group := FusionGroup(model, self.options)).members
-        ):
-            fuse(group, rewriter)
+        if (model := on_tensors(op)) and self.options.admits(model):
+            group = group_of_users(model, self.options) or FusionGroup(model, self.options)
+            if group.members:
+                fuse(group, rewriter)
 
 
 @dataclass(frozen=True)

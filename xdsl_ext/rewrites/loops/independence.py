@@ -1,6 +1,7 @@
 """In which iterations the accesses in loops may meet in memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 
 from xdsl.dialects import affine, memref, vector
 from xdsl.dialects.builtin import AffineMapAttr, VectorType
@@ -8,8 +9,8 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap
 from xdsl.utils.hints import isa
 
-from xdsl_ext.analysis.aliasing import conflicts
-from xdsl_ext.analysis.dominance import precedes
+from xdsl_ext.analysis.aliasing import conflicts, uses
+from xdsl_ext.analysis.dominance import between, is_smaller
 from xdsl_ext.analysis.effects import Effect
 from xdsl_ext.analysis.indices import Index, at_most, extents, read
 from xdsl_ext.analysis.indices.bounds import INDEX, Interval
@@ -25,17 +26,17 @@ _TRANSFERS = vector.TransferReadOp, vector.TransferWriteOp
 
 def check_independent(target: Loop, source: Loop, memory: MemoryAnalysis) -> None:
     """Refuse unless `target` can move to `source`, and they meet only in equal iterations."""
-    moved = memory.effects(target.op)
+    effects = cache(memory.effects)
 
     def dependences(ops: Iterable[Operation]) -> Iterator[tuple[Effect, Effect]]:
-        pairs = conflicts(moved, (effect for op in ops for effect in memory.effects(op)))
-        for a, b in pairs:
+        related = (op for op in ops if not _are_unrelated(target.op, op, effects, memory))
+        for a, b in (pair for op in related for pair in conflicts(effects(target.op), effects(op))):
             stays_in_view = not (_may_overrun(a) or _may_overrun(b))
             assume = memory.assume_disjoint if stays_in_view else memory.assume_distinct
             if not assume(a.target, b.target):
                 yield a, b
 
-    for _, crossed in dependences(_between(target.op, source.op)):
+    for _, crossed in dependences(between(target.op, source.op)):
         reason = "target cannot move past an op that may use the same memory"
         raise Refusal(target.op, reason).note(crossed.op, "the op in between")
     for a, b in dependences([source.op]):
@@ -44,12 +45,17 @@ def check_independent(target: Loop, source: Loop, memory: MemoryAnalysis) -> Non
             raise refusal.note(a.op, "this access").note(b.op, "may conflict with this one")
 
 
-def _between(a: Operation, b: Operation) -> Iterator[Operation]:
-    first, last = (a, b) if precedes(a, b) else (b, a)
-    op = first.next_op
-    while op is not None and op is not last:
-        yield op
-        op = op.next_op
+def _are_unrelated(
+    a: Operation, b: Operation, effects: Callable[[Operation], list[Effect]], memory: MemoryAnalysis
+) -> bool:
+    """Whether the smaller op touches only temporaries that the larger, which is not read, lacks."""
+    small, large = (a, b) if is_smaller(a, b) else (b, a)
+    return all(
+        buffer
+        and memory.is_temporary(buffer)
+        and not any(large.is_ancestor(use.operation) for use in uses(buffer))
+        for buffer in {effect.target for effect in effects(small)}
+    )
 
 
 def _is_loop_independent(

@@ -1,18 +1,19 @@
 """Running two loops with the same range as one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.dialects import scf
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.dialects.builtin import DenseArrayBase, i32
+from xdsl.ir import Block, Operation, OpResult, SSAValue, SSAValues
 from xdsl.pattern_rewriter import PatternRewriter
-from xdsl.rewriter import InsertPoint
+from xdsl.rewriter import InsertPoint, Rewriter
 
-from xdsl_ext.analysis.dominance import follows, is_visible, outside_uses, precedes
+from xdsl_ext.analysis.dominance import between, is_smaller, outside_uses, precedes
 from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.dialects.scf import ForallOp, InParallelOp
-from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.loops.independence import check_independent
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
@@ -25,43 +26,71 @@ class SiblingFusion:
     noalias: Collection[SSAValue]
 
     def apply(self, rewriter: PatternRewriter) -> Operation:
-        """The new loop stands where `source` did. Its results are those of `target` first."""
+        """The fused loop stands where `source` did. Its results are those of `target` first.
+
+        The larger loop takes in the smaller, so that a chain of fusions moves each op once.
+        """
         mark_noalias(self.noalias, rewriter)
-        loops = target, source = self.target, self.source
-        inits = [*target.inits, *source.inits]
-        body = Block(arg_types=[value.type for value in (*source.variables, *inits)])
-        if isinstance(op := source.op, ForallOp):
-            bounds = op.lower_bounds, op.upper_bounds, op.steps
-            fused = ForallOp(*bounds, inits, Region(body), op.mapping)
-        else:
-            fused = scf.ForOp(op.operands[0], op.operands[1], op.operands[2], inits, body)
-        builder = IndexBuilder.before(op, rewriter)
-        builder.insert(fused)
-        for variable, old in zip(body.args, source.variables):
+        target, source = self.target, self.source
+        small, large = (target, source) if is_smaller(target.op, source.op) else (source, target)
+        small_runs_first = precedes(small.op, large.op)
+        for variable, old in zip(large.variables, source.variables):
             variable.name_hint = old.name_hint
-        carried, ends = iter(Loop(fused).carried), [loop.terminator for loop in loops]
-        arguments = {
-            loop: [*Loop(fused).variables, *(next(carried) for _ in loop.carried)] for loop in loops
-        }
-        for loop in loops if precedes(target.op, op) else reversed(loops):
-            rewriter.inline_block(loop.body, InsertPoint.at_end(body), arguments[loop])
-        builder.at(InsertPoint.at_end(body)).insert(_joined(ends))
-        for end in ends:
-            rewriter.erase(end)
-        rewriter.replace(target.op, (), fused.results[: len(target.op.results)])
-        rewriter.replace(op, (), fused.results[len(inits) - len(op.results) :])
-        return fused
+        if large is target:
+            target.op.detach()
+            Rewriter.insert_op(target.op, InsertPoint.before(source.op))
+            target.op.location = source.op.location
+            if (bounds := _bounds(source)) != _bounds(target):
+                target.op.operands = [*bounds, *target.inits]
+            target.op.properties = dict(source.op.properties)
+        large.op.attributes = {}
+        variables, at = large.variables, 0 if small is target else len(large.op.results)
+        carried, results = _carry(large, at, small.inits)
+        end = small.terminator
+        point = (
+            InsertPoint.at_start(large.body)
+            if small_runs_first
+            else InsertPoint.before(large.terminator)
+        )
+        rewriter.inline_block(small.body, point, [*variables, *carried])
+        _join(large.terminator, at, end)
+        rewriter.erase(end)
+        rewriter.replace(small.op, (), results)
+        rewriter.notify_op_modified(large.op)
+        return large.op
 
 
-def _joined(terminators: list[Operation]) -> Operation:
-    if not isinstance(terminators[0], InParallelOp):
-        return scf.YieldOp(*(value for op in terminators for value in op.operands))
-    inserts = [
-        insert for op in terminators if isinstance(op, InParallelOp) for insert in op.inserts
+def _bounds(loop: Loop) -> list[SSAValue]:
+    return list(loop.op.operands[: loop.first_init])
+
+
+def _carry(loop: Loop, at: int, inits: Sequence[SSAValue]) -> tuple[list[SSAValue], list[OpResult]]:
+    """Let a loop carry more values, from position `at`. Returns their arguments and results."""
+    op, first, operands = loop.op, loop.first_init + at, tuple(loop.op.operands)
+    start = len(loop.variables) + at
+    arguments: list[SSAValue] = [
+        loop.body.insert_arg(x.type, start + n) for n, x in enumerate(inits)
     ]
-    for insert in inserts:
-        insert.detach()
-    return InParallelOp(inserts)
+    results = [OpResult(init.type, op, at + n) for n, init in enumerate(inits)]
+    for later in op.results[at:]:
+        later.index += len(inits)
+    op.results = SSAValues((*op.results[:at], *results, *op.results[at:]))
+    op.operands = [*operands[:first], *inits, *operands[first:]]
+    if isinstance(sizes := op.properties.get("operandSegmentSizes"), DenseArrayBase):
+        counts = [*sizes.get_values()[:-1], len(op.results)]
+        op.properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, counts)
+    return arguments, results
+
+
+def _join(terminator: Operation, at: int, other: Operation) -> None:
+    """Let a terminator do the work of another too: first, or else last."""
+    if isinstance(terminator, InParallelOp) and isinstance(other, InParallelOp):
+        block = terminator.region.block
+        point = InsertPoint.at_end(block) if at else InsertPoint.at_start(block)
+        Rewriter.inline_block(other.region.block, point)
+    else:
+        yielded = tuple(terminator.operands)
+        terminator.operands = [*yielded[:at], *other.operands, *yielded[at:]]
 
 
 def plan_sibling_fusion(target: Operation, source: Operation) -> SiblingFusion:
@@ -87,13 +116,16 @@ def _shape(loop: Loop) -> object:
 
 def _check_values(target: Operation, source: Operation) -> None:
     if precedes(target, source):
-        for user in (use.operation for result in target.results for use in result.uses):
-            if target.parent and target.parent.is_ancestor(user) and not follows(user, source):
+        block, too_early = cast(Block, target.parent), {*between(target, source), source}
+        users = dict.fromkeys(use.operation for result in target.results for use in result.uses)
+        for user in users:
+            if block.find_ancestor_op_in_block(user) in too_early:
                 reason = "user of results of target should be properly dominated by source"
                 raise Refusal(target, reason).note(user, "the user")
         return
+    too_late = {source, *between(source, target)}
     for user, value in outside_uses(target):
-        if value.owner.parent is target.parent and not is_visible(value, source):
+        if value.owner in too_late:
             what = "operands" if user is target else "values used inside regions"
             reason = f"{what} of target should be properly dominated by source"
             raise Refusal(user, reason).note(value, "defined here")
