@@ -17,7 +17,7 @@ PREDICATES = {"pdl_match", "with_pdl_patterns"}
 OPS = [
     op
     for op in ops_by_name().values()
-    if op.__module__.startswith("xdsl_ext.") and not op.__module__.endswith(".testing")
+    if op.__module__.startswith("xdsl_ext.") and not op.name.startswith("transform.test")
 ]
 
 

@@ -50,6 +50,7 @@ FAMILIES = (
     "passes",
     "pdl",
     "structured",
+    "consumers",
     "multisize",
     "packing",
     "padding",

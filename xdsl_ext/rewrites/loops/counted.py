@@ -10,6 +10,7 @@ from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.indices import Index, Range, maximum, may_wrap, minimum, read, wrapped
 from xdsl_ext.analysis.loops import Loop
+from xdsl_ext.dialects.scf import ForallOp
 from xdsl_ext.rewrites.indices import IndexBuilder
 
 
@@ -104,6 +105,23 @@ def empty_like(
         regions=[Region(body)],
     )
     new.location = end.location = op.location
+    return Loop(new)
+
+
+def carry_more(loop: Loop, inits: Sequence[SSAValue], rewriter: PatternRewriter) -> Loop:
+    """Rebuild an `scf.for` or an `scf.forall` with more results, which it leaves as they start."""
+    op, body, all_inits = loop.op, loop.body, [*loop.inits, *inits]
+    added = [rewriter.insert_block_argument(body, len(body.args), init.type) for init in inits]
+    if isinstance(op, ForallOp):
+        region = rewriter.move_region_contents_to_new_regions(op.body)
+        new = ForallOp(op.lower_bounds, op.upper_bounds, op.steps, all_inits, region, op.mapping)
+    else:
+        assert isinstance(op, scf.ForOp)
+        loop.terminator.operands = [*loop.terminator.operands, *added]
+        region = rewriter.move_region_contents_to_new_regions(op.body)
+        new = scf.ForOp(op.lb, op.ub, op.step, all_inits, region)
+    new.attributes, new.location = dict(op.attributes), op.location
+    rewriter.replace(op, new, new.results[: len(op.results)])
     return Loop(new)
 
 

@@ -22,6 +22,7 @@ from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf import ForallOp
 from xdsl_ext.dialects.tensor import ParallelInsertSliceOp
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.loops.counted import carry_more
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.tiling.carried import carried_from
 from xdsl_ext.rewrites.tiling.partition import covers, is_disjoint
@@ -247,13 +248,10 @@ def _add_output(
     loop: ForallOp, init: SSAValue, part: tensor.ExtractSliceOp, rewriter: PatternRewriter
 ) -> ForallOp:
     """Rebuild a loop with one more result, which gathers the slice `part` of every iteration."""
-    builder = IndexBuilder.before(loop, rewriter)
-    argument = rewriter.insert_block_argument(loop.body.block, len(loop.body.block.args), init.type)
-    inserts = builder.at(InsertPoint.at_end(loop.terminator.region.block))
-    inserts.insert(ParallelInsertSliceOp(part.result, argument, Slice.of(part)))
-    body = rewriter.move_region_contents_to_new_regions(loop.body)
-    bounds = loop.lower_bounds, loop.upper_bounds, loop.steps
-    wider = ForallOp(*bounds, [*loop.outputs, init], body, loop.mapping)
-    wider.attributes, wider.location = dict(loop.attributes), loop.location
-    rewriter.replace(loop, wider, wider.results[:-1])
+    wider = carry_more(Loop(loop), [init], rewriter).op
+    assert isinstance(wider, ForallOp)
+    inserts = IndexBuilder(
+        rewriter, InsertPoint.at_end(wider.terminator.region.block), loop.location
+    )
+    inserts.insert(ParallelInsertSliceOp(part.result, wider.output_arguments[-1], Slice.of(part)))
     return wider

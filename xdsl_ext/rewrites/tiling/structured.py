@@ -94,6 +94,11 @@ class TileableStructured(Tileable):
         loops = (index.position if isinstance(index, AffineDimExpr) else None for index in indices)
         return [None if loop in fixed else loop for loop in loops]
 
+    def loops_along(self, operand: int) -> Sequence[int | None]:
+        if not (map := self.model.maps[operand]).is_projected_permutation():
+            return super().loops_along(operand)
+        return [index.position for index in map.results if isinstance(index, AffineDimExpr)]
+
     def build(
         self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
     ) -> Operation:

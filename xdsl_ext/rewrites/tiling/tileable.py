@@ -93,6 +93,10 @@ class Tileable(ABC):
         """For each axis of a result, the loop to tile so as to compute just a part of that axis."""
         return [None if loop in self.indivisible else loop for loop in range(len(self.extents))]
 
+    def loops_along(self, operand: int) -> Sequence[int | None]:
+        """For each axis of an operand, the loop whose tiles read just their own span of it."""
+        return [None] * len(shape_of(self.op.operands[operand]))
+
     def result_extents(self, result: int) -> Sequence[Index]:
         return extents(self.op.results[result])
 

@@ -75,6 +75,9 @@ class TileableSoftmax(Tileable):
     def indivisible(self) -> Sequence[int]:
         return [self.dimension]
 
+    def loops_along(self, operand: int) -> Sequence[int | None]:
+        return self.loops_of(0)
+
     def check(self, order: TileOrder, memory: MemoryAnalysis) -> None:
         super().check(order, memory)
         if not (order.sizes and is_buffer(self.output)):

@@ -12,6 +12,7 @@ from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.transform import (
     bufferization,
     cleanup,
+    consumers,
     debug,
     handles,
     isolation,
@@ -100,6 +101,7 @@ class Schedule(Core):
     # Structured ops.
     continuous_tile_sizes = several(multisize.ContinuousTileSizesOp)
     fuse = several(structured.FuseOp)
+    fuse_consumer = several(consumers.FuseConsumerOp)
     fuse_into_containing_op = several(structured.FuseIntoContainingOp)
     generalize = one(structured.GeneralizeOp)
     interchange = one(structured.InterchangeOp)
