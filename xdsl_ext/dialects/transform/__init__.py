@@ -58,6 +58,7 @@ FAMILIES = (
     "loop",
     "vectorization",
     "vector_patterns",
+    "folding_patterns",
     "bufferization",
     "testing",
 )

@@ -31,6 +31,16 @@ class FoldSlicesIntoTransfersOp(PatternsOp):
 
 
 @transform_op
+class PadVectorizationOp(PatternsOp):
+    """A read of a tensor that is padded at the high end takes over the padding.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.linalg.pad_vectorization"
+
+
+@transform_op
 class TransferPermutationOp(PatternsOp):
     """Each transfer moves a box of the last dimensions, which other ops transpose and broadcast.
 

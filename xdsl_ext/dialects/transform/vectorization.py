@@ -56,7 +56,7 @@ class VectorSizes(ScalableDynamicIndexList):
 
 @transform_op
 class VectorizeOp(TransformOp):
-    """Replaces each structured op by vector ops over its whole iteration domain.
+    """Replaces each structured op, pad, pack, unpack or inserted slice by vector ops.
 
     A sum of products becomes a `vector.contract`, with or without `create_named_contraction`. A
     `tensor.extract` with several indices in the body needs `vectorize_nd_extract`.
@@ -66,7 +66,7 @@ class VectorizeOp(TransformOp):
     be full, with or without `assume_dynamic_dims_match_vec_sizes`.
 
     Consumes `target`, and returns nothing. Fails silenceably, with no target changed, if one is not
-    a structured op, if it is dynamic and there are no `vector_sizes`, if a size is less than a
+    such an op, if it is dynamic and there are no `vector_sizes`, if a size is less than a
     static extent, or if its iterations could not run at once.
     """
 
@@ -114,9 +114,11 @@ class VectorizeChildrenOp(TransformOp):
     """Inside each op, vectorises the structured ops that can be, and simplifies the transfers.
 
     It leaves the ops that `vectorize` would refuse, a named op that slides a window along several
-    dimensions, and a `linalg.generic` that slides a window or takes strides. `vectorize_padding`
-    folds a `tensor.pad` into the reads of it, and `fold_type_extensions_into_contract` an extension
-    of both factors into their contraction. `flatten_1d_depthwise_conv` has no effect.
+    dimensions, and a `linalg.generic` that slides a window or takes over 32 transfers of an
+    operand. It takes a pack or an unpack of up to 4,096 elements, and with `vectorize_padding` such
+    a `tensor.pad`; a larger one is folded into the reads of it. With
+    `fold_type_extensions_into_contract`, a contraction absorbs an extension of both its factors.
+    `flatten_1d_depthwise_conv` has no effect.
 
     Consumes `target`, and returns the same ops. Fails definitely if one is not isolated from above.
     """

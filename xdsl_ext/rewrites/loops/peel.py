@@ -6,7 +6,7 @@ from xdsl.dialects import affine
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.analysis.indices import Index, Range, may_wrap, minimum
+from xdsl_ext.analysis.indices import Index, Range, at_most, may_wrap, minimum
 from xdsl_ext.analysis.indices.algebra import Node, combine
 from xdsl_ext.analysis.indices.bounds import INDEX
 from xdsl_ext.analysis.indices.reading import results_of
@@ -78,12 +78,25 @@ def _is_even(range: Range) -> bool:
 
 
 def _simplify_tile_sizes(loop: Loop, rewriter: PatternRewriter, full: bool) -> None:
-    """Decide each `min(step, upper - i)` in a loop whose steps will all be full, or all not."""
+    """Decide each `min(step, upper - i)` in a loop whose steps will all be full, or all not.
+
+    The upper bound may be a minimum itself, and its operands may be spread over the size.
+    """
     (whole,) = loop.ranges
-    step, left = whole.step, whole.upper - Index.of(loop.variables[0])
+    variable = loop.variables[0]
+    step, left = whole.step, whole.upper - Index.of(variable)
     for op in [op for op in loop.body.walk() if isinstance(op, affine.MinOp)]:
-        choices = results_of(op.map.data, op.operands)
-        if step in choices and left in choices:
-            rest = [choice for choice in choices if choice != (left if full else step)]
-            size = IndexBuilder.before(op, rewriter).value(combine("min", *rest))
-            rewriter.replace(op, (), [size])
+        results = results_of(op.map.data, op.operands)
+        choices = [choice for result in results for choice in result.choices("min")]
+        moving = [choice for choice in choices if variable in choice.terms]
+        if full and any(at_most(choice, step) for choice in choices if choice not in moving):
+            losers = [choice for choice in moving if at_most(left, choice)]
+        elif not full and moving and at_most(combine("min", *moving), left):
+            losers = [
+                choice for choice in choices if choice not in moving and at_most(step, choice)
+            ]
+        else:
+            continue
+        if losers:
+            size = combine("min", *(choice for choice in choices if choice not in losers))
+            rewriter.replace(op, (), [IndexBuilder.before(op, rewriter).value(size)])

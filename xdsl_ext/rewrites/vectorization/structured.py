@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from xdsl.dialects.builtin import NoneAttr, ShapedType, TensorType, VectorType
-from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.ir.affine import AffineDimExpr
-from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.effects import is_speculatable
 from xdsl_ext.analysis.indices import Index, evaluate, extent
@@ -55,6 +53,10 @@ class Vectorization:
     reductions: Sequence[_Reduction | None]
     """That of each output, if it has one."""
     noalias: Collection[SSAValue]
+
+    @property
+    def accesses(self) -> list[Access]:
+        return [*filter(None, _accesses(self.model, self.model.operands, self.domain))]
 
     def apply(self, rewriter: PatternRewriter) -> None:
         mark_noalias(self.noalias, rewriter)
@@ -224,27 +226,3 @@ def _plan_update(
         )
         raise Refusal(model.op, reason)
     return None
-
-
-@dataclass(frozen=True)
-class Vectorize(RewritePattern):
-    """Leaves the ops that must be refused, and most of those whose transfers must be unrolled.
-
-    As in MLIR, a schedule may count on that to leave a whole convolution for later. A named op may
-    be unrolled along one dimension of each operand.
-    """
-
-    nd_extract: bool = False
-    contractions: bool = True
-
-    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if (model := Structured.of(op)) is None or None in model.static_extents:
-            return
-        with suppress(Refusal):
-            plan = plan_vectorization(
-                op, nd_extract=self.nd_extract, contractions=self.contractions
-            )
-            accesses = _accesses(model, model.operands, plan.domain)
-            limit = 0 if isinstance(op, GenericOp) else 1
-            if all(access.unrolled_dims <= limit for access in accesses if access):
-                plan.apply(rewriter)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects import func, tensor, vector
+from xdsl.dialects import func, vector
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import RewritePattern
 from xdsl.traits import IsolatedFromAbove
 
 from xdsl_ext.analysis.indices import read
-from xdsl_ext.diagnostics import error, name_of, op_error
+from xdsl_ext.diagnostics import error, op_error
 from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.transform import vector_patterns as sets
@@ -21,15 +21,21 @@ from xdsl_ext.rewrites.canonicalization.vector import SHAPING
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.vectorization import contraction, lowering, transfers
+from xdsl_ext.rewrites.vectorization.children import Vectorize
 from xdsl_ext.rewrites.vectorization.contraction_lowering import (
     by_dot_products,
     by_outer_products,
     in_parallel,
     lower_contraction,
 )
+from xdsl_ext.rewrites.vectorization.copies import (
+    CopyOp,
+    CopyVectorization,
+    plan_copy_vectorization,
+)
 from xdsl_ext.rewrites.vectorization.hoisting import plan_subset_hoisting, plan_transfer_hoisting
 from xdsl_ext.rewrites.vectorization.masks import unmasking
-from xdsl_ext.rewrites.vectorization.structured import Vectorization, Vectorize, plan_vectorization
+from xdsl_ext.rewrites.vectorization.structured import Vectorization, plan_vectorization
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.registry import Results, pattern_set, rule, rule_per_target, targets_of
 from xdsl_ext.schedule.sizes import shared_sizes
@@ -38,12 +44,14 @@ from xdsl_ext.schedule.state import State
 _FAILED = "Attempted to vectorize, but failed: "
 
 
-def _plan(op: ops.VectorizeOp, target: Operation, sizes: Sequence[int]) -> Vectorization:
-    if Structured.of(target) is None:
-        if isinstance(target, tensor.PadOp | tensor.InsertSliceOp):
-            raise DefiniteFailure(error(op, f"vectorizing '{name_of(target)}' is not supported"))
-        raise SilenceableFailure(error(target, "Unsupported Op, cannot vectorize"))
+def _plan(
+    op: ops.VectorizeOp, target: Operation, sizes: Sequence[int]
+) -> Vectorization | CopyVectorization:
     try:
+        if isinstance(target, CopyOp):
+            return plan_copy_vectorization(target, sizes)
+        if Structured.of(target) is None:
+            raise SilenceableFailure(error(target, "Unsupported Op, cannot vectorize"))
         return plan_vectorization(target, sizes, nd_extract=op.vectorize_nd_extract is not None)
     except Refusal as refusal:
         # MLIR reports these at the payload.
@@ -72,7 +80,9 @@ def vectorize_children(op: ops.VectorizeChildrenOp, target: Operation, state: St
         raise DefiniteFailure(found.note(target, "non-isolated target"))
     contractions = op.disable_multi_reduction_to_contract_patterns is None
     wanted = {
-        Vectorize(op.vectorize_nd_extract is not None, contractions): True,
+        Vectorize(
+            op.vectorize_nd_extract is not None, contractions, op.vectorize_padding is not None
+        ): True,
         SHAPING: True,
         TRANSFERS: True,
         transfers.FOLD_SLICES: True,
@@ -108,6 +118,7 @@ _BY_DOT_PRODUCTS = lower_contraction(by_dot_products)
 _SETS: dict[type[PatternsOp], RewritePattern | dict[str, RewritePattern]] = {
     sets.FoldExtensionsOp: contraction.FOLD_EXTENSIONS,
     sets.FoldSlicesIntoTransfersOp: transfers.FOLD_SLICES,
+    sets.PadVectorizationOp: transfers.FOLD_PADDING,
     sets.LowerBroadcastOp: lowering.LOWER_BROADCAST,
     sets.LowerContractionOp: {
         "dot": _BY_DOT_PRODUCTS,
