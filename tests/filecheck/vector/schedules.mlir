@@ -92,7 +92,7 @@ func.func @sum_of_products(%a: vector<2x3xf32>, %b: vector<3x4xf32>, %c: vector<
   return %r : vector<2x4xf32>
 }
 // CHECK-LABEL: @padded
-// CHECK:         vector.transfer_read %t[%c0, %c0], %x {in_bounds = [true, false]} : tensor<2x?xf32>, vector<2x4xf32>
+// CHECK:         vector.transfer_read %t[%c0, %c0], %x, %{{.*}} {in_bounds = [true, true]} : tensor<2x?xf32>, vector<2x4xf32>
 func.func @padded(%t: tensor<2x?xf32>, %n: index, %x: f32, %e: tensor<2x4xf32>) -> tensor<2x4xf32> {
   %p = tensor.pad %t low[0, 0] high[0, %n] {
   ^bb0(%i: index, %j: index):

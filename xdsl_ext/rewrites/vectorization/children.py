@@ -36,6 +36,7 @@ class Vectorize(RewritePattern):
     padding: bool = False
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        copies = (PackOp, UnpackOp, tensor.PadOp) if self.padding else (PackOp, UnpackOp)
         with suppress(Refusal):
             if (model := Structured.of(op)) and None not in model.static_extents:
                 plan = plan_vectorization(
@@ -43,9 +44,7 @@ class Vectorize(RewritePattern):
                 )
                 if all(_is_ready(op, access) for access in plan.accesses):
                     plan.apply(rewriter)
-            elif (isinstance(op, PackOp | UnpackOp) and _is_small(op)) or (
-                isinstance(op, tensor.PadOp) and self.padding and _is_small(op)
-            ):
+            elif isinstance(op, copies) and _is_small(op):
                 plan_copy_vectorization(op).apply(rewriter)
 
 
