@@ -5,7 +5,9 @@ import re
 import pytest
 
 import xdsl_ext
+from tests.helpers import assert_keeps_values
 from tests.pytest.tiling.schedules import schedule, spelled_out
+from tests.pytest.transform.test_docs import block
 from xdsl_ext import DiagnosticError, Refused, Schedule
 from xdsl_ext.diagnostics import handled_by
 
@@ -83,6 +85,12 @@ def test_what_is_captured(s):
     with pytest.raises(Refused, match="expected a Linalg op"):
         s.match_structured(s.root)
     xdsl_ext.run_passes(xdsl_ext.parse(PAYLOAD + s.script()), "transform-interpreter")
+
+
+def test_the_example_in_the_manual():
+    example = block("matchers.md", "mlir")
+    module = assert_keeps_values(PAYLOAD + example, "transform-interpreter")
+    assert str(module.ops.first).count("scf.forall (") == 1
 
 
 def run(steps):
