@@ -10,8 +10,9 @@ from xdsl.rewriter import InsertPoint
 from xdsl_ext.diagnostics import emit
 from xdsl_ext.driver.pipeline import Pass
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
+from xdsl_ext.rewrites.elementwise.bypass import resolve_dim
 from xdsl_ext.rewrites.elementwise.group import Options
-from xdsl_ext.rewrites.elementwise.patterns import all_patterns, explain, fusion_patterns
+from xdsl_ext.rewrites.elementwise.patterns import Simplify, all_patterns, explain, fusion_patterns
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,9 @@ class LinalgFuseElementwiseOps(Pass):
     def run(self, ctx: Context, module: ModuleOp) -> None:
         options = Options(self.fuse_named, self.multi_use, self.no_recompute)
         rewriter = PatternRewriter(InsertPoint.at_end(module.body.block))
+        if any(op.name == "tensor.dim" for op in module.walk()):
+            # Bottom-up, each size along a chain would hand all its users on to the one before.
+            apply_greedily(module, [Simplify(resolve_dim)], rewriter)
         # Neighbours are fused first, because a reshape that moves may come between them.
         for patterns in (fusion_patterns(options), all_patterns(options)):
             apply_greedily(module, patterns, rewriter, bottom_up=True)

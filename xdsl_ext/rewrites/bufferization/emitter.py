@@ -53,11 +53,14 @@ class Emitter(MemRefBuilder):
             for unreachable in set(region.blocks).difference(blocks):
                 region.detach_block(unreachable).drop_all_references()
         self._rule.rewrite(self)
-        for old, new in reversed(self._replacements):  # A new value may be an earlier old one.
+        for old, new in reversed(self._replacements):
             new.name_hint = new.name_hint or old.name_hint
-            old.replace_all_uses_with(new)
             self.ownership.add_alias(new, old)
             self.ownership.add_alias(old, new)
+        final: dict[SSAValue, SSAValue] = {}
+        for old, new in self._replacements:  # A new value may be an earlier old one.
+            final[old] = final.get(new, new)
+            old.replace_all_uses_with(final[old])
         for op in reversed(self._old_ops):
             Rewriter.erase_op(op)
         for argument in self._old_arguments:

@@ -5,6 +5,7 @@ from functools import cache
 from itertools import combinations, pairwise, product
 
 import numpy as np
+from xdsl.dialects import memref
 from xdsl.ir import Operation, SSAValue
 
 from xdsl_ext.calling.arrays import Array
@@ -208,7 +209,13 @@ def _stage_disjoint(body: Body, stager: Stager) -> Callable[[Frame], bool]:
     """Whether the memrefs that the loop writes share no memory, as its test takes for granted."""
     buffers = [array for array in body.accesses if is_memref(array)]
     written = [stager.slot(buffer) for buffer in buffers if buffer in body.written]
-    pairs = [(a, b) for a, b in combinations(map(stager.slot, buffers), 2) if {a, b} & {*written}]
+    fresh = {each for each in buffers if isinstance(each.owner, memref.AllocOp | memref.AllocaOp)}
+    others = [buffer for buffer in buffers if buffer not in fresh]
+    pairs = [
+        (stager.slot(a), stager.slot(b))
+        for a, b in (*combinations(others, 2), *product(others, fresh))
+        if a in body.written or b in body.written
+    ]
     return lambda frame: (
         not (
             any(overlaps_itself(frame[slot]) for slot in written)
