@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from xdsl_ext.equivalence.checker import check
     from xdsl_ext.equivalence.report import Verdict
     from xdsl_ext.execution.interpreter import NumPyFunctions
+    from xdsl_ext.jitting import jit
     from xdsl_ext.schedule.eager import Handle, Refused, Schedule
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "Verdict",
     "check",
     "function",
+    "jit",
     "parse",
     "run_passes",
 ]
@@ -39,6 +41,7 @@ _HOMES = {
     "Verdict": "equivalence.report",
     "check": "equivalence.checker",
     "function": "engines",
+    "jit": "jitting",
     "parse": "driver.reading",
     "run_passes": "driver.pipeline",
 }

@@ -33,6 +33,11 @@ def test_python_example(tmp_path):
     subprocess.run(["python", "-c", blocks("python.md", "python")[0]], cwd=tmp_path, check=True)
 
 
+def test_schedule_example():
+    example = blocks("python-schedules.md", "python")[0]
+    subprocess.run(["python", "-c", example], cwd=ROOT / "docs/examples", check=True)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text()):

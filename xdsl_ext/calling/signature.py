@@ -56,20 +56,28 @@ def _folds_over(type: Attribute) -> bool:
     return overlaps_itself(restrided(np.empty(1, np.uint8), shape, strides))
 
 
+def _written(function: FuncOp) -> list[int]:
+    """The positions of the memrefs that a call may write."""
+    types = enumerate(function.function_type.inputs)
+    buffers = (n for n, type in types if isinstance(type, MEMREFS))
+    return [n for n in buffers if function.is_declaration or may_be_written(function.args[n])]
+
+
 class DistinctArguments:
     """What `llvm.noalias` promises: of memrefs that overlap a marked one, none is written."""
 
-    def __init__(self, function: FuncOp, marked: Set[int]):
+    def __init__(self, function: FuncOp, marked: Set[int], written: Set[int]):
         buffers = [arg for arg in function.args if isinstance(arg.type, MEMREFS)]
-        written = {arg.index for arg in buffers if may_be_written(arg)}
         pairs = combinations([arg.index for arg in buffers], 2)
         self.pairs = [pair for pair in pairs if marked & {*pair} and written & {*pair}]
         self.singles = [n for n in marked & written if not _folds_over(function.args[n].type)]
 
     @classmethod
-    def of(cls, function: FuncOp) -> Self | None:
+    def of(cls, function: FuncOp, written: Sequence[int] | None = None) -> Self | None:
         marked = {n for n, marks in enumerate(function.arg_attrs or ()) if NOALIAS in marks.data}
-        return cls(function, marked) if marked and not function.is_declaration else None
+        if not marked or function.is_declaration:
+            return None
+        return cls(function, marked, {*(_written(function) if written is None else written)})
 
     def check(self, values: Sequence[Any]) -> None:
         for n, m in self.pairs:
@@ -94,8 +102,11 @@ class Signature:
     write, so it gets the layout of a type only where the program can see it.
     """
 
-    def __init__(self, function: FuncOp, *, views: bool = False):
-        self._function, self._views = function, views
+    def __init__(
+        self, function: FuncOp, *, views: bool = False, written: Sequence[int] | None = None
+    ):
+        """`written` is for a function whose ops are gone."""
+        self.function, self._views = function, views
         self._types = types = function.function_type.inputs.data
         try:
             self._converters = [converter(type, f"argument {n}") for n, type in enumerate(types)]
@@ -105,14 +116,14 @@ class Signature:
         shaped = [n for n, type in enumerate(types) if isinstance(type, SHAPED)]
         self._tensors = [n for n in shaped if n not in self._buffers]
         body = () if function.is_declaration else function.args
-        self.written = [n for n in self._buffers if not body or may_be_written(body[n])]
+        self.written = _written(function) if written is None else written
         """The positions of the memrefs that a call may write."""
         self._layouts = {
             n: strided_layout(types[n])
             for n in shaped
             if not views or (body and n in self._buffers and is_layout_seen(body[n]))
         }
-        self._distinct = DistinctArguments.of(function)
+        self._distinct = DistinctArguments.of(function, self.written)
 
     def bind(self, given: Sequence[Any]) -> tuple[list[Any], Copies]:
         """A NumPy scalar or array for each argument, and what to `write_back` after the call."""
@@ -131,7 +142,7 @@ class Signature:
                 self._distinct.check(values)
             return values, self._move(moved, values) if moved else []
         except (Fault, MemoryError) as fault:
-            raise located(self._function, fault) from None
+            raise located(self.function, fault) from None
 
     def _is_in_place(self, n: int, array: Array) -> bool:
         layout = self._layouts[n]

@@ -110,6 +110,31 @@ def _schedule(argv: Sequence[str]) -> Namespace:
     return parser.parse_args(argv)
 
 
+def _tune(argv: Sequence[str]) -> Namespace:
+    parser = _parser(
+        "tune",
+        "Measure the alternatives to the automatic schedule, and write the fastest that keeps "
+        "the values. Ctrl-C ends the search early.",
+    )
+    parser.add_argument("-o", "--output-file", metavar="OUT.mlir")
+    _add_python_schedule(parser, "try the choices of this schedule instead")
+    parser.add_argument(
+        "--budget", metavar="S", type=_amount, default=60.0, help="in seconds (default: 60)"
+    )
+    parser.add_argument(
+        "--time-limit",
+        metavar="S",
+        type=_amount,
+        help="for each candidate (default: 5 times what the automatic one takes, and at least 10)",
+    )
+    parser.add_argument(
+        "--storage", metavar="URL", help="a database to resume or share, such as sqlite:///tune.db"
+    )
+    _add_inputs(parser)
+    _add_native(parser)
+    return parser.parse_args(argv)
+
+
 def _explain(argv: Sequence[str]) -> Namespace:
     parser = _parser(
         "explain",
@@ -142,6 +167,7 @@ COMMANDS = {
     ),
     "bench": Command("time a function as written and after each schedule", _bench),
     "schedule": Command("print the automatic schedule", _schedule),
+    "tune": Command("search for a faster schedule by measuring", _tune),
     "explain": Command("write a page that shows what each step of a schedule does", _explain),
     "compile": Command("write an object file and a header for a C program", _compile),
 }
@@ -182,6 +208,10 @@ def _add_inputs(parser: ArgumentParser) -> None:
 
 def _add_engine(parser: ArgumentParser, default: str) -> None:
     parser.add_argument("--engine", choices=_ENGINES, default=default, help=f"default: {default}")
+    _add_native(parser)
+
+
+def _add_native(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--threads", metavar="N", type=_natural, help="for the native engine (default: all cores)"
     )

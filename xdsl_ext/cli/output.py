@@ -28,6 +28,15 @@ def refuse_overwriting_inputs(path: str | None, inputs: Iterable[str | None]) ->
                 raise _cannot_write(path, "it is an input of this command")
 
 
+def refuse_unwritable(path: str) -> None:
+    """For a command that would otherwise learn it after long work."""
+    target = Path(path).resolve()
+    if target.is_dir() or not target.parent.is_dir():
+        raise _cannot_write(path, os.strerror(errno.EISDIR if target.is_dir() else errno.ENOENT))
+    if not os.access(target if target.exists() else target.parent, os.W_OK):
+        raise _cannot_write(path, os.strerror(errno.EACCES))
+
+
 def write_file(path: str, data: bytes) -> None:
     try:
         if os.path.exists(path) and not os.path.isfile(path):

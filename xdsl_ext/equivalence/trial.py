@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
@@ -148,27 +149,34 @@ def _first_other_event(before: Observation, after: Observation) -> str | None:
     return None
 
 
-def disagreement(
-    entry: Entry,
-    arguments: Sequence[Any],
-    expected: Mapping[str, Array],
-    actual: Mapping[str, Array],
-) -> str | None:
-    """How two sets of outputs of `entry`, from any engine, differ by more than rounding, if so."""
-    if gone := expected.keys() - actual.keys():
-        return f"{min(gone)} is gone"
-    pairs = {label: (np.asarray(a), np.asarray(actual[label])) for label, a in expected.items()}
-    if all(a.shape == b.shape and a.tobytes() == b.tobytes() for a, b in pairs.values()):
-        return None
-    module, meter, case = entry.module.clone(), Meter(), Case(arguments)
-    number_elided(module)
-    entry = functions(module)[entry.op.sym_name.data]
-    options = Options(stand_ins=True, spend=meter.spend)
-    try:
-        with meter.limited(NUMPY_LIMIT):
-            baseline = Baseline(Version(entry, options), case, Tolerance())
-    except (ExecutionError, OutOfWork):
-        baseline = Baseline(NativeVersion(entry, options), case, Tolerance())
-    with np.errstate(all="ignore"):
-        outcomes = {label: baseline.outcome(label, *pair) for label, pair in pairs.items()}
-    return Comparison(outcomes).difference
+class Expectation:
+    """Compares the outputs of a function, from any engine, up to rounding."""
+
+    def __init__(self, entry: Entry, arguments: Sequence[Any]) -> None:
+        self._entry, self._case = entry, Case(arguments)
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        module, meter = self._entry.module.clone(), Meter()
+        number_elided(module)
+        entry = functions(module)[self._entry.op.sym_name.data]
+        options = Options(stand_ins=True, spend=meter.spend)
+        try:
+            with meter.limited(NUMPY_LIMIT):
+                return Baseline(Version(entry, options), self._case, Tolerance())
+        except (ExecutionError, OutOfWork):
+            return Baseline(NativeVersion(entry, options), self._case, Tolerance())
+
+    def disagreement(
+        self, actual: Mapping[str, Array], expected: Mapping[str, Array] | None = None
+    ) -> str | None:
+        """How the outputs differ from others, or else from those of the function as written."""
+        expected = self._baseline.seen.outputs if expected is None else expected
+        if gone := expected.keys() - actual.keys():
+            return f"{min(gone)} is gone"
+        pairs = {label: (np.asarray(a), np.asarray(actual[label])) for label, a in expected.items()}
+        if all(a.shape == b.shape and a.tobytes() == b.tobytes() for a, b in pairs.values()):
+            return None
+        with np.errstate(all="ignore"):
+            outcomes = {key: self._baseline.outcome(key, *pair) for key, pair in pairs.items()}
+        return Comparison(outcomes).difference

@@ -4,21 +4,22 @@ import ctypes
 import struct
 from array import array
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.dtypes import MEMREFS
-from xdsl_ext.calling.errors import Fault, Unsupported, UnsupportedError
+from xdsl_ext.calling.errors import Fault, Unsupported, UnsupportedError, located
 from xdsl_ext.calling.externals import call_external, printed, runner_library, undefined
 from xdsl_ext.calling.layouts import has_layout, strided_layout, with_layout
 from xdsl_ext.calling.signature import Copies, Signature, entry_function, write_back
 from xdsl_ext.native import jit
 from xdsl_ext.native.builder import WORD
 from xdsl_ext.native.emitter import Arguments, Program, emit_program
+from xdsl_ext.native.emitter.core import Check
 from xdsl_ext.native.frames import address_of, offsets, packer, unpacker
 from xdsl_ext.native.lowering import Lowered
 from xdsl_ext.native.python_interface import ENTRY, PythonInterface, Request
@@ -32,18 +33,41 @@ _restore_exception = ctypes.PYFUNCTYPE(None, *[ctypes.c_void_p] * 3)(
 )
 
 
-class _Code:
-    """The machine code of a function, with its frame and what its failures and requests mean."""
+class Binary(NamedTuple):
+    """The object code of a function, with its frame and what its failures and requests mean."""
 
-    def __init__(self, lowered: Lowered, is_threaded: bool, arguments: Arguments) -> None:
+    code: bytes
+    type: FunctionType
+    has_any_strides: bool
+    checks: Sequence[Check]
+    """Their ops are those of the program as written."""
+    requests: Sequence[Request]
+    imports: Mapping[str, Array]
+
+    @classmethod
+    def of(cls, lowered: Lowered, is_threaded: bool, arguments: Arguments) -> Self:
         interface = PythonInterface()
         emit_program(program := Program(lowered, interface, is_threaded, arguments))
-        self.checks, self.requests = program.checks, interface.requests
-        imports = {symbol: address_of(data) for symbol, data in interface.imports.items()}
-        self._library = jit.Library(program.llvm, [ENTRY], imports | jit.runtime())
+        return cls(
+            jit.object_code(program.llvm),
+            lowered.entries[0].function_type,
+            program.has_any_strides,
+            [check._replace(op=lowered.origin(check.op)) for check in program.checks],
+            interface.requests,
+            interface.imports,
+        )
+
+
+class Code:
+    """A binary that is linked into this process."""
+
+    def __init__(self, binary: Binary) -> None:
+        self.binary = binary
+        imports = {symbol: address_of(data) for symbol, data in binary.imports.items()}
+        self._library = jit.Library(binary.code, [ENTRY], imports | jit.runtime())
         self.run = ctypes.CFUNCTYPE(ctypes.c_uint8, ctypes.c_void_p)(self._library[ENTRY])
 
-        type, any_strides = lowered.entries[0].function_type, program.has_any_strides
+        type, any_strides = binary.type, binary.has_any_strides
         ends = offsets([*type.inputs, *type.outputs])[len(type.inputs) :]
         self.packers: list[Any] = [packer(each, any_strides) for each in type.inputs]
         self.unpackers = [
@@ -78,19 +102,30 @@ class NativeFunction:
         poll: Callable[[], None] | None,
     ) -> None:
         """`poll` is called about ten times a second. It may raise to stop the program."""
-        self._signature = Signature(written := entry_function(module, name))
+        written = entry_function(module, name)
         self._signature_of_views = Signature(written, views=True)
-        self.argument_types = written.function_type.inputs.data
         self._lowered = lowered = Lowered(module, [name], stand_ins)
-        self._threads, self._poll = threads, poll
         self._externals = {**runner_library(), **externals}
-        self._usual = _Code(lowered, threads > 1, Arguments.DISTINCT)
-        self._versions = {Arguments.DISTINCT: self._usual}
+        binary = Binary.of(lowered, threads > 1, Arguments.DISTINCT)
+        variables = [each for each in lowered.globals.values() if each.flags.writeable]
+        self._link(Signature(written), binary, variables, threads, poll)
+
+    def _link(
+        self,
+        signature: Signature,
+        binary: Binary,
+        variables: Sequence[Array],
+        threads: int,
+        poll: Callable[[], None] | None,
+    ) -> None:
+        self.signature, self.usual = signature, Code(binary)
+        self.argument_types = signature.function.function_type.inputs.data
+        self._threads, self._poll, self._variables = threads, poll, list(variables)
+        self._versions = {Arguments.DISTINCT: self.usual}
         """The others are compiled when a call needs them."""
-        types = lowered.entries[0].function_type.inputs
+        types = binary.type.inputs
         self._buffers = [n for n, each in enumerate(types) if isinstance(each, MEMREFS)]
-        self._variables = [each for each in lowered.globals.values() if each.flags.writeable]
-        self._may_overlap = bool(self._signature.written or self._variables)
+        self._may_overlap = bool(signature.written or variables)
         self._host = jit.runtime()[python_host.name]
         self._release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(jit.runtime()[release.name])
 
@@ -101,25 +136,25 @@ class NativeFunction:
     def results(self, *arguments: Any) -> tuple[Any, ...]:
         """Call the function, for a tuple however many results it has."""
         try:
-            values, copies = self._signature.bind(arguments)
+            values, copies = self.signature.bind(arguments)
         except UnsupportedError:
             if (bound := self._bind_in_place(arguments)) is None:
                 raise
             (values, copies), code = bound, self._version(Arguments.ANY_STRIDES)
         else:
-            code = self._code_for(values) if self._may_overlap else self._usual
+            code = self._code_for(values) if self._may_overlap else self.usual
         borrowed: dict[int, Array] = {}
 
         def serve(request: int, frame: int) -> None:
             if request != POLL:
-                self._serve(code.requests[request], frame, borrowed)
+                self._serve(code.binary.requests[request], frame, borrowed)
             elif self._poll:
                 self._poll()
 
         try:
             parts = [pack(value) for pack, value in zip(code.packers, values)]
         except Fault as fault:
-            raise self._lowered.error(self._lowered.entries[0], fault) from None
+            raise located(self.signature.function, fault) from None
         header = _HEADER.pack(self._threads, self._host, id(serve))
         frame = array("B", b"".join([header, *parts, code.room_for_results]))
         try:
@@ -133,7 +168,7 @@ class NativeFunction:
         def owner(start: int, address: int) -> object:
             if address:
                 handed[start] = _Handed(address, self._release)
-            return handed.get(start) or (values, borrowed, self._lowered.globals)
+            return handed.get(start) or (values, borrowed, code.binary.imports)
 
         return tuple([unpack(frame, at, owner) for unpack, at in code.unpackers])
 
@@ -149,29 +184,29 @@ class NativeFunction:
                 values[n] = values[n].copy()
         return (values, copies) if all(values[n].flags.aligned for n in self._buffers) else None
 
-    def _code_for(self, values: Sequence[Any]) -> _Code:
-        written = [values[n] for n in self._signature.written] + self._variables
+    def _code_for(self, values: Sequence[Any]) -> Code:
+        written = [values[n] for n in self.signature.written] + self._variables
         arrays = [values[n] for n in self._buffers] + self._variables
         # Each array that is written overlaps itself, and so counts once.
         overlaps = sum(np.may_share_memory(a, b) for a in written for b in arrays if a.size)
         distinct = overlaps == sum(bool(a.size) for a in written)
-        return self._usual if distinct else self._version(Arguments.OVERLAPPING)
+        return self.usual if distinct else self._version(Arguments.OVERLAPPING)
 
-    def _version(self, arguments: Arguments) -> _Code:
+    def _version(self, arguments: Arguments) -> Code:
         if arguments not in self._versions:
             # With any strides, iterations that write different positions may write one element.
             is_threaded = self._threads > 1 and arguments is not Arguments.ANY_STRIDES
-            self._versions[arguments] = _Code(self._lowered, is_threaded, arguments)
+            self._versions[arguments] = Code(Binary.of(self._lowered, is_threaded, arguments))
         return self._versions[arguments]
 
-    def _raise(self, code: _Code, frame: Any) -> None:
+    def _raise(self, code: Code, frame: Any) -> None:
         words = np.frombuffer(frame, np.int64, Call.WORDS).tolist()
         if (status := words[Call.status.word]) == RAISED:
             _restore_exception(*words[Call.exception.word :][:3])
-        op, parts, fault = code.checks[status - 1]
+        op, parts, fault = code.binary.checks[status - 1]
         numbers = iter(words[Call.details.word :][:MAX_DETAILS])
         message = "".join(str(next(numbers, "?")) if part is None else part for part in parts)
-        raise self._lowered.error(op, fault(message))
+        raise located(op, fault(message))
 
     def _serve(self, request: Request, address: int, borrowed: dict[int, Array]) -> None:
         """`borrowed` keeps the memrefs that Python gives, and each tensor until it is copied."""

@@ -44,14 +44,16 @@ def optimised(module: Any, machine: Any, level: int = 3) -> Generator[Any]:
         yield parsed
 
 
+def object_code(module: Any, level: int = 3) -> bytes:
+    with optimised(module, target_machine(), level) as parsed:
+        return target_machine().emit_object(parsed)
+
+
 class Library:
     """Machine code, which is unloaded when this goes."""
 
-    def __init__(
-        self, module: Any, exports: Iterable[str], imports: Mapping[str, int], level: int = 3
-    ) -> None:
-        with optimised(module, target_machine(), level) as parsed:
-            linker = llvm.JITLibraryBuilder().add_object_img(target_machine().emit_object(parsed))
+    def __init__(self, code: bytes, exports: Iterable[str], imports: Mapping[str, int]) -> None:
+        linker = llvm.JITLibraryBuilder().add_object_img(code)
         for name, address in imports.items():
             linker.import_symbol(name, address)
         for name in exports:
@@ -84,7 +86,7 @@ def runtime() -> dict[str, int]:
     names = [routine.name for routine in routines]
     for routine in routines:
         routine.define(module)
-    library = Library(module, names, {}, level=1)
+    library = Library(object_code(module, level=1), names, {})
     library.keep_for_ever()
     for repair in (memory.recover_cache, threads.forget_workers):
         os.register_at_fork(after_in_child=ctypes.CFUNCTYPE(None)(library[repair.name]))

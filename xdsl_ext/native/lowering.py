@@ -118,8 +118,11 @@ class Lowered:
                     raise self.error(op, fault) from None
         return variables
 
+    def origin(self, op: Operation) -> Operation:
+        return self._origins.get(id(op.location), op)
+
     def error(self, op: Operation, fault: Fault) -> ExecutionError:
-        return located(self._origins.get(id(op.location), op), fault)
+        return located(self.origin(op), fault)
 
     def contents(self, definition: Operation) -> Array:
         """The memory of a global, which lasts between calls. A constant's is the module's own."""

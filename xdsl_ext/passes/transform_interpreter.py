@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from xdsl_ext.driver.pipeline import Pass
 from xdsl_ext.schedule.entry import run_schedule
+from xdsl_ext.schedule.library import read_module
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,9 @@ class TransformInterpreter(Pass):
         run_schedule(
             ctx,
             module,
+            read_module(ctx, self.schedule) if self.schedule else module,
             entry_point=self.entry_point,
             root_tag=self.debug_payload_root_tag,
             bindings=self.debug_bind_trailing_args,
             library_paths=self.transform_library_paths,
-            schedule_path=self.schedule,
         )

@@ -17,24 +17,23 @@ from xdsl_ext.dialects.transform.named import NamedSequenceOp
 from xdsl_ext.schedule import rules as rules
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.handles import Payload
-from xdsl_ext.schedule.library import Library, read_module, sequences_in
+from xdsl_ext.schedule.library import Library, sequences_in
 from xdsl_ext.schedule.state import State
 
 
 def run_schedule(
     context: Context,
     module: ModuleOp,
-    entry_point: str,
-    root_tag: str,
-    bindings: Sequence[str],
-    library_paths: Sequence[str],
-    schedule_path: str,
+    schedule: ModuleOp,
+    entry_point: str = "__transform_main",
+    root_tag: str = "",
+    bindings: Sequence[str] = (),
+    library_paths: Sequence[str] = (),
 ) -> None:
     """Run a named sequence. A failure of either kind that reaches the top is an error."""
     library = Library()
     for path in library_paths:
         library.load(context, path)
-    schedule = read_module(context, schedule_path) if schedule_path else module
     root = _find_tagged(module, root_tag) if root_tag else module
     state = State(context, root, [_bind(root, binding) for binding in bindings], library)
     try:

@@ -1,1 +1,1 @@
-"""Measuring how fast the variants of a program run."""
+"""Measuring how fast the variants of a program run, and searching for the fastest."""

@@ -14,7 +14,7 @@ from xdsl_ext.driver.pipeline import Pipeline, run_passes
 from xdsl_ext.engines import Executable
 from xdsl_ext.equivalence.functions import Entry
 from xdsl_ext.equivalence.observation import Outputs, copied, outputs_of
-from xdsl_ext.equivalence.trial import disagreement
+from xdsl_ext.equivalence.trial import Expectation
 
 AS_WRITTEN = "as written"
 _MIN_RUNS, _MAX_RUNS, _ROUNDS = 3, 10_000, 10
@@ -53,6 +53,7 @@ def measure(
     measurements: list[Measurement] = []
     ready: list[tuple[Measurement, Executable]] = []
     expected: Outputs = {}
+    expectation = Expectation(entry, arguments)
     for name, pipeline in [(AS_WRITTEN, ()), *variants.items()]:
         progress(f"compiling {name}")
         measurements.append(measurement := Measurement(name))
@@ -68,7 +69,7 @@ def measure(
             measurement.error = failure
             continue
         expected = expected if ready else outputs
-        measurement.difference = disagreement(entry, arguments, expected, outputs)
+        measurement.difference = expectation.disagreement(outputs, expected)
         ready.append((measurement, function))
     functions = [function for _, function in ready]
     runs = take_turns(

@@ -36,6 +36,7 @@ def test_check_takes_a_python_schedule(cli):
     [
         ("def schedule(s):\n  s.tile(1)", "mine.py:2:3: error: AttributeError: 'Schedule' has no"),
         ("def schedule(s):\n  s.choose('x', [])", "mine.py:2:3: error: ValueError: the choice"),
+        ("def schedule(s): s.payload.ops.first.detach()", "changed outside this schedule"),
         ("import no_such_module", "mine.py:1:1: error: ModuleNotFoundError"),
         ("\ndef schedule(s)", "mine.py:2:16: error: SyntaxError"),
         ("schedule = 1", "error: expected the file to define a function `schedule`"),

@@ -141,7 +141,7 @@ def test_wrong_arguments_leave_no_trace():
         (TypeError, lambda: s.tile_using_for(matmul)),
         (ValueError, lambda: s.tile_using_for("linalg.matmul", [4])),
         (TypeError, lambda: s.tile_using_for(matmul, 4)),
-        (DiagnosticError, lambda: s.tile_using_for(matmul, [4.5])),
+        (TypeError, lambda: s.tile_using_for(matmul, [4.5])),
         (TypeError, lambda: s.match(["linalg.fill"])),
         (DiagnosticError, lambda: s.interchange(matmul, [0, 0])),
         (TypeError, lambda: s.apply_patterns(matmul.op.results[0], "canonicalization")),

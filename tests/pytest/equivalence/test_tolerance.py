@@ -1,5 +1,7 @@
 """The tolerance admits another order of a sum and other rounding, and little else."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -13,7 +15,7 @@ from tests.pytest.equivalence.versions import (
 from xdsl_ext import check, function, parse
 from xdsl_ext.equivalence.functions import select
 from xdsl_ext.equivalence.inputs import Inputs
-from xdsl_ext.equivalence.trial import disagreement
+from xdsl_ext.equivalence.trial import Expectation
 
 # Each way computes %s: the products of the rows of %a with %b, summed, for N columns of T.
 WAYS = {
@@ -161,9 +163,8 @@ def test_outputs_of_any_engine_can_be_compared():
     expected = {"result 0": function(module, "f")(*arguments)}
     reordered = function(parse(products("contract", length=300)), "f")(*arguments)
     assert not np.array_equal(expected["result 0"], reordered)
-    assert disagreement(entry, arguments, expected, {"result 0": reordered}) is None
+    disagreement = partial(Expectation(entry, arguments).disagreement, expected=expected)
+    assert disagreement({"result 0": reordered}) is None
     reordered[3] += 0.001
-    assert "result 0 at [3] was" in disagreement(
-        entry, arguments, expected, {"result 0": reordered}
-    )
-    assert disagreement(entry, arguments, expected, {}) == "result 0 is gone"
+    assert "result 0 at [3] was" in disagreement({"result 0": reordered})
+    assert disagreement({}) == "result 0 is gone"

@@ -128,7 +128,7 @@ class Core:
         """
         op.location = self._caller()
         handles, op.operands = tuple(op.operands), ()
-        self._check_untouched()
+        self.check_untouched()
         op.operands = [self._value_of(handle, op) for handle in handles]
         history = self.state.history
         before = history.mark()
@@ -179,7 +179,7 @@ class Core:
 
         Inside an `attempt`, only its own steps can be taken back.
         """
-        self._check_untouched()
+        self.check_untouched()
         if not 0 <= steps <= (count := len(self._body.steps) - self._body.kept):
             raise ValueError(f"cannot undo {steps} of {count} steps")
         if steps:
@@ -254,13 +254,14 @@ class Core:
         if source in self._comments:
             self._comments[target] = self._comments.pop(source)
 
-    def _check_untouched(self) -> None:
+    def check_untouched(self, at: FileLineColLoc | None = None) -> None:
+        """Raise unless the script accounts for every change to the payload."""
         if not self.state.history.journal.is_complete:
             message = (
                 "the payload has been changed outside this schedule, whose script would not say "
                 "so; use `apply_registered_pass` for a pass, or start a new Schedule"
             )
-            raise DiagnosticError(error(self._caller(), message))
+            raise DiagnosticError(error(at or self._caller(), message))
 
     def _value_of(self, handle: SSAValue, user: Operation) -> SSAValue:
         if not isinstance(handle, Handle) or handle.schedule is not self:

@@ -47,6 +47,7 @@ def read_writer(path: str) -> Writer:
     def write(schedule: Schedule) -> None:
         with _as_users_code(source):
             function(schedule)
+        schedule.check_untouched(source.at(0, 0))
 
     return write
 
