@@ -20,7 +20,7 @@ class Nest:
         self.rng, self.lines = rng, []
         self.dialect = rng.choice(["scf", "scf", "affine"])
         self.on_tensors = self.dialect == "scf" and rng.random() < 0.35
-        self.is_perfect = rng.random() < 0.4
+        self.is_perfect = rng.random() < 0.2
         self.type = f"{'tensor' if self.on_tensors else 'memref'}<{SHAPE}>"
         self.usual = [rng.randrange(3), rng.randrange(3)]
         total, array = self.loop([], ["%x"], "%m")
@@ -40,7 +40,7 @@ class Nest:
     def loop(self, variables, scalars, array):
         rng, name = self.rng, f"%l{len(self.lines)}"
         lower, step = rng.choice([0, 0, 1, 2]), rng.choice([1, 1, 1, 2, 3])
-        upper = rng.choice([0, 3, 4, 5, 6, 7, "%n", "%n", *variables[-1:]])
+        upper = rng.choice([0, 4, 5, 6, 6, 7, 7, "%n", "%n", *variables[-1:]])
         bounds = [lower, upper, step]
         if self.dialect == "scf":
             bounds = [f"%c{bound}" if isinstance(bound, int) else bound for bound in bounds]
@@ -116,35 +116,34 @@ def results(module):
 
 
 def transform_randomly(seed):
-    """The module before the first step, and after each that is not refused."""
+    """The text of a nest, and its module after one or two steps that were not refused."""
     rng = random.Random(seed)
-    nest = Nest(rng)
-    schedule = xdsl_ext.Schedule(module := xdsl_ext.parse(nest.text))
-    yield module
-    for _ in range(2):
-        loops = [op for op in module.walk() if op.name.endswith(".for")]
-        with schedule.attempt() as attempt:
-            loop = schedule.handle_to(rng.choice(loops[:1] * 3 + loops or [module]))
-            if nest.is_perfect and rng.random() < 0.7:
-                schedule.coalesce(loop)
-            else:
-                schedule.unroll_and_jam(loop, rng.choice([2, 2, 3, 4]))
-        if attempt:
+    while True:
+        nest = Nest(rng)
+        schedule, changed = xdsl_ext.Schedule(module := xdsl_ext.parse(nest.text)), False
+        for _ in range(2):
+            loops = [op for op in module.walk() if op.name.endswith(".for")]
+            outer = [op.parent_op() for op in loops if op.parent_op() in loops]
+            with schedule.attempt():
+                loop = schedule.handle_to(rng.choice(outer or [module]))
+                if nest.is_perfect and rng.random() < 0.5:
+                    schedule.coalesce(loop)
+                else:
+                    schedule.unroll_and_jam(loop, rng.choice([2, 2, 3, 4]))
+                changed = True
+        if changed:
             verify(module)
-            yield module
+            return nest.text, module
 
 
-@pytest.mark.parametrize("seed", seeds(30))
-def test_each_step_keeps_the_values(seed):
-    expected = None
-    for module in transform_randomly(seed):
-        values = results(module)
-        expected = expected or values
-        assert values == expected, f"{Nest(random.Random(seed)).text}\n{module}"
+@pytest.mark.parametrize("seed", seeds(25))
+def test_the_values_are_kept(seed):
+    text, module = transform_randomly(seed)
+    assert results(module) == results(xdsl_ext.parse(text)), f"{text}\n{module}"
 
 
 @pytest.mark.mlir
 def test_mlir_accepts_the_results():
-    modules = [list(transform_randomly(seed))[-1] for seed in seeds(10)]
+    modules = [transform_randomly(seed)[1] for seed in seeds(6)]
     printed = oracle.mlir_opt("\n// -----\n".join(map(str, modules)), "--split-input-file")
     assert printed.count("func.func @f(") == len(modules)

@@ -6,7 +6,7 @@ body takes the stages in turn. It repeats a run for each copy, and does the same
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby, pairwise, product
+from itertools import groupby, product
 from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects import affine, scf
@@ -87,9 +87,9 @@ class Jamming(Unrolling):
                 later[old] = earlier.get(new, earlier[old] if is_pending else new)
 
         for stage in [*stages, []]:
-            for earlier, copy in pairwise([None, *copies]):
-                if earlier is not None:
-                    hand_on(earlier, copy)
+            for number, copy in enumerate(copies):
+                if number:
+                    hand_on(copies[number - 1], copy)
                 if not isinstance(stage, Loop):
                     builder.rewriter.insert([op.clone(copy) for op in stage], builder.point)
             if isinstance(stage, Loop):

@@ -74,7 +74,8 @@ class ReductionSplit:
         pairs.append((fill.results[0], AffineMap(rank, 0, tuple(indices))))
         iterators = list(model.iterators)
         iterators.insert(self.parallel.position, IteratorType.PARALLEL)
-        op = builder.insert(as_generic(model, *zip(*pairs, strict=True), iterators))
+        operands, maps = zip(*pairs, strict=True)
+        op = builder.insert(as_generic(model, operands, maps, iterators))
         if not self.reshapes:
             rewriter.insert_block_argument(op.body.block, len(model.inputs), i1)
         for index in [each for each in op.body.block.ops if isinstance(each, IndexOp)]:

@@ -10,8 +10,6 @@ from xdsl_ext.schedule.registry import Results, rule
 from xdsl_ext.schedule.state import State
 
 
-@rule(ops.FuseConsumerOp)
-@rule(ops.TestFuseConsumerOp)
 def fuse_consumer(op: Operation, state: State) -> Results:
     consumers, *nest = map(state.ops, op.operands)
     if len(nest[0]) != 1:
@@ -22,3 +20,7 @@ def fuse_consumer(op: Operation, state: State) -> Results:
             done = plan_consumer_fusion(consumer, loop).apply(state.rewriter)
             loop, fused = done.container, [*fused, *done.ops]
         return [fused, *(handle.entries for handle in loops)]
+
+
+rule(ops.FuseConsumerOp)(fuse_consumer)
+rule(ops.TestFuseConsumerOp)(fuse_consumer)
