@@ -51,10 +51,20 @@ class Combiner:
         return Region(block)
 
 
+def require_whole_outputs(op: Operation) -> Structured:
+    """The model of an op that writes all of each output, as a merge does."""
+    if (model := Structured.of(op)) is None:
+        reason = "Operation should implement PartialReductionOpInterface: it is not structured"
+        raise Refusal(op, reason)
+    for output in (n for n in range(len(model.outputs)) if not _writes_all(model, n)):
+        reason = f"output #{output} may be written only in part, and the merge would touch the rest"
+        raise Refusal(op, reason)
+    return model
+
+
 def require_reduction(op: Operation) -> Structured:
     """The model of an op that can be given partial results."""
-    if (model := Structured.of(op)) is None:
-        raise Refusal(op, "only structured ops have reductions that can be split")
+    model = require_whole_outputs(op)
     if not model.on_tensors:
         raise Refusal(op, "expected operation to have tensor semantics")
     if not model.reduction_loops:
@@ -75,9 +85,6 @@ def _combiner(model: Structured, output: int, loops: Collection[int]) -> Combine
     op, type = model.op, model.yielded[output].type
     if used := model.output_maps[output].used_dims().intersection(loops):
         raise Refusal(op, f"output #{output} is not reduced along loop #{min(used)}")
-    if not _writes_all(model, output):
-        reason = f"output #{output} may be written only in part, and the merge would touch the rest"
-        raise Refusal(op, reason)
     found = accumulation(model, output)
     if found is None or found.kind is None:
         reason = (

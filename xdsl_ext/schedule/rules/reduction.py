@@ -11,6 +11,7 @@ from xdsl_ext.rewrites.decomposition import (
     plan_convolution_decomposition,
     plan_softmax_decomposition,
 )
+from xdsl_ext.rewrites.reductions.partial import require_whole_outputs
 from xdsl_ext.rewrites.reductions.split import plan_reduction_split
 from xdsl_ext.rewrites.reductions.tile import ReductionTiling, plan_reduction_tiling
 from xdsl_ext.rewrites.refusal import Refusal
@@ -45,9 +46,11 @@ def tile_using_forall(op: ops.TileReductionUsingForallOp, state: State) -> Resul
 def _tile(op: Operation, state: State, plan: Callable[[Operation], ReductionTiling]) -> Results:
     """As in MLIR, the reason for a refusal is reported at the payload."""
     targets = targets_of(op, state)
-    for target in (target for target in targets if Structured.of(target) is None):
-        message = "Operation should implement PartialReductionOpInterface: it is not structured"
-        raise SilenceableFailure(error(target, message))
+    try:
+        for target in targets:
+            require_whole_outputs(target)
+    except Refusal as refusal:
+        raise SilenceableFailure(refusal.diagnostic()) from None
     try:
         plans = list(map(plan, targets))
     except Refusal as refusal:
