@@ -11,8 +11,13 @@ from xdsl_ext.dialects import NAMES
 
 _PASSES = (
     "affine-loop-fusion",
+    "affine-loop-tile",
+    "affine-loop-unroll-jam",
+    "affine-parallelize",
+    "affine-scalrep",
     "apply-lowerings",
     "auto-schedule",
+    "inline",
     "inline-scopes",
     "linalg-fuse-elementwise-ops",
     "one-shot-bufferize",

@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, SymbolRefAttr
 from xdsl.ir import Operation, SSAValue
+from xdsl.utils.hints import isa
 from xdsl.utils.symbol_table import SymbolTableCollection
 
 from xdsl_ext.analysis.aliasing import Origin, base, escapes, origin
@@ -35,6 +38,41 @@ class CallGraph:
                 symbol := self._symbols.lookup_nearest_symbol_from(op, name)
             ):
                 yield symbol
+
+    def symbols_in(self, op: Operation) -> Iterator[Operation]:
+        """Those that an op names anywhere in its attributes, as in a list."""
+        pending: list[object] = [*op.properties.values(), *op.attributes.values()]
+        for each in pending:
+            if isinstance(each, SymbolRefAttr):
+                yield from filter(None, [self._symbols.lookup_nearest_symbol_from(op, each)])
+            elif isinstance(each, DictionaryAttr):
+                pending += each.data.values()
+            elif isa(each, ArrayAttr):
+                pending += each.data
+
+    def is_recursive(self, function: func.FuncOp) -> bool:
+        """Whether direct calls lead from a function back to it."""
+        return function in self._recursive
+
+    @cached_property
+    def _recursive(self) -> set[func.FuncOp]:
+        functions = (op for op in self._root.walk() if isinstance(op, func.FuncOp))
+        callees = {op: set(filter(None, map(self.callee, op.walk()))) for op in functions}
+        sorter = TopologicalSorter(callees)
+        with suppress(CycleError):
+            sorter.prepare()
+        while ready := sorter.get_ready():
+            sorter.done(*ready)
+            for function in ready:
+                del callees[function]
+        # What is left lies on a cycle, or leads to one.
+        found = set[func.FuncOp]()
+        for function, direct in callees.items():
+            reached = list(direct)
+            for each in reached:
+                reached += callees.get(each, set()).difference(reached)
+            found.update({function}.intersection(reached))
+        return found
 
     def users(self, symbol: Operation) -> Sequence[Operation]:
         """The ops that name a function or a global."""

@@ -128,8 +128,13 @@ def inline_scope(scope: ScopeOp, rewriter: PatternRewriter) -> None:
     rewriter.inline_block(body, InsertPoint.before(scope))
     rewriter.replace(scope, (), terminator.operands)
     rewriter.erase(terminator)
-    # In program order, since an index that is lowered is no longer affine for its users.
-    for op in list(outermost.walk()) if outermost is not scope else ():
+    if outermost is not scope:
+        lower_for_lack_of_symbols(list(outermost.walk()), rewriter)
+
+
+def lower_for_lack_of_symbols(ops: Sequence[Operation], rewriter: PatternRewriter) -> None:
+    """`ops` are in program order, since an index that is lowered is not affine for its users."""
+    for op in ops:
         if op.parent is not None and _lacks_symbol(op):
             lower_ops(list(op.walk()), rewriter)
 

@@ -25,14 +25,14 @@ def expression(function: isl.Aff) -> AffineExpr:
     """The function, rounded down."""
     divisor = function.get_denominator_val()
     function = function.scale_val(divisor)
-    total = AffineExpr.constant(_number(function.get_constant_val()))
+    total = AffineExpr.constant(number(function.get_constant_val()))
     for kind in (IN, PARAM, _DIV):
         for position in range(function.dim(kind)):
-            if factor := _number(function.get_coefficient_val(kind, position)):
+            if factor := number(function.get_coefficient_val(kind, position)):
                 total += _atom(function, kind, position) * factor
     if divisor.is_one():
         return total
-    by = AffineExpr.constant(_number(divisor))
+    by = AffineExpr.constant(number(divisor))
     return AffineBinaryOpExpr(AffineBinaryOpKind.FloorDiv, total, by)
 
 
@@ -59,7 +59,7 @@ def check_fits(times: isl.Set) -> None:
         raise Unsupported(_TOO_WIDE)
 
 
-def _number(value: isl.Val) -> int:
+def number(value: isl.Val) -> int:
     if abs(number := to_int(value)) > _LARGEST:
         raise Unsupported(_TOO_WIDE)
     return number

@@ -28,10 +28,18 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl_ext.analysis.affine_values import DEPTH, is_induction_variable, is_symbol
 from xdsl_ext.analysis.effects import is_pure
 from xdsl_ext.analysis.indices import Index
-from xdsl_ext.analysis.indices.algebra import Atom
+from xdsl_ext.analysis.indices.algebra import AFFINE_KINDS, Atom, Node
 from xdsl_ext.analysis.indices.bounds import Interval
 from xdsl_ext.analysis.indices.reading import Reader
-from xdsl_ext.analysis.polyhedral.sets import CONTEXT, NOMINAL, PARAM, SET, integer, universe
+from xdsl_ext.analysis.polyhedral.sets import (
+    CONTEXT,
+    NOMINAL,
+    PARAM,
+    SET,
+    Unsupported,
+    integer,
+    universe,
+)
 
 SYMBOL, DIMENSION, LANE = "s", "d", "l"
 """
@@ -39,7 +47,7 @@ A parameter's name is one of these, and then the position of its value. A lane t
 at once: it runs along a vector, or counts for an `affine.parallel` inside a nest.
 """
 
-_DIVISIONS: dict[AffineBinaryOpKind, Callable[[isl.PwAff, isl.Val], isl.PwAff]] = {
+_DIVISIONS: dict[AffineBinaryOpKind | None, Callable[[isl.PwAff, isl.Val], isl.PwAff]] = {
     AffineBinaryOpKind.FloorDiv: lambda a, b: a.scale_down_val(b).floor(),
     AffineBinaryOpKind.CeilDiv: lambda a, b: a.scale_down_val(b).ceil(),
     AffineBinaryOpKind.Mod: isl.PwAff.mod_val,
@@ -149,6 +157,26 @@ class Indexing:
             for function, a, b in zip(functions, small, exact, strict=True)
         ]
 
+    def index(self, index: Index) -> isl.PwAff:
+        """An expression in counters and symbols, or `Unsupported`."""
+        terms = (self._atom(atom).mul(constant(by)) for atom, by in index.terms.items())
+        return reduce(isl.PwAff.add, terms, constant(index.constant))
+
+    def _atom(self, atom: Atom) -> isl.PwAff:
+        if isinstance(atom, SSAValue) and (function := self.value(atom)) is not None:
+            return function
+        if isinstance(atom, Node) and atom.kind in ("min", "max"):
+            return reduce(getattr(isl.PwAff, atom.kind), map(self.index, atom.operands))
+        if isinstance(atom, Node) and (divide := _DIVISIONS.get(AFFINE_KINDS.get(atom.kind))):
+            dividend, divisor = atom.operands
+            if (divisor.static or 0) > 0:
+                return divide(self.index(dividend), isl.Val(str(divisor.constant), CONTEXT))
+        raise Unsupported("an expression is not affine")
+
+    def starts_far_out(self, loop: affine.ForOp) -> bool:
+        """Whether constants take a counter so near the limits of an index that sums may wrap."""
+        return not self._small.fits(Index.of(loop.body.block.args[0]) * 1024)
+
     def may_be_huge(self, loop: affine.ForOp) -> bool:
         """Whether the counter of a loop may come near the limits of an index."""
         counter = Index.of(loop.body.block.args[0])
@@ -202,7 +230,7 @@ class Indexing:
             return Domain(points, loops, is_exact)
         return Domain(isl.Set.from_basic_set(points.simple_hull()), (), True)
 
-    def _bounds(self, loop: affine.ForOp) -> tuple[list[isl.PwAff | None], list[isl.PwAff | None]]:
+    def bounds(self, loop: affine.ForOp) -> tuple[list[isl.PwAff | None], list[isl.PwAff | None]]:
         return (
             self.results(loop.lowerBoundMap.data, loop.lowerBoundOperands, bound=True),
             self.results(loop.upperBoundMap.data, loop.upperBoundOperands, bound=True),
@@ -210,7 +238,7 @@ class Indexing:
 
     def _loop_conditions(self, loop: affine.ForOp) -> list[isl.Set | None]:
         counter, step = parameter(self.name(loop.body.block.args[0])), loop.step.value.data
-        lowers, uppers = self._bounds(loop)
+        lowers, uppers = self.bounds(loop)
         conditions = [
             *(None if bound is None else counter.ge_set(bound) for bound in lowers),
             *(None if bound is None else counter.lt_set(bound) for bound in uppers),
@@ -248,7 +276,7 @@ class Indexing:
     def trips(self, loop: affine.ForOp) -> int:
         """About how many iterations a loop runs."""
         assert loop.parent is not None
-        lowers, uppers = self._bounds(loop)
+        lowers, uppers = self.bounds(loop)
         around = self.domain(loop.parent).points
         lengths = (
             integer(upper.sub(lower).intersect_params(around).floor().max_val())

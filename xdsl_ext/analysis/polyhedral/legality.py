@@ -9,9 +9,9 @@ from xdsl_ext.analysis.aliasing import uses
 from xdsl_ext.analysis.effects import READ
 from xdsl_ext.analysis.polyhedral.accesses import Access
 from xdsl_ext.analysis.polyhedral.group import Dependences, FusionGroup, ScheduledNest
-from xdsl_ext.analysis.polyhedral.indexing import position_of
+from xdsl_ext.analysis.polyhedral.indexing import Indexing, position_of
 from xdsl_ext.analysis.polyhedral.nest import Nest, aliasing_pairs
-from xdsl_ext.analysis.polyhedral.sets import PARAM, SET, budgeted, to_int
+from xdsl_ext.analysis.polyhedral.sets import IN, OUT, PARAM, SET, budgeted, to_int
 
 
 def is_legal(member: ScheduledNest, required: isl.Set, deps: Dependences) -> bool:
@@ -93,24 +93,25 @@ def witness(first: ScheduledNest, second: ScheduledNest) -> Witness | None:
             if is_write and memory.may_alias(a.modref.buffer, b.modref.buffer):
                 of_a, of_b = first.nest.relation(a), second.nest.relation(b)
                 broken = aliasing_pairs(a.modref, of_a, b.modref, of_b).intersect(reversed_pairs)
-                if broken.is_empty():
-                    continue
-                if a.modref.buffer is not b.modref.buffer or None in (a.subscripts, b.subscripts):
-                    return Witness(a, b, None)
-                triples = of_a.reverse().range_product(of_b.reverse())
-                points = triples.intersect_range(broken.wrap()).wrap().flatten()
-                return Witness(a, b, _example(points, first.nest, second.nest))
+                if not broken.is_empty():
+                    return Witness(a, b, example(a, of_a, b, of_b, broken, first.nest.indexing))
     return None
 
 
-def _example(points: isl.Set, first: Nest, second: Nest) -> Example:
-    """The least of these points, which hold an element and an iteration of each nest."""
+def example(
+    a: Access, of_a: isl.Map, b: Access, of_b: isl.Map, pairs: isl.Map, indexing: Indexing
+) -> Example | None:
+    """The least element that two accesses touch in one of these pairs of iterations."""
+    if a.modref.buffer is not b.modref.buffer or None in (a.subscripts, b.subscripts):
+        return None
+    triples = of_a.reverse().range_product(of_b.reverse())
+    points = triples.intersect_range(pairs.wrap()).wrap().flatten()
     points = points.drop_unused_params()
     sample, symbols = points.sample_point(), dict[SSAValue, int]()
     for name, (_, dim) in points.get_var_dict(PARAM).items():
         value = sample.get_coordinate_val(PARAM, dim)
         points = points.fix_val(PARAM, dim, value)
-        symbols[first.indexing.values[position_of(name)]] = to_int(value)
+        symbols[indexing.values[position_of(name)]] = to_int(value)
     numbers: list[int] = []
     for dim in range(points.dim(SET)):
         least = points.dim_min_val(dim)
@@ -118,5 +119,5 @@ def _example(points: isl.Set, first: Nest, second: Nest) -> Example:
             least = points.sample_point().get_coordinate_val(SET, dim)
         points = points.fix_val(SET, dim, least)
         numbers.append(to_int(least))
-    rank, end = len(numbers) - len(first.loops) - len(second.loops), -len(second.loops)
+    rank, end = of_a.dim(OUT), -of_b.dim(IN)
     return Example(numbers[:rank], numbers[rank:end], numbers[end:], symbols)

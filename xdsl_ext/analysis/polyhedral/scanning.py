@@ -104,6 +104,15 @@ def body(nest: Nest, schedule: isl.Map, loop_domain: isl.Set) -> Body:
     return Body(nest.op, nest.loops, steps, in_order)
 
 
+def scan(values: isl.Set, around: isl.Set) -> tuple[list[Step], isl.Set]:
+    """A loop with its guards over a set of one dimension, and what the loop alone runs through."""
+    own = enclose(values, around)
+    steps: list[Step] = [own.loop]
+    for position, guard in sorted(_guards(values, own.points, 0).items(), reverse=True):
+        steps.insert(position, guard)
+    return steps, own.points
+
+
 def _only_value(points: isl.Set, around: isl.Set) -> isl.Aff | None:
     """The last dimension as a function of the others, if it is one."""
     values = by_level(points)

@@ -25,16 +25,17 @@ class Unsupported(Exception):
 
 
 @contextmanager
-def bounded_work() -> Generator[None]:
+def bounded_work(scale: int = 1) -> Generator[None]:
     """Raise `Unsupported` if isl gives up, or takes too many steps, in the `with` block."""
+    around = CONTEXT.get_max_operations()
     CONTEXT.reset_operations()
-    CONTEXT.set_max_operations(OPERATIONS)
+    CONTEXT.set_max_operations(OPERATIONS * scale)
     try:
         yield
     except isl.Error as failure:
         raise Unsupported("the integer sets are too complex for isl to decide") from failure
     finally:
-        CONTEXT.set_max_operations(0)
+        CONTEXT.set_max_operations(around)
 
 
 def budgeted(items: Iterable[Item]) -> Iterator[Item]:

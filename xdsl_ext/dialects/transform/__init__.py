@@ -56,6 +56,7 @@ FAMILIES = (
     "padding",
     "reduction",
     "loop",
+    "affine",
     "vectorization",
     "vector_patterns",
     "folding_patterns",

@@ -1,5 +1,5 @@
 """
-Fusion of affine loop nests. What is legal and what pays is decided in `analysis.polyhedral`.
+Rewrites of affine loop nests. What is legal is decided in `analysis.polyhedral`.
 
 Importing anything from here loads isl.
 """

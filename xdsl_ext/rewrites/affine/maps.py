@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from xdsl.dialects import affine
 from xdsl.dialects.builtin import AffineMapAttr
 from xdsl.ir import SSAValue
-from xdsl.ir.affine import AffineExpr
+from xdsl.ir.affine import AffineExpr, AffineMap
 
 from xdsl_ext.analysis.affine_values import is_symbol
 from xdsl_ext.analysis.indices import Index, evaluate
@@ -47,13 +48,25 @@ def with_remainders(index: Index) -> Index:
     return index
 
 
-def can_rewrite(access: AffineAccess) -> bool:
+def can_rewrite(access: AffineAccess | affine.ApplyOp) -> bool:
     """Not with a product or a quotient of unknowns: an `Index` forgets which one is the symbol."""
     return all(result.is_pure_affine() for result in access.map.data.results)
 
 
 def subscripts(access: AffineAccess) -> list[Index]:
-    map, inputs = access.map.data, [Index.of(value) for value in access.indices]
+    return _results(access.map.data, access.indices)
+
+
+def bounds(loop: affine.ForOp) -> tuple[list[Index], list[Index]]:
+    """The lower and the upper ones."""
+    return (
+        _results(loop.lowerBoundMap.data, loop.lowerBoundOperands),
+        _results(loop.upperBoundMap.data, loop.upperBoundOperands),
+    )
+
+
+def _results(map: AffineMap, operands: Sequence[SSAValue]) -> list[Index]:
+    inputs = [Index.of(value) for value in operands]
     return [evaluate(x, inputs[: map.num_dims], inputs[map.num_dims :]) for x in map.results]
 
 

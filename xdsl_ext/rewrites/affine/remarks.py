@@ -1,4 +1,4 @@
-"""Why two loops were not fused, in words."""
+"""Why loops were not fused or reordered, in words."""
 
 from collections.abc import Sequence
 
@@ -36,7 +36,21 @@ def explain(anchor: Operation, rejected: Rejected, memory: MemoryAnalysis) -> Re
     return refusal
 
 
-def _describe(witness: Witness) -> str:
+def forbidden_by(at: Operation, witness: Witness, at_once: bool) -> Refusal:
+    """For a new order of a nest, in which two accesses would trade places or run at once."""
+    reason = _describe(witness, "while" if at_once else "before", "", "another iteration")
+    refusal = Refusal(at, f"it would break a dependence: {reason}")
+    return refusal.note(witness.first.op, "this must come first").note(
+        witness.second.op, "and this after"
+    )
+
+
+def _describe(
+    witness: Witness,
+    when: str = "before",
+    of: str = "of the first loop ",
+    other: str = "the other loop",
+) -> str:
     first, second = witness.first, witness.second
     name = buffer_name(first.modref.buffer)
     if example := witness.example:
@@ -44,13 +58,13 @@ def _describe(witness: Witness) -> str:
         given = f"with {', '.join(values)}, " if example.symbols else ""
         return (
             f"{given}iteration ({_list(example.second)}) {_verb(second)} "
-            f"{name}[{_list(example.element)}] before iteration ({_list(example.first)}) "
-            f"of the first loop {_verb(first)} it"
+            f"{name}[{_list(example.element)}] {when} iteration ({_list(example.first)}) "
+            f"{of}{_verb(first)} it"
         )
     for access in (first, second):
         if declared_effects(access.op) is None:
             target = buffer_name(access.modref.buffer)
-            return f"'{name_of(access.op)}' may touch {target}, and so may the other loop"
+            return f"'{name_of(access.op)}' may touch {target}, and so may {other}"
     if first.modref.buffer is not second.modref.buffer:
         return f"{name} and {buffer_name(second.modref.buffer)} may share memory"
     non_affine = first if first.subscripts is None else second

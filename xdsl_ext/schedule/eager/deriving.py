@@ -82,7 +82,11 @@ def derive(constructor: Callable[..., Operation], on: str = "") -> Any:
 def method_name(op_name: str) -> str:
     """The last part of the op's name; `match.param.cmpi` and its kin keep all their parts."""
     name = op_name.removeprefix("transform.")
-    return name.replace(".", "_") if name.startswith(("match.", "param.")) else name.split(".")[-1]
+    return (
+        name.replace(".", "_")
+        if name.startswith(("affine.", "match.", "param."))
+        else name.split(".")[-1]
+    )
 
 
 def ops_by_name() -> dict[str, type[Operation]]:

@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Block, Operation, Region, SSAValue, TypeAttribute
 
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.transform import (
+    affine,
     bufferization,
     cleanup,
     consumers,
@@ -143,6 +144,17 @@ class Schedule(Core):
     promote_if_one_iteration = none(loop.PromoteIfOneIterationOp)
     unroll = none(loop.UnrollOp)
     unroll_and_jam = none(loop.UnrollAndJamOp)
+
+    # Affine nests.
+    affine_distribute = one(affine.DistributeOp)
+    affine_interchange = one(affine.InterchangeOp)
+    affine_pack = none(affine.PackOp)
+    affine_parallelize = one(affine.ParallelizeOp)
+    affine_reorder = several(affine.ReorderOp)
+    affine_scalrep = none(affine.ScalarReplacementOp)
+    affine_skew = one(affine.SkewOp)
+    affine_tile = several(affine.TileOp)
+    inline = none(affine.InlineOp)
 
     # Vectors.
     hoist_loop_invariant_subsets = none(vectorization.HoistSubsetsOp)

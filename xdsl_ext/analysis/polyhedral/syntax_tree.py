@@ -1,0 +1,174 @@
+"""isl's abstract syntax tree, in the terms of `affine.for` and `affine.if`.
+
+The dimensions of an expression are the counters of the loops around it, the outermost first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+import islpy as isl
+from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr
+
+from xdsl_ext.analysis.indices import Index
+from xdsl_ext.analysis.polyhedral.expressions import number
+from xdsl_ext.analysis.polyhedral.indexing import position_of
+from xdsl_ext.analysis.polyhedral.scanning import Guard, Loop
+from xdsl_ext.analysis.polyhedral.scop import Statement
+from xdsl_ext.analysis.polyhedral.sets import CONTEXT, Unsupported, budgeted
+from xdsl_ext.dialects.transform.times import Mark
+
+CONTEXT.set_ast_build_allow_or(0)
+CONTEXT.set_ast_build_scale_strides(0)
+
+_Op = isl.ast_expr_op_type
+_BINARY = {
+    _Op.add: AffineBinaryOpKind.Add,
+    _Op.mul: AffineBinaryOpKind.Mul,
+    _Op.div: AffineBinaryOpKind.FloorDiv,
+    _Op.fdiv_q: AffineBinaryOpKind.FloorDiv,
+    _Op.pdiv_q: AffineBinaryOpKind.FloorDiv,
+    _Op.pdiv_r: AffineBinaryOpKind.Mod,
+    _Op.zdiv_r: AffineBinaryOpKind.Mod,
+}
+_NOT_AFFINE = "the new loops would have a bound that is not affine"
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a loop stands for."""
+
+    depth: int
+    """The position of its counter in a time."""
+    around: int
+    """How many loops isl counts around it, with those that run once and are left out."""
+    mark: Mark | None
+    is_kernel: bool
+    """Whether each of its iterations is a full tile."""
+    counter: Sequence[Index]
+    """In the terms of each of its statements."""
+
+
+@dataclass(frozen=True)
+class For:
+    loop: Loop
+    role: Role
+    body: Sequence[Node]
+
+
+@dataclass(frozen=True)
+class If:
+    guard: Guard
+    then: Sequence[Node]
+    otherwise: Sequence[Node]
+
+
+@dataclass(frozen=True)
+class Instance:
+    statement: Statement
+    counters: Sequence[AffineExpr]
+
+
+Node: TypeAlias = For | If | Instance
+
+
+def generate(
+    schedule: isl.Schedule,
+    context: isl.Set,
+    statements: Mapping[str, Statement],
+    roles: Sequence[Role],
+) -> list[Node]:
+    """Above each band of the schedule stands a mark with the number of its role."""
+    (tree,) = (
+        isl.AstBuild.from_context(context).node_from_schedule(each) for each in budgeted([schedule])
+    )
+    return list(_Scope(statements, roles).nodes(tree))
+
+
+@dataclass(frozen=True)
+class _Scope:
+    statements: Mapping[str, Statement]
+    all_roles: Sequence[Role]
+    roles: Mapping[str, Role] = field(default_factory=dict[str, Role])
+    """By isl's name for the counter, as are the values."""
+    values: Mapping[str, AffineExpr] = field(default_factory=dict[str, AffineExpr])
+    depth: int = 0
+
+    def nodes(self, node: isl.AstNode) -> Iterator[Node]:
+        match node.get_type():
+            case isl.ast_node_type.block:
+                children = node.block_get_children()
+                for child in budgeted(map(children.get_at, range(children.n_ast_node()))):
+                    yield from self.nodes(child)
+            case isl.ast_node_type.mark:
+                role = self.all_roles[int(node.mark_get_id().get_name())]
+                inside = replace(self, roles={**self.roles, f"c{role.around}": role})
+                yield from inside.nodes(node.mark_get_node())
+            case isl.ast_node_type.for_:
+                yield from self._loop(node)
+            case isl.ast_node_type.if_:
+                otherwise = [*self.nodes(node.if_get_else_node())] if node.if_has_else() else []
+                then = [*self.nodes(node.if_get_then_node())]
+                yield If(self._guard(node.if_get_cond()), then, otherwise)
+            case _:
+                name, *point = _arguments(node.user_get_expr())
+                statement = self.statements[name.get_id().get_name()]
+                yield Instance(statement, [*map(self._value, point[-len(statement.loops) :])])
+
+    def _loop(self, node: isl.AstNode) -> Iterator[Node]:
+        name, first = node.for_get_iterator().get_id().get_name(), node.for_get_init()
+        if node.for_is_degenerate():
+            inside = replace(self, values={**self.values, name: self._value(first)})
+            yield from inside.nodes(node.for_get_body())
+            return
+        kind, (_, last) = _kind(node.for_get_cond()), _arguments(node.for_get_cond())
+        if kind not in (_Op.le, _Op.lt):
+            raise Unsupported(_NOT_AFFINE)
+        upper = tuple(bound + int(kind == _Op.le) for bound in self._choices(last, _Op.min))
+        step = number(node.for_get_inc().get_val())
+        values = {**self.values, name: AffineExpr.dimension(self.depth)}
+        body = replace(self, values=values, depth=self.depth + 1).nodes(node.for_get_body())
+        yield For(Loop((self._choices(first, _Op.max),), (upper,), step), self.roles[name], [*body])
+
+    def _choices(self, expr: isl.AstExpr, kind: isl.ast_expr_op_type) -> tuple[AffineExpr, ...]:
+        if _kind(expr) != kind:
+            return (self._value(expr),)
+        return tuple(choice for each in _arguments(expr) for choice in self._choices(each, kind))
+
+    def _guard(self, condition: isl.AstExpr) -> Guard:
+        kind = _kind(condition)
+        if kind in (_Op.and_, _Op.and_then):
+            a, b = map(self._guard, _arguments(condition))
+            return Guard(a.nonnegative + b.nonnegative, a.zero + b.zero)
+        if kind is None:
+            return Guard((self._value(condition) - 1,), ())
+        if kind not in (_Op.eq, _Op.ge, _Op.gt, _Op.le, _Op.lt):
+            raise Unsupported(_NOT_AFFINE)
+        lhs, rhs = map(self._value, _arguments(condition))
+        excess = rhs - lhs if kind in (_Op.le, _Op.lt) else lhs - rhs
+        if kind == _Op.eq:
+            return Guard((), (excess,))
+        return Guard((excess - int(kind in (_Op.gt, _Op.lt)),), ())
+
+    def _value(self, expr: isl.AstExpr) -> AffineExpr:
+        if expr.get_type() == isl.ast_expr_type.int:
+            return AffineExpr.constant(number(expr.get_val()))
+        if (kind := _kind(expr)) is None:
+            name = expr.get_id().get_name()
+            return self.values.get(name) or AffineExpr.symbol(position_of(name))
+        operands = [*map(self._value, _arguments(expr))]
+        if kind in _BINARY:
+            return AffineBinaryOpExpr(_BINARY[kind], *operands)
+        if kind not in (_Op.minus, _Op.sub):
+            raise Unsupported(_NOT_AFFINE)
+        return -operands[0] if kind == _Op.minus else operands[0] - operands[1]
+
+
+def _kind(expr: isl.AstExpr) -> isl.ast_expr_op_type | None:
+    return expr.get_op_type() if expr.get_type() == isl.ast_expr_type.op else None
+
+
+def _arguments(expr: isl.AstExpr) -> list[isl.AstExpr]:
+    return [*map(expr.get_op_arg, range(expr.get_op_n_arg()))]
