@@ -1,4 +1,4 @@
-// A schedule for attention.mlir that holds the scores of only 64 rows at a time.
+// A schedule for benchmarks/workloads/attention.mlir that holds the scores of 64 rows at a time.
 !op = !transform.any_op
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !op) {

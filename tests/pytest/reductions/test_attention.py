@@ -6,12 +6,12 @@ import numpy as np
 
 import xdsl_ext
 
-EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
+ROOT = Path(__file__).parents[3]
 
 
 def test_the_scores_are_never_held_whole():
-    payload = (EXAMPLES / "attention.mlir").read_text().replace("4x2048", "2x2048")
-    schedule = (EXAMPLES / "attention_by_rows.mlir").read_text()
+    payload = (ROOT / "benchmarks/workloads/attention.mlir").read_text().replace("4x2048", "2x2048")
+    schedule = (ROOT / "docs/examples/attention_by_rows.mlir").read_text()
     module = xdsl_ext.parse(payload.replace("2048", "128") + schedule)
     xdsl_ext.run_passes(module, "transform-interpreter")
     assert "128x128" not in str(module) and "linalg." not in str(module.ops.first)
