@@ -5,13 +5,13 @@ from xdsl.dialects.func import FuncOp
 
 from xdsl_ext.autoschedule.linalg.layouts import normalize, pack_panels
 from xdsl_ext.autoschedule.linalg.nests import Nests
-from xdsl_ext.autoschedule.linalg.stages import Stage
+from xdsl_ext.autoschedule.linalg.stages import Stage, stages_in
 from xdsl_ext.autoschedule.machine import Machine
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
 from xdsl_ext.schedule.eager import Schedule
 
-_LARGEST_VECTOR = 1024
+_LARGEST_VECTOR = 1000
 """In lanes. An op that is larger was left whole, and is better off as loops."""
 
 
@@ -37,6 +37,11 @@ def _vectorize(s: Schedule, function: FuncOp) -> None:
         for model in filter(_is_tile, models):
             with s.attempt():
                 s.vectorize(s.handle_to(model.op), nd_extract=True)
+    for stage in stages_in(function):
+        if stage.model and stage.model.reduction_loops and stage.dynamic and _is_small(stage):
+            with s.attempt():
+                s.comment(f"Mask the last rows of {stage}.")
+                s.vectorize(s.handle_to(stage.op), stage.extents)
     s.comment("Pass values from op to op, and from step to step, in registers.")
     patterns = "fold_tensor_subset_ops_into_vector_transfers", "canonicalization"
     s.apply_patterns(s.handle_to(function), *patterns, apply_cse=True)
@@ -49,4 +54,8 @@ def _vectorize(s: Schedule, function: FuncOp) -> None:
 def _is_tile(model: Structured) -> bool:
     """Or else has a dynamic shape, and stays as it is."""
     stage = Stage.of(model.op)
-    return stage is not None and (bool(stage.dynamic) or stage.points() <= _LARGEST_VECTOR)
+    return stage is not None and (bool(stage.dynamic) or _is_small(stage))
+
+
+def _is_small(stage: Stage) -> bool:
+    return stage.points() <= _LARGEST_VECTOR

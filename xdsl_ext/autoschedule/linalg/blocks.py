@@ -26,6 +26,8 @@ class Blocking(NamedTuple):
 def row_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Blocking | None:
     """Blocks along leading loops, which several kernels pass through in turn, as in a softmax."""
     root, machine = kernel.root, kernel.machine
+    if isinstance(root.op, PackOp):
+        return None
     best: Blocking | None = None
     for length in range(len(root.parallel), 0, -1):
         *outer, last = loops = root.parallel[:length]

@@ -1,13 +1,11 @@
 """The steps before any loop is built: removing copies, and adding those that pay."""
 
-from collections.abc import Iterator
-
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from xdsl_ext.autoschedule.linalg.nests import ALTERNATIVES
 from xdsl_ext.autoschedule.linalg.registers import RegisterTile, accumulators, is_constant
-from xdsl_ext.autoschedule.linalg.stages import Stage
+from xdsl_ext.autoschedule.linalg.stages import Stage, stages_in
 from xdsl_ext.autoschedule.machine import Machine
 from xdsl_ext.dialects.linalg.generic import GenericOp
 from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
@@ -24,13 +22,13 @@ def normalize(s: Schedule, function: FuncOp) -> None:
             s.decompose_interface(s.handle_to(op))
     if not any(isinstance(op, Reshape) or _moves(op) for op in function.walk()):
         return
-    named = [stage.op for stage in _stages(function) if _takes_copy(stage)]
     s.comment("Let each op read through the transposes, broadcasts and reshapes before it.")
-    if named:
+    models = (stage.model for stage in stages_in(function) if stage.model and stage.reads)
+    if named := [model.op for model in models if not isinstance(model.op, GenericOp)]:
         s.generalize(s.handle_to(named))
-    units = "fold_unit_extent_dims_via_reshapes", "canonicalization"
-    s.apply_patterns(s.handle_to(function), "fuse_elementwise_ops {fuse_named, no_recompute}")
-    s.apply_patterns(s.handle_to(function), *units[1:], apply_cse=True)
+    units = "fold_unit_extent_dims_via_reshapes", "canonicalization", "fold_tensor_empty"
+    for patterns in (["fuse_elementwise_ops {fuse_named, no_recompute}"], units):
+        s.apply_patterns(s.handle_to(function), *patterns, apply_cse=True)
 
 
 def _moves(op: Operation) -> bool:
@@ -38,20 +36,10 @@ def _moves(op: Operation) -> bool:
     return bool(stage and stage.model and stage.reads and is_copy(stage.model))
 
 
-def _takes_copy(stage: Stage) -> bool:
-    owners = (access.value.owner for access in stage.inputs)
-    is_named = stage.model is not None and not isinstance(stage.op, GenericOp)
-    return is_named and any(isinstance(owner, Operation) and _moves(owner) for owner in owners)
-
-
-def _stages(function: FuncOp) -> Iterator[Stage]:
-    return filter(None, map(Stage.of, list(function.walk())))
-
-
 def pack_panels(s: Schedule, function: FuncOp, machine: Machine) -> None:
     """Copy each factor that gains by it into panels, in the order in which a kernel reads them."""
     has_constants = False
-    for stage in (stage for stage in _stages(function) if stage.reductions):
+    for stage in (stage for stage in stages_in(function) if stage.reductions):
         layouts: dict[tuple[int, int] | None, RegisterTile | None] = {}
         for option in accumulators(stage, machine, may_pack=True):
             tile = option if isinstance(option, RegisterTile) and option.packs else None

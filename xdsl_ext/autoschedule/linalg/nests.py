@@ -128,8 +128,9 @@ class Nests:
         steps = dict.fromkeys(stage.reduction_order, 1)
         if not isinstance(chosen, PartialSums):
             s.comment(f"Keep {chosen} in registers, and update them in each step of {stage}.")
-            panels = {n: 1 for n in stage.parallel if n not in chosen.sizes}
-            self._tile(stage, _cutting(stage, panels | chosen.sizes, static=True) | steps, members)
+            others = (loop for loop in range(len(stage.extents)) if loop not in stage.reductions)
+            sizes = _cutting(stage, dict.fromkeys(others, 1) | chosen.sizes, static=True) | steps
+            self._peel(stage, sizes, self._tile(stage, sizes, members))
             return
         steps = _cutting(stage, steps | {chosen.loop: chosen.width})
         if chosen.loop not in steps:

@@ -98,7 +98,7 @@ def _can_pack(stage: Stage, loop: int) -> bool:
     users = [access for access in stage.accesses if loop in access.loops]
     is_plain = all(sum(loop in s for s in a.subscripts) == a.axes.count(loop) == 1 for a in users)
     is_simple = stage.model is not None and not stage.model.index_ops and len(stage.outputs) == 1
-    return is_plain and is_simple and len(users) > 1
+    return is_plain and is_simple and stage.is_product
 
 
 def _cycles(stage: Stage, tile: RegisterTile, machine: Machine) -> float:

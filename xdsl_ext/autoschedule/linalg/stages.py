@@ -156,6 +156,10 @@ class Stage:
         return f"the {name_of(self.op).removeprefix('linalg.')}{line}"
 
 
+def stages_in(op: Operation) -> list[Stage]:
+    return list(filter(None, map(Stage.of, op.walk())))
+
+
 def _sizes(value: SSAValue) -> list[int]:
     if not isinstance(value.type, TensorType):
         return []

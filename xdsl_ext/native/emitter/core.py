@@ -321,13 +321,40 @@ class Slots:
 
     def __init__(self, e: Emitter, types: Iterable[Attribute]) -> None:
         self._e, self._types = e, list(types)
-        parts = (leaf for type in self._types for leaf in leaf_types(type))
-        self._variables = [Variable(e.b.stack(leaf), leaf) for leaf in parts]
+        self._slots = [_slot(e.b, leaf) for type in self._types for leaf in leaf_types(type)]
 
     def set(self, values: Iterable[Native]) -> None:
-        for variable, leaf in zip(self._variables, self._e.flatten(values, self._types)):
-            variable.set(leaf)
+        for slot, leaf in zip(self._slots, self._e.flatten(values, self._types)):
+            slot.set(leaf)
 
     def get(self) -> list[Native]:
-        parts = (variable.get() for variable in self._variables)
+        parts = (slot.get() for slot in self._slots)
         return [self._e.assemble(type, parts) for type in self._types]
+
+
+class _SplitVariable:
+    """LLVM passes a vector between blocks lane by lane, unless its length is a power of two."""
+
+    def __init__(self, b: Builder, element: Type, lanes: int) -> None:
+        self._lanes, self._head = lanes, 1 << lanes.bit_length() - 1
+        lengths = self._head, 1 << (lanes - self._head - 1).bit_length()
+        self._parts = [_slot(b, ir.VectorType(element, length)) for length in lengths]
+        self._tail = [min(self._head + lane, lanes - 1) for lane in range(lengths[1])]
+
+    def set(self, value: Value) -> None:
+        for part, lanes in zip(self._parts, (range(self._head), self._tail)):
+            piece = value.shuffle(lanes)
+            # The fence keeps LLVM from joining the pieces again before the end of a loop.
+            part.set(piece.intrinsic("arithmetic.fence") if piece.is_float else piece)
+
+    def get(self) -> Value:
+        head, tail = (part.get() for part in self._parts)
+        return head.shuffle(
+            range(self._lanes), tail.shuffle([n % tail.lanes for n in range(self._head)])
+        )
+
+
+def _slot(b: Builder, type: Type) -> Variable | _SplitVariable:
+    if isinstance(type, ir.VectorType) and type.count.bit_count() > 1:
+        return _SplitVariable(b, type.element, type.count)
+    return Variable(b.stack(type), type)

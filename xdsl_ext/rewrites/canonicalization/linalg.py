@@ -22,7 +22,8 @@ from xdsl_ext.rewrites.canonicalization.editing import (
 from xdsl_ext.rewrites.canonicalization.memref import is_same_view
 from xdsl_ext.rewrites.canonicalization.patterns import canonical
 from xdsl_ext.rewrites.elementwise.operands import forward_copies
-from xdsl_ext.rewrites.reshapes import is_dense
+from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.reshapes import Reshape, is_dense
 
 
 def _result_types(op: Operation, operand_types: Sequence[Attribute]) -> Sequence[Attribute]:
@@ -107,3 +108,14 @@ def extract_from_fill(op: tensor.ExtractOp, rewriter: PatternRewriter) -> None:
     fill = op.tensor.owner
     if isinstance(fill, NAMED_OPS["fill"]) and fill.operands[0].type == op.result.type:
         rewriter.replace(op, (), fill.operands[:1])
+
+
+@canonical(tensor.CollapseShapeOp, tensor.ExpandShapeOp)
+def reshape_of_fill(op: Reshape, rewriter: PatternRewriter) -> None:
+    if isinstance(fill := op.src.owner, NAMED_OPS["fill"]):
+        value, init = fill.operands
+        builder = IndexBuilder.before(op, rewriter)
+        reshaped = builder.insert(op.clone({op.src: init}))
+        rewriter.replace(
+            op, (), builder.insert(NAMED_OPS["fill"]([value], reshaped.results)).results
+        )
