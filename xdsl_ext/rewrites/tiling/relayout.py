@@ -6,7 +6,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 
-from xdsl_ext.analysis.indices import Index, clamp, extent, extents, read
+from xdsl_ext.analysis.indices import Index, at_most, clamp, extent, extents, read
 from xdsl_ext.analysis.indices.multiples import is_multiple
 from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span
 from xdsl_ext.dialects.linalg import PackOp, UnpackOp
@@ -99,7 +99,8 @@ def _blocks(span: Span, block: Index) -> tuple[Span, Span, Index]:
     """The blocks that hold a span, the part to take of each, and how much of that to skip."""
     first, size, length = span.offset // block, span.size.static, block.static
     if length and is_multiple(span.offset, length):
-        return Span(first, span.size.ceildiv(block)), Span(ZERO, block), ZERO
+        is_one = at_most(1, span.size) and at_most(span.size, block)
+        return Span(first, ONE if is_one else span.size.ceildiv(block)), Span(ZERO, block), ZERO
     skipped = span.offset % block
     if size and length and length % size == 0 and is_multiple(span.offset, size):
         return Span(first, ONE), Span(skipped, span.size), ZERO
