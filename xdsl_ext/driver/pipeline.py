@@ -125,12 +125,17 @@ def apply_pass(step: ModulePass, ctx: Context, module: ModuleOp) -> None:
         raise DiagnosticError(failure.diagnostic.note(UNKNOWN_LOC, blame)) from None
 
 
+_NOT_IN_XDSL = (
+    "loop-invariant-code-motion",
+    "resolve-ranked-shaped-type-result-dims",
+    "resolve-shaped-type-result-dims",
+)
+"""Cleanup passes that have no pass of xDSL to replace. Any of those leads `_load` to ours."""
+
+
 def available_passes() -> dict[str, Callable[[], type[ModulePass]]]:
     """The installed passes, with those of xDSL that can change values replaced or guarded."""
-    loaders = {
-        "loop-invariant-code-motion": installed().all_passes["licm"],
-        **installed().all_passes,
-    }
+    loaders = dict.fromkeys(_NOT_IN_XDSL, installed().all_passes["licm"]) | installed().all_passes
     return {name: partial(_load, name, loader) for name, loader in loaders.items()}
 
 

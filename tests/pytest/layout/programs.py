@@ -78,6 +78,7 @@ class Relayout:
         if kind == "unpack":
             types.reverse(), shapes.reverse()
         self.flat, self.packed, self.shape, self.type = flat, packed, shapes[1], types[1]
+        self.layout = f"outer_dims_perm = {outer} inner_dims_pos = {inner} inner_tiles = {tiles}"
         listed = ", ".join(f"%t{n}" if n in unknown else str(t) for n, t in enumerate(tiles))
         padding = f"padding_value(%pad : {element})" if kind == "pack" and is_ragged else ""
         self.arguments = [numbers(shapes[0], element), numbers(shapes[1], element, 1), 77, *tiles]

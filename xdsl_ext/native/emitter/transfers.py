@@ -38,6 +38,8 @@ from xdsl_ext.native.emitter.values import (
 )
 from xdsl_ext.rewrites.vectors import is_poison
 
+_SHORT_ROW = 16
+
 
 def _tagged(e: Emitter, view: Memref, access: Value) -> Value:
     access.ll.set_metadata("tbaa", e.program.tag(view.alias_class))
@@ -152,6 +154,15 @@ def _strays(
     return (mask & ~inside).any()
 
 
+def _load_row(e: Emitter, view: Memref, row: _Row, data: Value) -> Value:
+    """LLVM loads a row of 6 as 4 and 2, and then spends registers on taking those apart."""
+    if data.lanes > _SHORT_ROW or data.lanes.bit_count() == 1:
+        return _load(e, view, row.address, data.lanes)
+    for n in range(data.lanes):
+        data = data.with_lane(n, _load(e, view, row.lane(view, n)))
+    return data
+
+
 def _read_row(e: Emitter, view: Memref, row: _Row, padding: Value, is_padded: bool) -> Value:
     """Unless the row `is_padded`, the lanes that are off may hold anything."""
     addresses, data, kept = row.addresses(view), padding, row.is_on
@@ -161,7 +172,7 @@ def _read_row(e: Emitter, view: Memref, row: _Row, padding: Value, is_padded: bo
             data = data.with_lane(n, _load(e, view, row.lane(view, lane)))
         kept &= row.mask
     elif row.mask.constant:
-        data = _load(e, view, addresses, padding.lanes)
+        data = _load_row(e, view, row, padding)
     else:
         data = _masked(e, view, addresses, row.mask, padding, writes=False)
     return kept.select(data, padding) if is_padded else data

@@ -1,6 +1,6 @@
 """Computing a `tensor.pad` before its loops, once for each of the values that it takes in them."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from xdsl_ext.analysis.dominance import outside_uses
 from xdsl_ext.analysis.effects import is_dead, is_movable
 from xdsl_ext.analysis.indices import Index, Range, at_most, maximum, read, static_bound
 from xdsl_ext.analysis.loops import Loop
-from xdsl_ext.analysis.slices import ZERO
+from xdsl_ext.analysis.slices import ONE, ZERO
 from xdsl_ext.dialects.linalg import TransposeOp
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.shapes import shape_of, with_shape
@@ -79,7 +79,7 @@ class PadHoisting:
     pad: tensor.PadOp
     loops: Sequence[scf.ForOp]
     """From the outermost."""
-    varying: Collection[scf.ForOp]
+    varying: Sequence[scf.ForOp]
     slice: BackwardSlice
     axes: Sequence[Axis]
     """Those of the table."""
@@ -89,10 +89,7 @@ class PadHoisting:
     def apply(self, rewriter: PatternRewriter) -> Operation:
         """Returns the new pad."""
         table, builder = self.build_table(rewriter), IndexBuilder.before(self.pad, rewriter)
-        varying = (loop for loop in self.loops if loop in self.varying)
-        value = self._entry(
-            builder, table.tensor, [_count(_range(x), x.body.block) for x in varying]
-        )
+        value = self._entry(builder, table.tensor, [*map(_iteration, self.varying)])
         if self.order is not None:
             order = [*map(self.order.index, range(len(self.order)))]
             init = empty(builder, [self._inner[axis] for axis in order], value)
@@ -111,11 +108,11 @@ class PadHoisting:
             loop = self.loops[depth]
             body, bounds = loop.body.block, [copies.get(x, x) for x in loop.operands[:3]]
             if loop in self.varying:
-                nest = ForNest(builder, [range := Range(*map(read, bounds))], [table])
+                nest = ForNest(builder, [Range(ZERO, _trips(*bounds), ONE)], [table])
                 loops.append(nest.loops[0])
-                copies[body.args[0]] = nest.variables[0]
+                at = [*at, Index.of(nest.variables[0])]
+                copies[body.args[0]] = nest.inside.value(read(bounds[0]) + at[-1] * read(bounds[2]))
                 self.slice.clone(body, nest.inside, copies)
-                at = [*at, _count(range, nest.loops[0].body.block)]
                 return nest.close([fill(nest.inside, depth + 1, nest.carried[0], at)])[0]
             if always_runs(loop):
                 self.slice.clone(body, builder, copies)
@@ -164,13 +161,14 @@ class PadHoisting:
         )
 
 
-def _range(loop: scf.ForOp) -> Range:
-    return Range(*map(read, loop.operands[:3]))
+def _trips(lower: SSAValue, upper: SSAValue, step: SSAValue) -> Index:
+    """The difference cannot wrap below zero, however far apart the bounds of an empty loop are."""
+    return (maximum(read(upper), read(lower)) - read(lower)).ceildiv(read(step))
 
 
-def _count(range: Range, body: Block) -> Index:
+def _iteration(loop: scf.ForOp) -> Index:
     """How many iterations have gone before."""
-    return (Index.of(body.args[0]) - range.lower) // range.step
+    return (Index.of(loop.body.block.args[0]) - read(loop.lb)) // read(loop.step)
 
 
 def enclosing_loops(op: Operation) -> list[scf.ForOp]:
@@ -210,8 +208,7 @@ def plan_pad_hoisting(pad: tensor.PadOp, count: int, order: Sequence[int] = ()) 
 
     axes: list[Axis] = []
     for loop in varying:
-        range = _range(loop)
-        trips = maximum((range.upper - range.lower).ceildiv(range.step), ZERO)
+        trips = _trips(*loop.operands[:3])
         if (size := invariant(trips)) is None and (bound := static_bound(trips)) is not None:
             size = Index(bound)
         if size is None:

@@ -1,0 +1,45 @@
+"""The worked schedules of docs/kernels.md beside NumPy, on one core.
+
+Run it as `python -m benchmarks.kernels`, on an idle machine.
+"""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import xdsl_ext
+from benchmarks.timing import best_times, print_table
+from benchmarks.workloads import numpy_reference
+
+WORKLOADS = Path(__file__).parent / "workloads"
+SCHEDULES = Path(__file__).parents[1] / "docs" / "examples"
+KERNELS = [
+    ("matmul", "packed_matmul"),
+    ("matmul_ragged", "packed_matmul"),
+    ("matmul_ragged", "padded_matmul"),
+    ("conv2d", "convolution"),
+]
+"""A workload and its schedule."""
+
+
+def measure(workload: str, schedule: str) -> list[str]:
+    files = WORKLOADS / f"{workload}.mlir", SCHEDULES / f"{schedule}.mlir"
+    module = xdsl_ext.parse("".join(file.read_text() for file in files))
+    xdsl_ext.run_passes(module, "transform-interpreter")
+    entry = next(op for op in module.ops if op.name == "func.func")
+    rng = np.random.default_rng(0)
+    arrays = [rng.random(type.get_shape(), np.float32) for type in entry.function_type.inputs]
+    ours = partial(xdsl_ext.function(module, "entry", engine="native", threads=1), *arrays)
+    theirs = partial(getattr(numpy_reference, workload), *arrays)
+    np.testing.assert_allclose(ours(), theirs(), rtol=1e-4)
+    our_time, their_time = best_times([ours, theirs], rounds=25)
+    times = (f"{seconds * 1e3:.1f} ms" for seconds in (our_time, their_time))
+    return [f"`{workload}`", f"`{schedule}`", *times, f"{our_time / their_time:.2f}"]
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        header = "Workload", "Schedule", "Native", "NumPy", "Ratio"
+        print_table(header, (measure(*kernel) for kernel in KERNELS))
