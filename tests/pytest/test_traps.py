@@ -17,6 +17,8 @@ REFUSED = {
     "handle-lists-op-twice": "more than once",
     "handle-used-after-tiling": "handle invalidated",
     "jam-against-a-dependence": "would overtake",
+    "pad-minimum-with-zero": "not neutral",
+    "pad-sum-of-exp": "not neutral",
     "vectorize-shifted-copy-in-place": "may overlap",
 }
 

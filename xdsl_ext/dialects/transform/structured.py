@@ -71,8 +71,8 @@ class TileUsingForOp(TransformOp):
     target a parameter or an op that gives an index. `interchange` permutes the new loops.
 
     Consumes `target`, and returns the tiled ops, then the loops from the outermost. Fails
-    silenceably, with no target tiled, if one is not a structured op, a softmax or a pad, has fewer
-    loops than there are sizes, or could give other values in the new order.
+    silenceably, with no target tiled, if one is not a structured op, a softmax, a pad, a pack or an
+    unpack, has fewer loops than there are sizes, or could give other values in the new order.
     """
 
     name = "transform.structured.tile_using_for"
@@ -142,7 +142,7 @@ class TileUsingForallOp(TransformOp):
     reduction may not be cut, since the iterations would race.
 
     Consumes `target`, and returns the tiled ops and the loops. Fails silenceably, with no target
-    tiled, if one is not a structured op, a softmax or a pad, or could give other values.
+    tiled, if one is of a kind that `tile_using_for` refuses, or could give other values.
     """
 
     name = "transform.structured.tile_using_forall"

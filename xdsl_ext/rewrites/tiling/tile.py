@@ -175,7 +175,7 @@ def read_size(size: Mixed, op: Operation) -> Index:
 def _require_tileable(op: Operation) -> Tileable:
     if (tileable := as_tileable(op)) is None:
         raise Refusal(
-            op, "only structured ops, softmax, pad and ops with a tiling rule can be tiled"
+            op, "only structured ops, softmax, pad, packs and ops with a tiling rule can be tiled"
         )
     return tileable
 
