@@ -75,7 +75,7 @@ def stored(function: NativeFunction) -> bytes | None:
 
 
 class StoredFunction(NativeFunction):
-    """It has the code for the usual call. For arrays that overlap, it compiles the program again."""
+    """It has the code for the usual call, and compiles again for arrays that overlap."""
 
     def __init__(self, data: bytes, threads: int, compile: Callable[[], NativeFunction]) -> None:
         self._compile = compile

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
-    DenseArrayBase,
     DenseIntOrFPElementsAttr,
     FloatAttr,
+    IndexType,
     IntegerAttr,
     ShapedType,
     SymbolRefAttr,
@@ -26,6 +26,7 @@ from xdsl_ext.analysis.indices import Index, extent, read
 from xdsl_ext.analysis.indices.algebra import Atom, Dim, Node
 from xdsl_ext.analysis.slices import ONE, ZERO, Span
 from xdsl_ext.diagnostics import name_of
+from xdsl_ext.dialects.mixed import Markers
 from xdsl_ext.viewing.places import Place
 
 WIDTH = 72
@@ -177,7 +178,7 @@ class Spelling:
         if op.name in _PREDICATES and isa(kind := op.properties["predicate"], IntegerAttr):
             name = _PREDICATES[op.name][kind.value.data]
         arguments = [self[operand] for operand in operands]
-        if isa(position := op.properties.get("static_position"), DenseArrayBase):
+        if isa(position := op.properties.get("static_position"), Markers):
             arguments.append(Expression(_numbers(position)))
         return _applied(op.name, name, arguments)
 
@@ -189,7 +190,7 @@ def _applied(key: str, name: str, operands: Sequence[Expression]) -> Expression:
     return Expression(f"{left.at(binding)} {sign} {right.at(binding + 1)}", binding)
 
 
-def _numbers(array: DenseArrayBase) -> str:
+def _numbers(array: Markers) -> str:
     return f"[{', '.join('?' if n == DYNAMIC_INDEX else str(n) for n in array.get_values())}]"
 
 
@@ -224,7 +225,7 @@ def constant(op: Operation) -> str | None:
 
 def index_of(op: Operation) -> Index | None:
     """What an op computes, if that is index arithmetic."""
-    if len(op.results) != 1 or not isinstance(op.results[0].type, arith.IndexType):
+    if len(op.results) != 1 or not isinstance(op.results[0].type, IndexType):
         return None
     index = read(op.results[0])
     return None if index.atom is op.results[0] else index

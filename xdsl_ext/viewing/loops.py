@@ -380,8 +380,8 @@ def _keeps_elements(op: Operation) -> bool:
     """Whether it gives its operand another type and no more."""
     if isinstance(op, ShapeCastOp | vector.ExtractOp | vector.BroadcastOp):
         old, new = op.operands[0].type, op.results[0].type
-        are_vectors = isinstance(old, VectorType) and isinstance(new, VectorType)
-        return are_vectors and old.element_count() == new.element_count()
+        if isinstance(old, VectorType) and isinstance(new, VectorType):
+            return old.element_count() == new.element_count()
     return isinstance(op, tensor.CastOp | memref.CastOp)
 
 

@@ -87,7 +87,7 @@ def sections(steps: Sequence[Step], number: int = 0) -> Iterator[str]:
 
 
 def _time(step: Step, first: Step) -> str:
-    if not isinstance(step.time, float):
+    if step.time is None or isinstance(step.time, str):
         return f'<span class="time">{escape(step.time)}</span>' if step.time else ""
     before = None if step is first else first.time
     gain = f" · {before / step.time:.2f}x as fast" if isinstance(before, float) else ""

@@ -32,7 +32,7 @@ def figure(tiling: Tiling) -> str:
 def _describe(axis: Axis) -> str:
     first, last = axis.tiles[0], axis.tiles[-1]
     text = f"<code>{escape(axis.loop)}</code> cuts {escape(axis.name)} into "
-    text += "tiles" if axis.count is None else f"{axis.count:,} tile{'s' * (axis.count != 1)}"
+    text += "tiles" if axis.trips is None else f"{axis.trips:,} tile{'s' * (axis.trips != 1)}"
     text += f" of {first.size}" + f" (the last of {last.size})" * (last.size != first.size)
     return text + ", in parallel" * axis.is_parallel
 
@@ -56,7 +56,7 @@ def _cells(axis: Axis | None) -> list[_Cell]:
     tiles = [tile for number, tile in enumerate(axis.tiles) if tile.number == number]
     low = min(tile.start for tile in tiles)
     cells = [_Cell(tile, tile.start - low, tile.size) for tile in tiles]
-    if len(tiles) != axis.count:
+    if len(tiles) != axis.trips:
         end, gap = max(cell.start + cell.size for cell in cells), max(tiles[0].size, 1)
         cells.append(_Cell(None, end, gap))
         cells += (_Cell(tile, end + gap, tile.size) for tile in axis.tiles[len(tiles) :])
@@ -103,13 +103,13 @@ def _shape(rows: Axis | None, columns: Axis, y: _Cell, x: _Cell) -> str:
     ordered = sorted((each for each in at if not each[0].is_parallel), key=lambda x: x[0].depth)
     number, shade, shades = 0, 0, 1
     for axis, tile in ordered:
-        number = number * (axis.count or 0) + tile.number
+        number = number * (axis.trips or 0) + tile.number
         shade, shades = shade * len(axis.tiles) + axis.tiles.index(tile), shades * len(axis.tiles)
     box = f'x="{x.start:.1f}" y="{y.start:.1f}" width="{x.size:.1f}" height="{y.size:.1f}"'
     if not ordered:
         return f'<rect class="parallel" {box}/>'
     text = str(number + 1)
-    is_known = all(axis.count for axis, _ in ordered[1:]) or not ordered[0][1].number
+    is_known = all(axis.trips for axis, _ in ordered[1:]) or not ordered[0][1].number
     fits = is_known and x.size > _DIGIT * len(text) + 2 and y.size > 11
     opacity = 0.12 + 0.5 * shade / max(shades - 1, 1)
     return f'<rect {box} fill-opacity="{opacity:.2f}"/>' + f"<text {middle}>{text}</text>" * fits

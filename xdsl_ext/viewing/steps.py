@@ -109,8 +109,9 @@ class Record:
 
 def _line(at: FileLineColLoc, number: int) -> str:
     source = at.filename.data
-    is_known = isinstance(source, Source) and 0 < number <= len(source.line_starts)
-    return source.line(number)[:_LINE_WIDTH] if is_known else ""
+    if isinstance(source, Source) and 0 < number <= len(source.line_starts):
+        return source.line(number)[:_LINE_WIDTH]
+    return ""
 
 
 def _statement(at: FileLineColLoc) -> str:

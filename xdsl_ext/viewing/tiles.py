@@ -1,6 +1,6 @@
 """How loops cut an iteration space into tiles, as read from the payload."""
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
@@ -29,7 +29,8 @@ class Axis(NamedTuple):
     extent: int | None
     tiles: tuple[Tile, ...]
     """Those that are drawn."""
-    count: int | None = 1
+    trips: int | None = 1
+    """How many tiles there are, if no run is needed to know it."""
     loop: str = ""
     """The variable that goes from tile to tile, if there is more than one."""
     depth: int = 0
@@ -99,21 +100,17 @@ def _tile_of(model: Structured, spelling: Spelling) -> dict[str, list[Span]]:
 def _points_of(loops: Mapping[SSAValue, _Loop], spelling: Spelling) -> dict[str, list[Span]]:
     """The loops that start several iterations further on in each iteration of an outer one."""
 
-    def starts_of_tiles(lower: Index) -> Iterator[Index]:
-        for start in lower.choices("max"):
-            moves = (
-                by * (loops[x].range.step.static or 1)
-                for x, by in start.terms.items()
-                if x in loops
-            )
-            if any(move > 1 for move in moves):
-                yield start
+    steps = {x: loop.range.step.static or 1 for x, loop in loops.items()}
+
+    def is_in_tile(lower: Index) -> bool:
+        starts = lower.choices("max")
+        return any(start.terms.get(x, 0) * by > 1 for start in starts for x, by in steps.items())
 
     ranges = {spelling[variable].text: loop.range for variable, loop in loops.items()}
     return {
         name: [Span(range.lower, range.upper - range.lower)]
         for name, range in ranges.items()
-        if any(starts_of_tiles(range.lower))
+        if is_in_tile(range.lower)
     }
 
 

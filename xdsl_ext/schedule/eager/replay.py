@@ -34,7 +34,7 @@ def replay(schedule: Core, module: ModuleOp) -> Iterator[int]:
     *_, entry = sequences_in(parse_unverified(context, schedule.script(), "<schedule>"))
     for written, read in zip(_steps(schedule.entry.walk()), _steps(entry.walk()), strict=True):
         if _is_users(written.location):
-            read.location = FusedLoc([written.location, read.location], NoneAttr())
+            read.location = FusedLoc((written.location, read.location), NoneAttr())
     refusals = [each for each in reversed(schedule.refusals) if _is_users(each[1].location)]
     state, done = State(context, module, [], Library()), 0
     with state.entered(entry.body, state.arguments) as ops:
