@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
@@ -73,7 +74,9 @@ def _account(tuner: "Tuner") -> list[str]:
     if tuner.failures:
         lines.append(f"{len(tuner.failures)} failed. The first: {tuner.failures[0]}")
     if tuner.job.schedule and tuner.closest and tuner.best and tuner.best.changed is None:
-        lines.append(f"The fastest takes {tuner.closest:.2f} of the automatic schedule's time.")
+        ratio, changed = tuner.closest
+        lines.append(f"The fastest takes {ratio:.2f} of the automatic schedule's time.")
+        lines += _spelled(changed)
     return lines
 
 
@@ -82,4 +85,8 @@ def _verdict(best: "Result", job: Job) -> list[str]:
         return ["This is the automatic schedule: none was found to be faster."]
     threads = f"{job.threads} thread{'s' * (job.threads > 1)}"
     lines = [f"This takes {best.ratio:.2f} of the automatic schedule's time, on {threads}."]
-    return lines + [" ".join(f"{name}: {option}".split()) for name, option in best.changed.items()]
+    return lines + _spelled(best.changed)
+
+
+def _spelled(choices: Mapping[str, str]) -> list[str]:
+    return [" ".join(f"{name}: {option}".split()) for name, option in choices.items()]

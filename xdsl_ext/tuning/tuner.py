@@ -23,6 +23,8 @@ MARGIN = 0.98
 _GLANCE, _CONFIRMATION = 0.05, 0.3
 """For how many seconds a candidate is timed, and again before it wins."""
 _LEAST_LIMIT, _LIMIT_FACTOR = 10.0, 5
+_CHANGED = "changed"
+"""The attribute of a trial that spells out its options."""
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class Tuner:
     """Of the candidates that have been judged here."""
     failures: list[str] = field(default_factory=list[str])
     is_exhausted: bool = False
-    closest: float | None = None
-    """The lowest score in the study, whether or not it has won."""
+    closest: tuple[float, Mapping[str, str]] | None = None
+    """The lowest score in the study, whether or not it has won, and its changed choices."""
 
     def run(self) -> None:
         """Raises `Failure` if the automatic schedule fails."""
@@ -64,7 +66,8 @@ class Tuner:
             try:
                 self._search(search)
             finally:
-                self.closest = next((trial.values[0] for trial in search.ranking()), None)
+                scores = ((t.values[0], t.user_attrs.get(_CHANGED, {})) for t in search.ranking())
+                self.closest = next(scores, None)
         finally:
             self._worker.close()
 
@@ -104,12 +107,14 @@ class Tuner:
             try:
                 ratio = self._judge(_suggesting(trial))
                 if ratio is not None or monotonic() < self._end:
+                    trial.set_user_attr(_CHANGED, self._changed)
                     search.tell(trial, ratio)
             finally:
                 search.abandon(trial)
 
     def _judge(self, choose: Callable[[str, int], int]) -> float | None:
         """None if the candidate fails, or the budget ends first."""
+        self._changed: Mapping[str, str] = {}
         try:
             if not self._worker.is_alive:
                 self._worker = Worker(self.job, self._show)
@@ -117,10 +122,10 @@ class Tuner:
                 self._worker.call(Candidates.start, self._reference)
             self._worker.choose = choose
             self._worker.deadline = min(monotonic() + self._limit, self._end)
-            script, changed = self._worker.call(Candidates.schedule)
+            script, self._changed = self._worker.call(Candidates.schedule)
             if script not in self._ratios:
                 self._ratios[script] = None
-                self._ratios[script] = self._measure(script, changed)
+                self._ratios[script] = self._measure(script, self._changed)
             self.count += 1
             return self._ratios[script]
         except Failure as failure:

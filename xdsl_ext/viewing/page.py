@@ -84,6 +84,8 @@ def sections(steps: Sequence[Step], number: int = 0) -> Iterator[str]:
         last = step
     if last is not first:
         yield section("Result", _listing(map(_line, last.view)), beside=_time(last, first))
+    else:
+        yield '<p class="fold">No step has changed the payload.</p>'
 
 
 def _time(step: Step, first: Step) -> str:

@@ -33,7 +33,8 @@ def _describe(axis: Axis) -> str:
     first, last = axis.tiles[0], axis.tiles[-1]
     text = f"<code>{escape(axis.loop)}</code> cuts {escape(axis.name)} into "
     text += "tiles" if axis.trips is None else f"{axis.trips:,} tile{'s' * (axis.trips != 1)}"
-    text += f" of {first.size}" + f" (the last of {last.size})" * (last.size != first.size)
+    if first.is_sized and last.is_sized:
+        text += f" of {first.size}" + f" (the last of {last.size})" * (last.size != first.size)
     return text + ", in parallel" * axis.is_parallel
 
 

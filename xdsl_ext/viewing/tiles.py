@@ -7,6 +7,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
 from xdsl_ext.analysis.indices import Index, Range, extent, range_of
+from xdsl_ext.analysis.indices.algebra import Node, combine
 from xdsl_ext.analysis.slices import ZERO, Span
 from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.dialects.linalg.model import Structured
@@ -20,6 +21,8 @@ class Tile(NamedTuple):
     number: int
     start: int
     size: int
+    is_sized: bool = True
+    """False if only a run tells its size, and it is drawn as a unit."""
 
 
 class Axis(NamedTuple):
@@ -133,15 +136,30 @@ def _axis(
     def tile(number: int) -> Tile:
         at = _iteration(loops, variable, number)
         start = (span.offset.substitute(at) - span.offset.substitute(first)).static
-        sizes = (size.static for size in span.size.substitute(at).choices("min"))
-        size = min((size for size in sizes if size is not None), default=1)
+        if (size := _usual(span.size.substitute(at))) is None:
+            return Tile(number, number, 1, is_sized=False)
         return Tile(number, number * size if start is None else start, max(size, 0))
 
     numbers = range(count) if count is not None and count <= _ALL else range(_FIRST)
     tiles = tuple(map(tile, sorted({0, *numbers, max(count or 0, 1) - 1})))
-    whole = count and max(each.start + each.size for each in tiles)
+    is_known = count is not None and all(each.is_sized for each in tiles)
+    whole = max(each.start + each.size for each in tiles) if is_known else None
     is_parallel = bool((kind := lookup(loop.op, LoopLike)) and kind.is_parallel)
     return Axis(name, whole, tiles, count, spelling[variable].text, loop.depth, is_parallel)
+
+
+def _usual(size: Index) -> int | None:
+    """A size, if the dynamic extents that limit it are large."""
+    total = size.constant
+    for atom, factor in size.terms.items():
+        if not isinstance(atom, Node):
+            return None
+        known = [Index(part) for part in map(_usual, atom.operands) if part is not None]
+        is_enough = len(known) == len(atom.operands) or (known and atom.kind == "min")
+        if not is_enough or (value := combine(atom.kind, *known).static) is None:
+            return None
+        total += value * factor
+    return total
 
 
 def _iteration(

@@ -90,6 +90,14 @@ def test_the_automatic_schedule_wins_a_tie(cli, scores):
     assert Path("best.mlir").read_text().endswith("\nautomatic\n")
 
 
+def test_a_schedule_that_loses_is_told_its_best_choices(cli, scores):
+    scores += [3.0, 2.0, 4.0]
+    Path("mine.py").touch()
+    status, out, err = cli("--schedule mine.py")
+    assert status == 0 and out.endswith("\nautomatic\n")
+    assert "takes 2.00 of the automatic schedule's time.\nsize: 1\n" in err
+
+
 def test_ctrl_c_keeps_the_best_and_storage_resumes(cli, scores):
     scores += [1.0, 0.7, KeyboardInterrupt(), 0.9]
     options = "-o best.mlir --storage sqlite:///study.db"

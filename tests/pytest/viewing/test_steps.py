@@ -8,6 +8,11 @@ import pytest
 
 import xdsl_ext
 from xdsl_ext.cli import main
+from xdsl_ext.schedule.eager import apply_schedule
+from xdsl_ext.schedule.state import observing
+from xdsl_ext.viewing.loops import View
+from xdsl_ext.viewing.steps import Record
+from xdsl_ext.viewing.tiles import tiling_of
 
 DOCS = Path(__file__).parents[3] / "docs"
 WHOLE = (DOCS / "examples/dense_relu.mlir").read_text().replace("512", "20")
@@ -134,6 +139,46 @@ def test_a_notebook_shows_the_last_steps_and_changes_nothing():
     assert str(s.payload) == text
     s.undo(28)
     assert Page(s._repr_html_()).texts["h2"] == ["As written"]
+
+
+def tiles(step, text):
+    record = Record(module := xdsl_ext.parse(text))
+    with observing(record.changed):
+        apply_schedule(module, step)
+    axes = (axis for axis in record.steps[-1].tilings[0].axes if axis.loop)
+    return [(axis.trips, [tile[1:3] for tile in axis.tiles]) for axis in axes]
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [("?", (None, [(8 * n, 10) for n in range(6)])), ("20", (3, [(0, 10), (8, 10), (16, 6)]))],
+)
+def test_the_tiles_of_a_fused_producer_overlap(size, expected):
+    def fuse(s):
+        _, loop = s.tile_using_for(s.match("linalg.conv_1d"), [8])
+        s.fuse_into_containing_op(s.match("linalg.exp"), loop)
+
+    text = f"""!in = tensor<{size.replace("20", "22")}xf32>  !out = tensor<{size}xf32>
+    func.func @f(%x: !in, %k: tensor<3xf32>, %y: !out) -> !out {{
+      %e = linalg.exp ins(%x : !in) outs(%x : !in) -> !in
+      %r = linalg.conv_1d ins(%e, %k : !in, tensor<3xf32>) outs(%y : !out) -> !out
+      return %r : !out
+    }}"""
+    assert tiles(fuse, text) == [expected]
+
+
+def test_the_tiles_of_a_loop_nest():
+    module = xdsl_ext.parse("""func.func @f(%m: memref<20xf32>, %x: f32) {
+      affine.for %t = 0 to 20 step 8 {
+        affine.for %i = affine_map<(t) -> (t)>(%t) to min affine_map<(t) -> (t + 8, 20)>(%t) {
+          affine.store %x, %m[%i] : memref<20xf32>
+        }
+      }
+      return
+    }""")
+    inner = [op for op in module.walk() if op.name == "affine.for"][-1]
+    (axis,) = tiling_of(inner, View(module).spelling, None).axes
+    assert [tile[1:3] for tile in axis.tiles] == [(0, 8), (8, 8), (16, 4)]
 
 
 def test_a_report_in_a_notebook():
