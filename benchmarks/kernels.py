@@ -20,6 +20,7 @@ KERNELS = [
     ("matmul_ragged", "packed_matmul"),
     ("matmul_ragged", "padded_matmul"),
     ("conv2d", "convolution"),
+    ("attention", "attention_by_rows"),
 ]
 """A workload and its schedule."""
 LAYOUTS = {
