@@ -27,6 +27,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.execution
 	$(BIN)/python -m benchmarks.affine_fusion
 	$(BIN)/python -m benchmarks.compile_time
+	$(BIN)/python -m benchmarks.growth
 
 docs: $(VENV)/.test
 	$(BIN)/python docs/generate.py

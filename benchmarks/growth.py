@@ -55,7 +55,18 @@ SHAPES = [
     Shape("one-shot-bufferize", programs.fan_out, 300, "One producer with {} users"),
     Shape(LOWERING, programs.schedule, 100, "{} layers, each tiled and fused"),
     Shape("lower-affine,licm,cse,canonicalize", programs.affine, 200, "A chain of {} nests"),
+    Shape("inline", programs.calls, 300, "{} functions that each call the next"),
+    Shape("affine-loop-tile{tile-size=8}", programs.affine, 100, "A chain of {} nests"),
+    Shape("affine-loop-unroll-jam", programs.affine, 100, "A chain of {} nests"),
+    Shape("affine-parallelize", programs.affine, 100, "A chain of {} nests"),
+    Shape("affine-scalrep", programs.affine, 200, "A chain of {} nests"),
+    Shape(
+        f"{AFFINE},affine-scalrep,affine-parallelize", programs.affine, 100, "A chain of {} nests"
+    ),
+    Shape("auto-schedule", programs.affine, 50, "A chain of {} nests"),
     Shape("auto-schedule", programs.layers, 40, "{} layers"),
+    Shape("auto-schedule", programs.elementwise, 200, "A chain of {} ops"),
+    Shape("auto-schedule", programs.fan_out, 50, "One producer with {} users"),
 ]
 
 

@@ -134,6 +134,20 @@ def siblings(n: int, on_tensors: bool = False) -> str:
     return "\n".join([*lines, "  transform.yield", "}", "}"])
 
 
+def calls(n: int) -> str:
+    """n functions, each of which calls the one before it."""
+    lines = ["func.func private @f0(%x: f32) -> f32 { return %x : f32 }"]
+    for k in range(1, n + 1):
+        lines += [
+            f"func.func {'private ' * (k < n)}@f{k}(%x: f32) -> f32 {{",
+            f"  %y = call @f{k - 1}(%x) : (f32) -> f32",
+            "  %z = arith.addf %y, %x : f32",
+            "  return %z : f32",
+            "}",
+        ]
+    return "\n".join(lines)
+
+
 def deep_nests(n: int) -> str:
     """Two nests of n loops, the first of which feeds the second."""
     t, at = f"memref<{'2x' * n}f32>", ", ".join(f"%i{k}" for k in range(n))
