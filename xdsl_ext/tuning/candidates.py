@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from hashlib import sha256
+from statistics import median
 from time import perf_counter
 from typing import Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from xdsl_ext.analysis.verification import verify
@@ -14,6 +16,7 @@ from xdsl_ext.driver.pipeline import collector_paused
 from xdsl_ext.equivalence.functions import Entry, functions
 from xdsl_ext.equivalence.observation import Outputs, outputs_of
 from xdsl_ext.equivalence.trial import Expectation
+from xdsl_ext.native.frames import address_of
 from xdsl_ext.native.function import NativeFunction
 from xdsl_ext.native.storage import StoredFunction, stored
 from xdsl_ext.schedule.eager import Schedule, read_writer
@@ -23,6 +26,7 @@ _T = TypeVar("_T")
 
 _HOPELESS = 10
 """A candidate whose first call takes this many times as long as the reference's is not timed."""
+_CACHE_LINE, _MALLOC_ALIGNMENT = 64, 16
 
 
 class Job(NamedTuple):
@@ -57,6 +61,7 @@ class Candidates:
 
     def __init__(self, job: Job, choose: Callable[[str, int], int]) -> None:
         self._job, self._choose, self._module = job, choose, job.module.load()
+        self._arguments = [*map(_as_allocated, job.arguments)]
         self._write = auto_schedule if job.schedule is None else read_writer(job.schedule)
         self._expectation = Expectation(functions(self._module)[job.entry], job.arguments)
 
@@ -89,13 +94,17 @@ class Candidates:
         self._function = self._compile(self._payload)
         if (ratio := self._call(self._function) / self._reference.first_call) > _HOPELESS:
             return ratio
-        ours, theirs = self.times(seconds)
-        return ours / theirs
+        return self.ratio(seconds, 1)
 
-    def times(self, seconds: float) -> tuple[float, float]:
-        """Its best time, and the reference's."""
-        ours, theirs = take_turns([self._function, self._fast], self._job.arguments, seconds)
-        return min(ours), min(theirs)
+    def ratio(self, seconds: float, rounds: int) -> float:
+        """Its best time over the reference's, or the median of that by rounds if it is higher.
+
+        On a busy machine, one lucky call may have the best time of all.
+        """
+        both = self._function, self._fast
+        best = [[*map(min, take_turns(both, self._arguments, seconds))] for _ in range(rounds)]
+        ours, theirs = map(min, zip(*best))
+        return max(ours / theirs, median(a / b for a, b in best))
 
     def disagreement(self) -> str | None:
         return self._expectation.disagreement(self._outputs)
@@ -115,3 +124,14 @@ class Candidates:
         start, self._function = perf_counter(), function
         self._outputs: Outputs = outputs_of(function, self._job.arguments)
         return perf_counter() - start
+
+
+def _as_allocated(argument: Any) -> Any:
+    """NumPy's arrays seldom start on a cache line, so no candidate may win because one does."""
+    if not isinstance(argument, np.ndarray):
+        return argument
+    memory = np.empty(argument.nbytes + _CACHE_LINE, np.uint8)
+    start = (_MALLOC_ALIGNMENT - address_of(memory)) % _CACHE_LINE
+    copy = np.ndarray(argument.shape, argument.dtype, memory, start)
+    copy[...] = argument
+    return copy

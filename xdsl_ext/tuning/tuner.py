@@ -20,9 +20,9 @@ from xdsl_ext.tuning.worker import Failure, OutOfTime, Worker
 MARGIN = 0.98
 """A candidate wins only if it takes less than this share of the best time, twice."""
 
-_GLANCE, _CONFIRMATION = 0.05, 0.3
-"""For how many seconds a candidate is timed, and again before it wins."""
-_LEAST_LIMIT, _LIMIT_FACTOR = 10.0, 5
+_SECONDS, _ROUNDS = 0.05, 9
+"""A candidate is timed for one round of so many seconds, and for more before it wins."""
+_LEAST_LIMIT, _LIMIT_FACTOR, _TIMED_CALLS = 10.0, 5, 6
 _CHANGED = "changed"
 """The attribute of a trial that spells out its options."""
 
@@ -77,7 +77,8 @@ class Tuner:
 
     def _start(self) -> Reference:
         start, reference = monotonic(), self._worker.call(Candidates.start, None)
-        self._limit = self.time_limit or max(_LIMIT_FACTOR * (monotonic() - start), _LEAST_LIMIT)
+        spent = monotonic() - start + _TIMED_CALLS * reference.first_call
+        self._limit = self.time_limit or max(_LIMIT_FACTOR * spent, _LEAST_LIMIT)
         if wrong := self._worker.call(Candidates.disagreement):
             raise Failure(f"error: the automatic schedule changes the values: {wrong}")
         self.best, self._ratios[reference.script] = Result(reference.script), 1.0
@@ -137,12 +138,10 @@ class Tuner:
     def _measure(self, script: str, changed: Mapping[str, str]) -> float:
         assert self.best is not None
         worker, bar = self._worker, self.best.ratio * MARGIN
-        if (ratio := worker.call(Candidates.try_out, _GLANCE)) >= bar:
+        if (ratio := worker.call(Candidates.try_out, _SECONDS)) >= bar:
             return ratio
-        worker.deadline = monotonic() + self._limit  # A likely winner is worth a late end.
-        ours, theirs = worker.call(Candidates.times, _CONFIRMATION)
-        if (ratio := ours / theirs) < bar:
-            worker.deadline = float("inf")
+        worker.deadline = float("inf")  # It does not hang, and is worth a late end.
+        if (ratio := worker.call(Candidates.ratio, _SECONDS, _ROUNDS)) < bar:
             if wrong := worker.call(Candidates.disagreement):
                 raise Failure(f"error: it changes the values: {wrong}")
             self.best = Result(script, ratio, changed)

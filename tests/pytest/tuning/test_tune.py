@@ -59,7 +59,7 @@ def scores(monkeypatch):
                 if isinstance(score, tuple)
                 else (score, score)
             )
-            return first if method is Candidates.try_out else (second, 1.0)
+            return first if method is Candidates.try_out else second
 
     monkeypatch.setattr(tuner, "Worker", Fake)
     return scores
@@ -160,6 +160,19 @@ def test_a_candidate_with_other_values_is_found_out():
     candidates.schedule()
     candidates.try_out(0)
     assert "result 0" in candidates.disagreement()
+
+
+def test_neither_a_lucky_call_nor_an_aligned_array_decides(monkeypatch):
+    rounds = iter([[[0.5], [2.0]], [[2.4], [2.0]], [[2.4], [2.0]]])
+
+    def take_turns(functions, arguments, seconds):
+        assert [array.ctypes.data % 64 for array in arguments] == [16, 16]
+        return next(rounds)
+
+    monkeypatch.setattr("xdsl_ext.tuning.candidates.take_turns", take_turns)
+    candidates = Candidates(job(None), lambda *_: 0)
+    candidates.start(None)
+    assert candidates.ratio(0, 3) == 1.2
 
 
 def test_a_candidate_that_hangs_is_ended(tmp_path):
