@@ -135,8 +135,10 @@ class Generic:
             (i,), (j,) = window = rng.sample(spare, 2)
             first = [(i, j), *(axis for axis in first if axis not in window)]
         axes = [first, [(loop,) for loop in second], [(loop,) for loop in output]]
-        shapes = [[sum(sizes[n] - 1 for n in axis) + 1 for axis in each] for each in axes]
         chance = rng.choice([0, 0, 0.5, 1])
+        if chance == 1 and all(len(axis) == 1 for axis in first) and rng.random() < 0.3:
+            sizes[rng.randrange(loops)] = 0
+        shapes = [[sum(sizes[n] - 1 for n in axis) + 1 for axis in each] for each in axes]
         a, b, c = (tensor(shape, element, some(rng, len(shape), chance)) for shape in shapes)
         dims = ", ".join(f"d{n}" for n in range(loops))
         results = (", ".join(" + ".join(f"d{n}" for n in axis) for axis in each) for each in axes)

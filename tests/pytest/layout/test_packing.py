@@ -35,11 +35,16 @@ def test_random_ops_keep_their_values():
                     op, *_ = s.pack_transpose(
                         s.handle_to(pack), op, outer_perm=outer, inner_perm=inner
                     )
+            unpacks = s.match("linalg.unpack")
+            if unpacks.ops and rng.random() < 0.5:
+                s.fuse(unpacks, [rng.choice([0, 2, 3, 4]) for _ in unpacks.ops[0].dest.type.shape])
             if rng.random() < 0.5:
                 s.apply_patterns(s.match("func.func"), "canonicalization", "decompose_pack_unpack")
 
         try:
-            assert_keeps(case.text, steps, case.arguments)
+            assert_keeps(
+                case.text, steps, case.arguments, ["numpy", "native"][: 1 + (seed % 16 == 0)]
+            )
             packed += 1
         except Refused:
             pass

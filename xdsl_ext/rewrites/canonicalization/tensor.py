@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects import tensor
+from xdsl.dialects import bufferization, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from xdsl_ext.analysis.effects import is_pure
+from xdsl_ext.analysis.indices.reading import CHAIN, same_shape
 from xdsl_ext.dialects.mixed import Slice, as_shape, dropped_dims, join, split
 from xdsl_ext.dialects.result_shapes import kept_axes
 from xdsl_ext.dialects.shapes import merged_shape, refines, shape_of, with_shape
@@ -162,6 +163,18 @@ def static_pad(op: tensor.PadOp, rewriter: PatternRewriter) -> None:
     operands, properties = with_groups(op, source=[source], low=low, high=high)
     properties |= {"static_low": static_low, "static_high": static_high}
     retype_if_valid(op, rewriter, operands, [type], properties)
+
+
+@canonical(bufferization.MaterializeInDestinationOp)
+def already_in_destination(
+    op: bufferization.MaterializeInDestinationOp, rewriter: PatternRewriter
+) -> None:
+    """Drop the copy of a tensor that is an update of its destination. MLIR cannot bufferise it."""
+    value: SSAValue | None = op.source
+    for _ in range(CHAIN if op.result and op.source.type == op.dest.type else 0):
+        if (value := value and same_shape(value)) is op.dest:
+            rewriter.replace(op, (), [op.source])
+            return
 
 
 def _reshaped(value: SSAValue, shape: Sequence[int]) -> TensorType:

@@ -37,7 +37,8 @@ class AccumulatorHoisting:
         old, body, position = self.loop, self.loop.body.block, self.position
         argument, init, end = body.args[1 + position], old.iter_args[position], body.last_op
         assert end is not None
-        builder, copies = IndexBuilder.before(old, rewriter), {argument: init}
+        builder = IndexBuilder.before(old, rewriter)
+        copies: dict[SSAValue, SSAValue] = {argument: init}
         self.before.clone(body, builder, copies)
         padded, yielded = copies[self.pad.result], end.operands[position]
         inits = [*old.iter_args[:position], padded, *old.iter_args[position + 1 :]]

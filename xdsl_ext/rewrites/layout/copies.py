@@ -22,9 +22,8 @@ def transpositions_to_copies(root: Operation, rewriter: PatternRewriter) -> None
     for op in [op for op in ops if _is_plain(op, memory)]:
         type, order = op.input.type, op.permutation.get_values()
         if isa(type, MemRefType) and (layout := strided_layout(type)):
-            shape, strides = (
-                [x[axis] for axis in order] for x in (type.get_shape(), layout.get_strides())
-            )
+            shape = [type.get_shape()[axis] for axis in order]
+            strides = [layout.get_strides()[axis] for axis in order]
             layout = StridedLayoutAttr(strides, layout.get_offset())
             map = AffineMap(len(order), 0, tuple(AffineDimExpr(axis) for axis in order))
             view = TransposedViewOp(

@@ -117,7 +117,7 @@ class PadHoisting:
             if always_runs(loop):
                 self.slice.clone(body, builder, copies)
                 return fill(builder, depth + 1, table, at)
-            runs = builder.insert(arith.CmpiOp(*bounds[:2], "slt"))
+            runs = builder.insert(arith.CmpiOp(bounds[0], bounds[1], "slt"))
             then, otherwise = Block(), Block([scf.YieldOp(table)])
             guard = builder.insert(scf.IfOp(runs, [table.type], Region(then), Region(otherwise)))
             self.slice.clone(body, inside := builder.at(InsertPoint.at_end(then)), copies)
@@ -162,8 +162,8 @@ class PadHoisting:
 
 
 def _trips(lower: SSAValue, upper: SSAValue, step: SSAValue) -> Index:
-    """The difference cannot wrap below zero, however far apart the bounds of an empty loop are."""
-    return (maximum(read(upper), read(lower)) - read(lower)).ceildiv(read(step))
+    """It neither fails nor wraps for a loop that is empty, or that is never reached."""
+    return (maximum(read(upper), read(lower)) - read(lower)).ceildiv(maximum(read(step), ONE))
 
 
 def _iteration(loop: scf.ForOp) -> Index:

@@ -148,10 +148,12 @@ class _Iteration:
         match op, numbers:
             case arith.SubfOp(), [_, 0]:
                 return op.operands[:1]
-            case math.FmaOp(), [float(a), float(b), _] if 0 in (a, b) and a * b == 0:
+            case math.FmaOp(), [float(a), float(b), _] if 0.0 in (a, b) and a * b == 0:
                 return op.operands[2:]
             case math.ExpOp() | math.Exp2Op(), [float(power)] if power == -inf:
-                return [FloatAttr(0.0, op.result_types[0])]  # pyright: ignore[reportArgumentType]
+                return (
+                    [zero] if (zero := constant_like(op.result_types[0], [0.0])) is not None else []
+                )
             case arith.CmpfOp() | arith.CmpiOp(), _ if numbers.count(None) == 1:
                 outcomes = list(dict.fromkeys(self._outcomes(op, numbers.index(None))))
                 return [each for each in outcomes if each is not None and len(outcomes) == 1]

@@ -73,8 +73,8 @@ class Packing:
             loops = [loop for loop in tiles if loop in map.used_dims()]
             cuts = {map.results.index(AffineDimExpr(loop)): tiles[loop] for loop in loops}
             operands.append(_pack(builder, operand, cuts, self.padding.get(position)))
-            results = (*map.results, *(AffineDimExpr(inner[loop]) for loop in loops))
-            maps.append(AffineMap(model.num_loops + len(tiles), 0, results))
+            indices = (*map.results, *(AffineDimExpr(inner[loop]) for loop in loops))
+            maps.append(AffineMap(model.num_loops + len(tiles), 0, indices))
         packed = as_generic(model, operands, maps)
         iterators = *model.iterators, *(model.iterators[loop] for loop in tiles)
         packed.iterator_types = ArrayAttr(IteratorTypeAttr(each) for each in iterators)

@@ -32,7 +32,7 @@ from xdsl_ext.rewrites.canonicalization.relayout import fills_its_tiles, is_same
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.layout.destinations import is_total, to_destination_style
 from xdsl_ext.rewrites.layout.lowering import lower_pack, lower_unpack
-from xdsl_ext.rewrites.reshapes import empty_like
+from xdsl_ext.rewrites.reshapes import empty_like, is_dense
 
 FOLD_CONSTANTS, FOLD_NEIGHBOURS = PatternSet(), PatternSet()
 DECOMPOSE_PACKS, DECOMPOSE_PADS = PatternSet(), PatternSet()
@@ -85,6 +85,8 @@ def _transposition(op: Any) -> tuple[SSAValue, list[int]] | None:
     model = Structured.of(op)
     if model is None or (len(model.inputs), len(op.results), len(model.body.ops)) != (1, 1, 1):
         return None
+    if not is_dense(model.inputs[0]):
+        return None
     loops = sorted(map(AffineDimExpr, range(model.num_loops)), key=str)
     if model.yielded != model.body.args[:1] or any(
         sorted(map.results, key=str) != loops for map in model.maps
@@ -121,11 +123,12 @@ def _replace(
 ) -> None:
     """Replace an op by a pack or an unpack of `source`, if the types allow that."""
     (result,) = old.results
-    shapes = [shape_of(source), shape_of(result)][:: 1 if isinstance(like, PackOp) else -1]
-    if layout is not None and layout.fits(*shapes, like.may_be_ragged):
+    is_pack = isinstance(like, PackOp)
+    unpacked, packed = (source, result) if is_pack else (result, source)
+    if layout is not None and layout.fits(shape_of(unpacked), shape_of(packed), like.may_be_ragged):
         builder = IndexBuilder.before(old, rewriter)
-        pair = [source, like.dest if old is like else empty_like(builder, result)]
-        new = like.on(*pair[:: 1 if isinstance(like, PackOp) else -1], layout)
+        dest = like.dest if old is like else empty_like(builder, result)
+        new = like.on(source, dest, layout) if is_pack else like.on(dest, source, layout)
         replace(old, rewriter, builder.insert(new, result.name_hint).results)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import NoneAttr
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.ir.affine import AffineDimExpr
+from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -116,10 +116,9 @@ def _lengthened_loops(model: Structured, sizes: Mapping[int, Sequence[Index]]) -
             map.results, extents(operand), sizes.get(position, extents(operand))
         )
     ]
-    lengths = {
-        index: new for _, index, new, grows in axes if grows and isinstance(index, AffineDimExpr)
-    }
-    loops = {index.position for index in lengths}
+    grown = ((index, new) for _, index, new, grows in axes if grows)
+    lengths: dict[AffineExpr, Index] = {x: new for x, new in grown if isinstance(x, AffineDimExpr)}
+    loops = {loop for index in lengths for loop in index.used_dims()}
     for position, index, new, _ in axes:
         if index.used_dims() & loops and lengths.get(index) != new:
             reason = (

@@ -31,23 +31,28 @@ from xdsl_ext.schedule.sizes import shared_sizes
 from xdsl_ext.schedule.state import State
 
 
-def _padding_value(value: Attribute, type: Attribute, target: Operation, state: State) -> Attribute:
-    constant: Attribute | None = value
-    if isinstance(value, StringAttr):
-        constant = None
-        with suppress(ParseError, VerifyException):
-            constant = Parser(
-                state.context, f"{value.data.partition(':')[0]} : {type}"
-            ).parse_attribute()
-        with suppress(ValueError, OverflowError):  # As Python writes it: "-inf", "1".
-            constant = (
-                FloatAttr(float(value.data), type) if isinstance(type, AnyFloat) else constant
-            )
-    if isinstance(constant, IntegerAttr | FloatAttr) and constant.type == type:
-        return constant
-    if isinstance(value, StringAttr):
-        raise Refusal(target, f"expects a padding that parses to '{type}', got {value}")
-    raise Refusal(target, f"expects a padding value of type '{type}', got {value}")
+def _parsed(text: str, type: Attribute, state: State) -> Attribute | None:
+    """A float may also be as Python writes it, such as "-inf" or "1"."""
+    if isinstance(type, AnyFloat):
+        with suppress(ValueError, OverflowError):
+            return FloatAttr(float(text), type)
+    with suppress(ParseError, VerifyException):
+        return Parser(state.context, text if ":" in text else f"{text} : {type}").parse_attribute()
+    return None
+
+
+def _padding_values(op: ops.PadOp, target: Operation, state: State) -> dict[int, Attribute]:
+    """By operand. Poison leaves the choice open."""
+    values: dict[int, Attribute] = {}
+    for position, (operand, value) in enumerate(zip(target.operands, op.padding_values or ())):
+        type = element_type_of(operand)
+        constant = _parsed(value.data, type, state) if isinstance(value, StringAttr) else value
+        if isinstance(constant, IntegerAttr | FloatAttr) and constant.type == type:
+            values[position] = constant
+        elif not isinstance(constant, ub.PoisonAttr):
+            wanted = "that parses to" if isinstance(value, StringAttr) else "value of type"
+            raise Refusal(target, f"expects a padding {wanted} '{type}', got {value}")
+    return values
 
 
 @rule(ops.PadOp)
@@ -58,21 +63,15 @@ def pad(op: ops.PadOp, state: State) -> Results:
         plan_padding(
             target,
             multiples,
-            {
-                position: _padding_value(value, element_type_of(operand), target, state)
-                for position, (operand, value) in enumerate(
-                    zip(target.operands, op.padding_values or ())
-                )
-                if not isinstance(value, ub.PoisonAttr)
-            },
+            _padding_values(op, target, state),
             to_bound=not op.use_prescribed_tensor_shapes,
             nofold=[position for position, flag in enumerate(flags) if flag],
         )
         for target in targets_of(op, state, Structured.of, "expected LinalgOp target", "target op")
     ]
     padded = [plan.apply(state.rewriter, cast(CopyBack, op.copy_back_op.data)) for plan in plans]
-    pads, copies = ([x for each in padded for x in each[n]] for n in (1, 2))
-    return [[each.op for each in padded], pads, copies]
+    pads = [op for each in padded for op in each.pads]
+    return [[each.op for each in padded], pads, [op for each in padded for op in each.copies]]
 
 
 @rule_per_target(ops.HoistPadOp)

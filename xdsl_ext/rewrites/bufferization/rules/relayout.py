@@ -25,7 +25,7 @@ class _Run(NamedTuple):
     """Consecutive tiles along one axis, of each of which the first `length` elements are data."""
 
     first: Mixed
-    count: Mixed
+    tiles: Mixed
     length: Mixed
 
 
@@ -84,13 +84,13 @@ class Relayout(Update[PackOp | UnpackOp]):
 
     def _copy(self, emitter: Emitter, runs: Sequence[_Run]) -> None:
         layout, order = self.op.layout, self.op.layout.split_order
-        sizes = layout.packed(lambda axis: runs[axis].count, lambda axis: runs[axis].length)
+        sizes = layout.packed(lambda axis: runs[axis].tiles, lambda axis: runs[axis].length)
         firsts = layout.packed(lambda axis: runs[axis].first, lambda _: 0)
         tiled = emitter.subview(self.packed, _box(firsts, sizes))
         starts = [
             emitter.multiply(run.first, layout.tile_of.get(n, 1)) for n, run in enumerate(runs)
         ]
-        lengths = [emitter.multiply(run.count, run.length) for run in runs]
+        lengths = [emitter.multiply(run.tiles, run.length) for run in runs]
         split_sizes = [sizes[axis] for axis in order]
         groups = grouped(range(len(order)), layout.widths)
         flat = emitter.subview(self.unpacked, _box(starts, lengths))
