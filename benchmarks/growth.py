@@ -50,7 +50,7 @@ SHAPES = [
         "The same, each with a result",
     ),
     Shape(AFFINE, programs.deep_nests, 30, "Two nests of {} loops"),
-    Shape(AFFINE, programs.affine, 200, "A chain of {} nests", is_checked=True),
+    Shape(AFFINE, programs.affine, 500, "A chain of {} nests", is_checked=True),
     Shape("one-shot-bufferize", programs.dynamic_chain, 300, "A chain of {} ops of dynamic shape"),
     Shape("one-shot-bufferize", programs.fan_out, 300, "One producer with {} users"),
     Shape(LOWERING, programs.schedule, 100, "{} layers, each tiled and fused"),
@@ -63,8 +63,14 @@ SHAPES = [
     Shape(
         f"{AFFINE},affine-scalrep,affine-parallelize", programs.affine, 100, "A chain of {} nests"
     ),
+    Shape(
+        "affine-loop-tile,affine-parallelize,auto-schedule",
+        programs.deep_nests,
+        60,
+        "Two nests of {} loops",
+    ),
     Shape("auto-schedule", programs.affine, 50, "A chain of {} nests"),
-    Shape("auto-schedule", programs.layers, 40, "{} layers"),
+    Shape("auto-schedule", programs.layers, 20, "{} layers"),
     Shape("auto-schedule", programs.elementwise, 200, "A chain of {} ops"),
     Shape("auto-schedule", programs.fan_out, 50, "One producer with {} users"),
 ]

@@ -13,7 +13,7 @@ from xdsl_ext.autoschedule.affine.profiles import references
 from xdsl_ext.autoschedule.affine.times import spell_time
 from xdsl_ext.autoschedule.machine import Machine
 from xdsl_ext.diagnostics import Severity, emit, name_of
-from xdsl_ext.rewrites.affine.drivers import nests_in
+from xdsl_ext.rewrites.affine.drivers import is_too_deep, nests_in
 from xdsl_ext.rewrites.affine.reordering import read_nests, refusing
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.eager import Handle, Schedule
@@ -74,7 +74,8 @@ class _Scheduler:
         if len(nests) == 1:
             found = attempt.refusal.diagnostic
             emit(Refusal(nests[0], found.message).diagnostic(Severity.REMARK, _LEFT))
-            self.schedule_inside(nests[0])
+            if not is_too_deep(nests[0]):
+                self.schedule_inside(nests[0])
         for nest in nests if len(nests) > 1 else ():
             self._schedule_nests([nest])
 

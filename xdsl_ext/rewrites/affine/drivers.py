@@ -10,6 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral.dependences import DependenceGraph
+from xdsl_ext.analysis.polyhedral.scop import MAX_DEPTH
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.rewrites.affine.loops import depth_of, plan_parallelization, plan_tiling
 from xdsl_ext.rewrites.affine.reordering import read_nests
@@ -25,6 +26,14 @@ def nests_in(root: Operation) -> Iterator[affine.ForOp]:
         yield from [op] if isinstance(op, affine.ForOp) else nests_in(op)
 
 
+def is_too_deep(nest: Operation) -> bool:
+    """Such a nest is left whole. To try each of its inner loops in turn would take long."""
+    level = [nest]
+    for _ in range(MAX_DEPTH):
+        level = [inner for loop in level for inner in nests_in(loop)]
+    return bool(level)
+
+
 def tile_nests(module: ModuleOp, sizes: Sequence[int], cache_bytes: int) -> list[Refusal]:
     """The last size serves all further loops. With no sizes, a tile is to fit in the cache."""
     memory, refusals, nests = MemoryAnalysis(module), list[Refusal](), list(nests_in(module))
@@ -34,7 +43,7 @@ def tile_nests(module: ModuleOp, sizes: Sequence[int], cache_bytes: int) -> list
             graph = read_nests([nest], memory)
         except Refusal as refusal:
             refusals.append(refusal)
-            nests += nests_in(nest)
+            nests += () if is_too_deep(nest) else nests_in(nest)
             continue
         wanted = [*sizes, *[sizes[-1] if sizes else _fitting(graph, cache_bytes)] * depth_of(graph)]
         for depth in range(depth_of(graph), 0, -1):
@@ -63,7 +72,8 @@ def _fitting(graph: DependenceGraph, cache_bytes: int) -> int:
 
 def parallelize_loops(module: ModuleOp, max_nested: float) -> list[Refusal]:
     memory, refusals = MemoryAnalysis(module), list[Refusal]()
-    for loop in [op for op in module.walk() if isinstance(op, affine.ForOp)]:
+    ops = (op for nest in nests_in(module) for op in ([nest] if is_too_deep(nest) else nest.walk()))
+    for loop in [op for op in ops if isinstance(op, affine.ForOp)]:
         if _parallel_depth(loop) < max_nested:
             try:
                 plan_parallelization(loop, memory).apply(PatternRewriter(loop))
