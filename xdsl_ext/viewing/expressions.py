@@ -157,6 +157,12 @@ class Spelling:
         binding = Binding.SUM if rest else Binding.PRODUCT if index.terms else Binding.ATOM
         return Expression(text, binding)
 
+    def comparison(self, difference: Index, sign: str) -> str:
+        """`i >= j + 2`, for a difference that is compared with 0."""
+        left = Index(0, {atom: by for atom, by in difference.terms.items() if by > 0})
+        left = left if left.terms else Index(difference.constant)
+        return f"{self.index(left).text} {sign} {self.index(left - difference).text}"
+
     def _atom(self, atom: Atom) -> Expression:
         match atom:
             case _ if atom in self._atoms:

@@ -326,10 +326,7 @@ class View:
         condition, operands = op.condition.data, [*map(read, op.operands)]
         dims, symbols = operands[: condition.num_dims], operands[condition.num_dims :]
         return [
-            f" {each.kind.value} ".join(
-                self.spelling.index(evaluate(side, dims, symbols)).text
-                for side in (each.lhs, each.rhs)
-            )
+            self.spelling.comparison(evaluate(each.lhs - each.rhs, dims, symbols), each.kind.value)
             for each in condition.constraints
         ]
 

@@ -99,6 +99,19 @@ def test_values_that_swap_are_assigned_at_once():
     assert lines[3] in ("  a, b = b, a + b", "  r, r2 = r2, r + r2")
 
 
+def test_an_affine_guard():
+    lines = body(
+        "%m: memref<9xf32>, %x: f32, %n: index",
+        """affine.for %i = 0 to 9 {
+          affine.if affine_set<(i)[n] : (i - n - 2 >= 0, 7 - i >= 0, i mod 2 == 0)>(%i)[%n] {
+            affine.store %x, %m[%i] : memref<9xf32>
+          }
+        }
+        return""",
+    )
+    assert lines[1] == "  if i >= n + 2 and 7 >= i and i % 2 == 0:"
+
+
 def test_other_regions_and_blocks():
     lines = body(
         "%c: i1, %x: i32",
