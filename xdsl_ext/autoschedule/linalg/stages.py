@@ -92,11 +92,17 @@ class Stage:
 
     @property
     def reduction_order(self) -> list[int]:
-        """As the input with the most loops has them, if the terms may come in any order."""
+        """As the input with the most loops has them, if the terms may come in any order.
+
+        The loops of a window go first. If consecutive steps read the same elements, LLVM keeps
+        those in registers, which the accumulators need.
+        """
         if not self.reads or not self.is_reorderable:
             return list(self.reductions)
-        followed = max(self.reads, key=lambda access: len(access.loops)).loops
-        return sorted(self.reductions, key=lambda n: followed.index(n) if n in followed else -1)
+        followed = max(self.reads, key=lambda access: len(access.loops))
+        windows = (loop for each in followed.subscripts if len(each) > 1 for loop in each)
+        order = dict.fromkeys([*windows, *followed.loops, *self.reductions])
+        return [loop for loop in order if loop in self.reductions]
 
     @cached_property
     def is_reorderable(self) -> bool:
