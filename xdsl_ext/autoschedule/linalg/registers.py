@@ -9,6 +9,7 @@ from xdsl.traits import ConstantLike
 
 from xdsl_ext.autoschedule.linalg.stages import Access, Stage
 from xdsl_ext.autoschedule.machine import Machine, size_of
+from xdsl_ext.rewrites.vectorization.children import MAX_STRIDED_TRANSFERS
 
 # In cycles, of a core that starts two loads and two arithmetic ops in each.
 _LATENCY = 4.4
@@ -64,7 +65,7 @@ Accumulators = RegisterTile | PartialSums
 
 def accumulators(stage: Stage, machine: Machine, may_pack: bool = False) -> list[Accumulators]:
     """The ways to vectorise a stage with reductions, from the fastest. Inner loops win a tie."""
-    tiles = _register_tiles(stage, machine, may_pack)
+    tiles = (t for t in _register_tiles(stage, machine, may_pack) if _is_compact(stage, t))
     cycles: dict[Accumulators, float] = {tile: _cycles(stage, tile, machine) for tile in tiles}
     cycles |= _partial_sums(stage, machine)
     return sorted(cycles, key=cycles.__getitem__)
@@ -92,6 +93,15 @@ def _register_tiles(stage: Stage, machine: Machine, may_pack: bool) -> Iterator[
             for row in (loop for loop in reversed(stage.parallel) if loop != column):
                 for height in range(2, min(tallest, stage.extents[row]) + 1):
                     yield RegisterTile(column, width, row, height, packs)
+
+
+def _is_compact(stage: Stage, tile: RegisterTile) -> bool:
+    """Each lane of a strided vector takes an op of its own."""
+    return tile.packs or all(
+        tile.width * (tile.height if tile.row in access.loops else 1) <= MAX_STRIDED_TRANSFERS
+        for access in stage.reads
+        if tile.column in set(access.loops) - access.contiguous
+    )
 
 
 def _can_pack(stage: Stage, loop: int) -> bool:

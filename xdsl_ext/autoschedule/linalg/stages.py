@@ -100,7 +100,7 @@ class Stage:
         if not self.reads or not self.is_reorderable:
             return list(self.reductions)
         followed = max(self.reads, key=lambda access: len(access.loops))
-        windows = (loop for each in followed.subscripts if len(each) > 1 for loop in each)
+        windows = (loop for loop in followed.loops if loop not in followed.axes)
         order = dict.fromkeys([*windows, *followed.loops, *self.reductions])
         return [loop for loop in order if loop in self.reductions]
 
