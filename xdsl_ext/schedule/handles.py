@@ -4,7 +4,7 @@ Through the index, the cost of replacing, erasing or consuming a payload op depe
 that list it, not on the size of the payload or of those handles.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -61,6 +61,10 @@ class HandleIndex:
 
     def holders(self, entry: Operation | SSAValue) -> Collection[Handle]:
         return self._listings.get(entry, ())
+
+    def held(self, entries: Iterable[SSAValue]) -> Iterator[SSAValue]:
+        """Those that a handle lists."""
+        return filter(self._listings.get, entries)
 
     def extend(self, handle: Handle, entries: Payload) -> None:
         for position, entry in enumerate(entries, len(handle.slots)):

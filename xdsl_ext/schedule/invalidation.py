@@ -78,7 +78,7 @@ class Consumption:
                 self._invalidate_holders(
                     op, (ancestor, "ancestor payload op"), (op, "nested payload op"), *cause
                 )
-            for value in filter(self.index.holders, values_of(op) if op.regions else op.results):
+            for value in self.index.held(values_of(op) if op.regions else op.results):
                 self._invalidate_holders(
                     value,
                     (ancestor, "ancestor op associated with the consumed handle"),

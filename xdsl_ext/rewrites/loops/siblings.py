@@ -2,11 +2,10 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import DenseArrayBase, i32
-from xdsl.ir import Block, Operation, OpResult, SSAValue, SSAValues
+from xdsl.ir import Operation, OpResult, SSAValue, SSAValues
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -116,10 +115,9 @@ def _shape(loop: Loop) -> object:
 
 def _check_values(target: Operation, source: Operation) -> None:
     if precedes(target, source):
-        block, too_early = cast(Block, target.parent), {*between(target, source), source}
-        users = dict.fromkeys(use.operation for result in target.results for use in result.uses)
-        for user in users:
-            if block.find_ancestor_op_in_block(user) in too_early:
+        too_early = (inner for op in (*between(target, source), source) for inner in op.walk())
+        for user in too_early if target.results else ():
+            if any(value.owner is target for value in user.operands):
                 reason = "user of results of target should be properly dominated by source"
                 raise Refusal(target, reason).note(user, "the user")
         return
