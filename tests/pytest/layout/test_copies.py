@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from tests.helpers import seeds
-from tests.pytest.layout.programs import Generic, assert_keeps, count, numbers, some, tensor
-from xdsl_ext import Refused
+from tests.pytest.layout.programs import Generic, assert_keeps, count, numbers, run, some, tensor
+from xdsl_ext import Refused, parse
 
 
 def on_memrefs(text):
@@ -130,3 +130,26 @@ def test_ops_without_a_destination_get_one():
         assert names == ["insert_slice", "insert_slice", "copy", "generic", "insert"]
 
     assert_keeps(text, steps, [np.arange(6).reshape(3, 2), 2])
+
+
+@pytest.mark.parametrize("element", ["f32", "i8", "f16"])
+@pytest.mark.parametrize("dynamic", [(), (0, 1, 2)])
+def test_native_transpositions_cover_ragged_blocks_and_tiles(element, dynamic):
+    for seed in seeds(1):
+        rng = random.Random(f"{seed}{element}{dynamic}")
+        order = rng.choice([[2, 1, 0], [0, 2, 1], [1, 0, 2], [2, 0, 1]])
+        shape = [rng.choice([1, 3, 8, 13, 70]) for _ in order]
+        x, y = (tensor(s, element, dynamic) for s in (shape, [shape[n] for n in order]))
+        sizes = "".join(
+            f"%c{n} = arith.constant {n} : index\n%d{n} = tensor.dim %x, %c{n} : {x}\n"
+            for n in dynamic
+        )
+        text = f"""func.func @f(%x: {x}) -> {y} {{
+          {sizes}%e = tensor.empty({", ".join(f"%d{n}" for n in order if dynamic)}) : {y}
+          %y = linalg.transpose ins(%x : {x}) outs(%e : {y}) permutation = {order}
+          return %y : {y}
+        }}"""
+        array = numbers(shape, element)
+        np.testing.assert_array_equal(
+            run(parse(text), [array], "native")[0], array.transpose(order)
+        )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from xdsl.dialects import arith, tensor, ub
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
@@ -53,22 +53,20 @@ def _maker(value: SSAValue, unless: SSAValue) -> Operation | None:
 
 def _any_element(builder: IndexBuilder, like: SSAValue) -> SSAValue:
     type = element_type_of(like)
-    zero = constant_like(type, [0])
-    return builder.insert(ub.PoisonOp(type) if zero is None else arith.ConstantOp(zero)).results[0]  # pyright: ignore[reportArgumentType]
+    zero: Any = constant_like(type, [0])
+    return builder.insert(ub.PoisonOp(type) if zero is None else arith.ConstantOp(zero)).results[0]
+
+
+def _merged(axes: Sequence[Axis]) -> Axis:
+    declared, sizes = zip(*axes)
+    static = DYNAMIC_INDEX if DYNAMIC_INDEX in declared else prod(declared)
+    return Axis(static, prod(sizes, start=ONE))
 
 
 def lower_pack(op: PackOp, rewriter: PatternRewriter, one_tile_as_slice: bool) -> LoweredPack:
     builder, layout, packed = IndexBuilder.before(op, rewriter), op.layout, axes_of(op.dest)
     split = [packed[axis] for axis in layout.split_order]
-    whole = [
-        Axis(
-            DYNAMIC_INDEX
-            if any(n == DYNAMIC_INDEX for n, _ in group)
-            else prod(n for n, _ in group),
-            prod((size for _, size in group), start=ONE),
-        )
-        for group in grouped(split, layout.widths)
-    ]
+    whole = [*map(_merged, grouped(split, layout.widths))]
     filler = op.padding_value or _any_element(builder, op.source)
     padded = pad(builder, op.source, whole, filler)
     if one_tile_as_slice and _is_one_tile(op):

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import product
 from typing import Any
 
 from xdsl.dialects import arith, memref
@@ -89,17 +89,15 @@ def plan_promotion(
     model = Structured.of(op)
     assert model is not None
     sizes = {
-        position: [
-            size if exact or (n := static_bound(size)) is None else Index(n)
-            for size in extents(view)
-        ]
+        position: extents(view) if exact else [*map(_capacity, extents(view))]
         for position, view in enumerate(model.operands)
         if position in operands and isinstance(view.owner, memref.SubviewOp)
     }
     if not sizes:
         raise Refusal(op, "failed to apply: none of the operands to promote is a 'memref.subview'")
     memory = MemoryAnalysis(op)
-    _check_aliases(model, sizes, memory)
+    _check_operands(model, sizes, memory)
+    _check_body(model, sizes, memory)
     whole = {position: shape for position, shape in sizes.items() if position in full}
     values = padding_values(model, _lengthened_loops(model, whole))
     for position in whole:
@@ -107,59 +105,48 @@ def plan_promotion(
     return Promotion(op, sizes, {position: values[position] for position in whole}, memory.assumed)
 
 
+def _capacity(size: Index) -> Index:
+    return size if (bound := static_bound(size)) is None else Index(bound)
+
+
 def _lengthened_loops(model: Structured, sizes: Mapping[int, Sequence[Index]]) -> set[int]:
     """The loops that run on into padding, on whose length all operands must then agree."""
-    axes = [
-        (position, index, new, new != old)
-        for position, (operand, map) in enumerate(zip(model.operands, model.maps))
-        for index, old, new in zip(
-            map.results, extents(operand), sizes.get(position, extents(operand))
-        )
-    ]
-    grown = ((index, new) for _, index, new, grows in axes if grows)
-    lengths: dict[AffineExpr, Index] = {x: new for x, new in grown if isinstance(x, AffineDimExpr)}
+    lengths: dict[AffineExpr, Index] = {
+        index: new
+        for n, shape in sizes.items()
+        for index, old, new in zip(model.maps[n].results, extents(model.operands[n]), shape)
+        if new != old and isinstance(index, AffineDimExpr)
+    }
     loops = {loop for index in lengths for loop in index.used_dims()}
-    for position, index, new, _ in axes:
-        if index.used_dims() & loops and lengths.get(index) != new:
-            reason = (
-                f"a full tile makes a loop longer, and operand #{position} does not grow with it"
-            )
-            raise Refusal(model.op, reason)
+    for n, (operand, map) in enumerate(zip(model.operands, model.maps)):
+        for index, size in zip(map.results, sizes.get(n, extents(operand))):
+            if index.used_dims() & loops and lengths.get(index) != size:
+                reason = f"a full tile makes a loop longer, and operand #{n} does not grow with it"
+                raise Refusal(model.op, reason)
     return loops
 
 
-def _check_aliases(model: Structured, promoted: Collection[int], memory: MemoryAnalysis) -> None:
+def _check_operands(model: Structured, promoted: Collection[int], memory: MemoryAnalysis) -> None:
     """A copy misses what is written to its original meanwhile, and the other way round."""
-    operands, maps, first_output = model.operands, model.maps, len(model.inputs)
-    used = [
-        n
-        for n, value in enumerate(operands)
-        if is_buffer(value) and (n >= first_output or model.reads(n))
-    ]
-    for written, other in permutations(used, 2):
-        if written < first_output or not (written in promoted or other in promoted):
+    operands, maps = model.operands, model.maps
+    outputs = range(len(model.inputs), len(operands))
+    inputs = [n for n, value in enumerate(model.inputs) if is_buffer(value) and model.reads(n)]
+    for written, other in product(outputs, [*inputs, *outputs]):
+        if written not in promoted and other not in promoted:
             continue
-        is_same = operands[other] is operands[written] and maps[other] == maps[written]
-        in_place = (
-            is_same and other < first_output and not output_dependence_loops(model, maps[written])
-        )
-        if not (
-            memory.assume_injective(operands[written])
-            if in_place
-            else memory.assume_disjoint(operands[other], operands[written])
-        ):
-            raise Refusal(
-                model.op, f"operand #{written} is written and may overlap operand #{other}"
-            )
-    for position in promoted:
-        is_written = position >= first_output
-        if is_written and not memory.assume_injective(operands[position]):
-            raise Refusal(model.op, f"the elements of operand #{position} may overlap")
-        for kind, target, op in memory.body_effects(model.op):
-            if (is_written or kind is not READ) and not memory.assume_disjoint(
-                target, operands[position]
-            ):
-                refusal = Refusal(
-                    model.op, f"its body may reach operand #{position} in another way"
-                )
-                raise refusal.note(op, "this op has the effect")
+        is_same = (operands[other], maps[other]) == (operands[written], maps[written])
+        is_pointwise = other in inputs and not output_dependence_loops(model, maps[written])
+        if other == written or (is_same and is_pointwise):
+            if not memory.assume_injective(operands[written]):
+                raise Refusal(model.op, f"the elements of operand #{written} may overlap")
+        elif not memory.assume_disjoint(operands[other], operands[written]):
+            reason = f"operand #{written} is written and may overlap operand #{other}"
+            raise Refusal(model.op, reason)
+
+
+def _check_body(model: Structured, promoted: Collection[int], memory: MemoryAnalysis) -> None:
+    for n, (kind, target, op) in product(promoted, memory.body_effects(model.op)):
+        is_written = n >= len(model.inputs) or kind is not READ
+        if is_written and not memory.assume_disjoint(target, model.operands[n]):
+            refusal = Refusal(model.op, f"its body may reach operand #{n} in another way")
+            raise refusal.note(op, "this op has the effect")
