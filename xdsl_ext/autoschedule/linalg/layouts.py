@@ -61,12 +61,15 @@ def _pack(s: Schedule, stage: Stage, tile: RegisterTile) -> None:
     )
     sizes = [tile.width * (loop == tile.column) for loop in range(len(stage.extents))]
     packed = s.pack(s.handle_to(stage.op), sizes)
-    order = [*sorted(stage.parallel, key=lambda loop: loop == tile.column), *stage.reduction_order]
     for position, access in enumerate(stage.inputs):
         if tile.column not in access.loops:
             continue
-        places = [max(map(order.index, subscript), default=-1) for subscript in access.subscripts]
-        outer = sorted(range(len(places)), key=places.__getitem__)
+        # A panel has all the steps of the reduction, in their old order, which is quickest to copy.
+        keys = [
+            (any(loop in stage.reductions for loop in each), tile.column in each)
+            for each in access.subscripts
+        ]
+        outer = sorted(range(len(keys)), key=keys.__getitem__)
         if outer != sorted(outer):
             pack = s.get_producer_of_operand(packed, position)
             packed, *_ = s.pack_transpose(pack, packed, outer_perm=outer)

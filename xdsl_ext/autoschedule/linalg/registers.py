@@ -16,12 +16,15 @@ _LATENCY = 4.4
 """From one update of an accumulator to the next, with a margin."""
 _PER_LOAD = 0.05
 """Even when the arithmetic hides it."""
+_PER_STREAMED_BYTE = 1 / 24
+"""From the second cache."""
+_PER_PARTIAL_VECTOR = 2
 _PER_TILE = 15
 _PER_ACCUMULATOR = 3
 """To start it and to store it."""
 _PER_LANE = 1.5
 """To gather or to scatter."""
-_PER_PACKED_ELEMENT = 0.2
+_PER_PACKED_ELEMENT = 0.3
 """Twice that if it is transposed."""
 _SCATTERED_PANEL = 1.15
 """How much slower a loop is whose vectors lie far apart, and not in the first cache."""
@@ -122,11 +125,13 @@ def _cycles(stage: Stage, tile: RegisterTile, machine: Machine) -> float:
         vectors, loads = -(-width // lanes), 0.0
         for access in moving:
             is_whole = tile.packs or column in access.contiguous
-            per_row = vectors + bool(width % lanes) if is_whole else width * _PER_LANE
+            per_row = vectors if is_whole else width * _PER_LANE
             loads += (height if row in access.loops else 1) * (per_row if access in panels else 1)
         # A multiplication and an addition are one op.
         arithmetic = height * vectors * max(stage.operations - 1, 1)
-        step = max(arithmetic / 2, loads / 2, _LATENCY) + (loads + vectors) * _PER_LOAD
+        streamed = vectors * machine.vector_bytes * _PER_STREAMED_BYTE
+        step = max(arithmetic / 2, loads / 2, streamed, _LATENCY) + (loads + vectors) * _PER_LOAD
+        step += _PER_PARTIAL_VECTOR * bool(width % lanes)
         ends = vectors * (_PER_ACCUMULATOR + tile.packs)
         if column not in output.contiguous:
             ends += width * _PER_LANE / (2 if row in output.contiguous else 1)

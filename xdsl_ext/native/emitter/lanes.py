@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from xdsl_ext.native.builder import Value
+from xdsl_ext.native.builder import F32, Value
 from xdsl_ext.native.emitter.values import Native, Vector, row_length
 
 
@@ -73,16 +73,22 @@ def transposed(vector: Vector, order: Sequence[int]) -> Vector:
     places = np.arange(prod(vector.shape)).reshape(vector.shape)
     wanted = places.transpose(order)
     if order[-1] != len(order) - 1:
-        for pick in _butterfly(order[-1], vector.shape):
+        for pick in _butterfly(order[-1], vector.shape, _lanes_in_128_bits(vector.rows[0])):
             vector, places = rearrange(pick, vector), pick(places)
     _, found = np.unique(places, return_index=True)
     return rearrange(lambda lanes: lanes.ravel()[found[wanted]], vector)
 
 
-def _butterfly(axis: int, shape: Sequence[int]) -> Iterator[Callable[[Any], Any]]:
+def _lanes_in_128_bits(row: Value) -> int:
+    width = getattr(row.element, "width", 32 if row.element == F32 else 64)
+    return 128 // max(width, 8)
+
+
+def _butterfly(axis: int, shape: Sequence[int], near: int) -> Iterator[Callable[[Any], Any]]:
     """Steps that transpose square blocks between an axis and the lanes, two rows at a time.
 
-    Each exchanges one bit of the two indices. A block of 8 takes 24 shuffles in place of 64 moves.
+    Each exchanges one bit of the two indices. Groups of `near` lanes are interleaved instead, which
+    processors do in one instruction. A block of 8 takes 24 shuffles in place of 64 moves.
     """
     sizes = shape[axis], shape[-1]
     if min(sizes) < 4:
@@ -91,8 +97,15 @@ def _butterfly(axis: int, shape: Sequence[int]) -> Iterator[Callable[[Any], Any]
     padding = [(0, 0)] * (len(shape) - 2) + [(0, -size % (1 << bits)) for size in sizes]
     yield lambda lanes: np.pad(np.moveaxis(lanes, axis, -2), padding, "edge")
     row, lane = np.indices([size + extra for size, (_, extra) in zip(sizes, padding[-2:])])
-    for bit in reversed(range(bits)):
+    low = min(bits, near.bit_length() - 1)
+    for bit in reversed(range(low, bits)):
         yield lambda lanes, swap=(row ^ lane) & 1 << bit: lanes[..., row ^ swap, lane ^ swap]
+
+    def rotated(index: Any, other: Any) -> Any:
+        return index >> low << low | (other & 1) << low - 1 | index % (1 << low) >> 1
+
+    for _ in range(low):
+        yield lambda lanes: lanes[..., rotated(row, lane), rotated(lane, row)]
 
 
 def reshaped(vector: Vector, shape: Sequence[int]) -> Vector:
