@@ -404,7 +404,7 @@ class Builder:
             yield
 
     @contextmanager
-    def loop(self) -> Generator[Callable[[Value], None]]:
+    def loop(self, may_unroll: bool = True) -> Generator[Callable[[Value], None]]:
         """Repeat the body. It gets a function that leaves the loop unless a condition holds."""
         head, end = self.block(), self.block()
 
@@ -415,14 +415,19 @@ class Builder:
         self.jump(head)
         self.move_to(head)
         yield continue_if
-        self.jump(head)
+        if (latch := self.jump(head)) and not may_unroll:
+            hints = ir.MDValue(self.module, [], name=str(len(self.module.metadata)))
+            hints.operands = hints, self.module.add_metadata(["llvm.loop.unroll.disable"])
+            latch.set_metadata("llvm.loop", hints)
         self.move_to(end)
 
     @contextmanager
-    def count(self, stop: Value, start: int | Value = 0) -> Generator[Value]:
+    def count(
+        self, stop: Value, start: int | Value = 0, may_unroll: bool = True
+    ) -> Generator[Value]:
         """Run the body for each unsigned number from `start` up to `stop`."""
         counter = self.variable(self.index(start))
-        with self.loop() as continue_if:
+        with self.loop(may_unroll) as continue_if:
             continue_if((current := counter.get()).compare("ult", stop))
             yield current
             counter.set(self.instruction("add nuw", I64, current, self.index(1)))

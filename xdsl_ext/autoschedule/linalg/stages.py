@@ -92,17 +92,11 @@ class Stage:
 
     @property
     def reduction_order(self) -> list[int]:
-        """As the input with the most loops has them, if the terms may come in any order.
-
-        The loops of a window go first. If consecutive steps read the same elements, LLVM keeps
-        those in registers, which the accumulators need.
-        """
+        """As the input with the most loops has them, if the terms may come in any order."""
         if not self.reads or not self.is_reorderable:
             return list(self.reductions)
-        followed = max(self.reads, key=lambda access: len(access.loops))
-        windows = (loop for loop in followed.loops if loop not in followed.axes)
-        order = dict.fromkeys([*windows, *followed.loops, *self.reductions])
-        return [loop for loop in order if loop in self.reductions]
+        followed = max(self.reads, key=lambda access: len(access.loops)).loops
+        return [n for n in dict.fromkeys([*followed, *self.reductions]) if n in self.reductions]
 
     @cached_property
     def is_reorderable(self) -> bool:

@@ -3,19 +3,25 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import affine, scf
+from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap
 
 from xdsl_ext.dialects.interfaces import AffineBound, Bound, Bounds, LoopLike, lookup
+from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.native.builder import I64, Type, Value
 from xdsl_ext.native.emitter.bounds import Hoisted
 from xdsl_ext.native.emitter.core import Emitter, Slots, rule
 from xdsl_ext.native.emitter.indices import apply_map, extreme
 from xdsl_ext.native.emitter.values import Native, number_type
 from xdsl_ext.native.runtime.state import FUEL
+
+_REGISTER_TILE = 64
+"""In lanes: half of the registers of AVX2."""
 
 
 class Axis(NamedTuple):
@@ -106,7 +112,11 @@ def emit_nest(
 
     def version(hoisted: Hoisted) -> None:
         strips = _strips(e, axis.trips, cost if work.is_long(op) else 0)
-        with _inside(e, hoisted), strips as strip, b.count(*strip) as iteration:
+        with (
+            _inside(e, hoisted),
+            strips as strip,
+            b.count(*strip, not _fills_registers(op)) as iteration,
+        ):
             body([*outer, axis.at(iteration)])
         b.jump(end)
 
@@ -122,6 +132,12 @@ def emit_nest(
         version(hoisted)
     b.jump(checked)
     b.move_to(end)
+
+
+def _fills_registers(op: Operation) -> bool:
+    """Unrolled, the iterations of such a loop would share loads, and spill what it carries."""
+    vectors = (result for result in op.results if isinstance(result.type, VectorType))
+    return sum(prod(shape_of(vector)) for vector in vectors) >= _REGISTER_TILE
 
 
 def _is_innermost(op: Operation) -> bool:
