@@ -52,6 +52,8 @@ class Prover(ABC):
 
     def __init__(self) -> None:
         self._intervals: dict[Atom, Interval] = {}
+        self._heights: dict[Atom, int] = {}
+        self._proved: dict[tuple[Index, int], bool] = {}
 
     @abstractmethod
     def range_of(self, value: SSAValue) -> Range | None: ...
@@ -64,6 +66,11 @@ class Prover(ABC):
         least, greatest = self.interval(index)
         if least >= 0 or greatest < 0 or not steps:
             return least >= 0
+        if (index, steps) not in self._proved:
+            self._proved[index, steps] = self._prove(index, steps)
+        return self._proved[index, steps]
+
+    def _prove(self, index: Index, steps: int) -> bool:
         atom = max(index.terms, key=lambda a: (self._height(a), _needs_all(a, index.terms[a])))
         factor = index.terms[atom]
         rest = index - Index.of(atom) * factor
@@ -143,13 +150,16 @@ class Prover(ABC):
 
     def _height(self, atom: Atom) -> int:
         """More than the height of any atom that this one's bounds mention."""
+        if atom in self._heights:
+            return self._heights[atom]
         if isinstance(atom, Node):
             parts = atom.operands
         elif isinstance(atom, SSAValue) and (range := self.range_of(atom)):
             parts = range.lower, range.upper
         else:
             return 0
-        return 1 + max((self._height(inner) for part in parts for inner in part.terms), default=0)
+        below = (self._height(inner) for part in parts for inner in part.terms)
+        return self._heights.setdefault(atom, 1 + max(below, default=0))
 
 
 def _last(range: Range) -> Index:

@@ -19,6 +19,7 @@ from xdsl_ext.rewrites.vectors import element_of
 
 _ROW_BYTES = 4096
 """A stretch of memory long enough for the prefetcher to get going."""
+_STEPS = 16
 _TALLEST = 8
 """Every tile in registers divides this many rows."""
 
@@ -72,16 +73,19 @@ def is_time_loop(statement: Statement, profile: Profile, machine: Machine) -> bo
     )
 
 
-def space_tiles(profiles: Sequence[Profile], machine: Machine) -> list[int]:
-    """The sizes in space of the tiles of a stencil. What a time step touches stays in the cache."""
+def stencil_tiles(profiles: Sequence[Profile], machine: Machine) -> list[int]:
+    """The sizes along each loop, time first. What a time step touches stays in the cache."""
     buffers = {each.buffer for profile in profiles for each in profile.references if each.moves(1)}
     itemsizes = [size_of(element_of(buffer)) for buffer in buffers]
     *rows, columns = profiles[0].trips[1:]
     if not rows:
-        return [machine.l1_bytes // 2 // sum(itemsizes)]
-    length = _even(columns, _ROW_BYTES // max(itemsizes), _TALLEST)
+        return [_STEPS, machine.l1_bytes // 2 // sum(itemsizes)]
+    # A recurrence waits for arithmetic, not memory, and starts slowly at each edge of a tile.
+    waits = any(profile.latencies[-1] for profile in profiles)
+    length = columns if waits else _even(columns, _ROW_BYTES // max(itemsizes), _TALLEST)
     side = (machine.l2_bytes / 2 / sum(itemsizes) / length) ** (1 / len(rows))
-    return [*[max(_TALLEST, round(side / _TALLEST) * _TALLEST)] * len(rows), length]
+    side = max(_TALLEST, round(side / _TALLEST) * _TALLEST)
+    return [2 if waits else _STEPS, *[side] * len(rows), length]
 
 
 def _streamed_rows(part: Part, depth: int, machine: Machine) -> set[SSAValue]:

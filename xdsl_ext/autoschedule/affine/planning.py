@@ -20,7 +20,6 @@ from xdsl_ext.autoschedule.affine.profiles import (
     iterations,
     rank,
     references,
-    trips_of,
 )
 from xdsl_ext.autoschedule.affine.times import (
     Part,
@@ -111,13 +110,13 @@ class Planner:
             self._kernel(cycle, [time], space) or _in_order(cycle, space)
             for cycle in inside.components()
         ]
-        steps = self.choose(f"{_label(first)}: time steps in a tile", [16, 8, 32])
-        sizes = [steps, *blocking.space_tiles([*profiles.values()], self.machine)]
+        sizes = blocking.stencil_tiles([*profiles.values()], self.machine)
+        steps = sizes[0] = self.choose(
+            f"{_label(first)}: time steps", [sizes[0], sizes[0] // 2, sizes[0] * 2]
+        )
         trips = profiles[first].trips
         around = [
-            tiles(level, size)
-            for level, size, length in zip(levels, sizes, trips)
-            if length > size or trips_of(first, level[first]) > 2 * size
+            tiles(level, size) for level, size, length in zip(levels, sizes, trips) if length > size
         ]
         shape = " x ".join(map(str, sizes[1:]))
         note = f"{_label(first)}: skewed tiles of {shape} take {steps} time steps, in a wavefront."

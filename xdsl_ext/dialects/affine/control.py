@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.ir import Attribute, Region, SSAValue
-from xdsl.ir.affine import AffineExpr
+from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.irdl import prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -248,6 +248,18 @@ def verify_parallel(op: affine.ParallelOp) -> None:
 
 class _ParallelLoop(LoopLike):
     is_parallel = True
+
+    def bounds(self, op: affine.ParallelOp) -> Sequence[Bounds]:
+        operands = iter(op.map_operands)
+
+        def side(map: AffineMapAttr, sizes: DenseIntElementsAttr) -> list[AffineBound]:
+            own = [*islice(operands, input_count(map.data))]
+            counts = map.data.num_dims, map.data.num_symbols
+            return [AffineBound(AffineMap(*counts, each), own) for each in bound_groups(map, sizes)]
+
+        lower = side(op.lowerBoundsMap, op.lowerBoundsGroups)
+        upper = side(op.upperBoundsMap, op.upperBoundsGroups)
+        return [*map(Bounds, lower, upper, (step.value.data for step in op.steps))]
 
 
 attach(affine.ParallelOp, RecursiveMemoryEffect(), _ParallelLoop())

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation, SSAValue
 
-from xdsl_ext.analysis.indices import Index, at_most, extent
+from xdsl_ext.analysis.indices import Index, at_most
 from xdsl_ext.analysis.indices.algebra import Atom, Dim, Node
 from xdsl_ext.native.builder import I1, Value
 from xdsl_ext.native.emitter.core import Emitter
@@ -95,17 +95,12 @@ class Hoisted:
         return holds
 
 
-def is_within(buffer: SSAValue, axis: int, offset: Index, size: Index) -> bool:
-    """Whether a slice is known to lie in a buffer."""
-    return at_most(0, offset) and at_most(0, size) and at_most(offset + size, extent(buffer, axis))
-
-
 def within(e: Emitter, buffer: SSAValue, axis: int, offset: Number, size: Number | int) -> Value:
     """Whether `size` elements from `offset` lie in a buffer. A constant if that needs no check."""
     if isinstance(size, int):
         size = Number(e.b.index(size), Index(size))
     slice = _Slice(buffer, axis, offset.form, size.form)
-    if is_within(*slice) or (e.hoisted and e.hoisted.take(slice)):
+    if e.program.proofs.is_within(e.op, *slice) or (e.hoisted and e.hoisted.take(slice)):
         return e.b.constant(True, I1)
     return _fits(offset.value, size.value, e.memref(buffer).sizes[axis])
 

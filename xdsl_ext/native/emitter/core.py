@@ -22,6 +22,7 @@ from xdsl_ext.calling.errors import Fault, Unsupported
 from xdsl_ext.dialects.func import CallIndirectOp
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.native.analysis.lifetimes import Lifetimes
+from xdsl_ext.native.analysis.proofs import Proofs
 from xdsl_ext.native.analysis.work import Work
 from xdsl_ext.native.builder import I1, I64, PTR, Builder, Type, Value, Variable
 from xdsl_ext.native.emitter.values import (
@@ -113,7 +114,7 @@ class Program:
     """Whether any loop may run on several threads."""
 
     def __post_init__(self) -> None:
-        self.lifetimes, self.work = Lifetimes(self.module), Work()
+        self.lifetimes, self.proofs, self.work = Lifetimes(self.module), Proofs(), Work()
         self._tags: dict[Hashable, Any] = {}
         root = self.llvm.add_metadata(["root"])
         self._data, other = (

@@ -1,15 +1,13 @@
 """Loops that run in order, and the pieces that parallel ones share with them."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
-from itertools import islice
 from math import prod
 from typing import NamedTuple
 
 from xdsl.dialects import affine, scf
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
-from xdsl.ir.affine import AffineMap
 
 from xdsl_ext.dialects.interfaces import AffineBound, Bound, Bounds, LoopLike, lookup
 from xdsl_ext.dialects.shapes import shape_of
@@ -66,19 +64,8 @@ def axes_of(op: Operation, e: Emitter) -> list[Axis]:
 def _bounds(op: Operation) -> Sequence[Bounds]:
     if isinstance(op, scf.ForOp):
         return [Bounds(op.lb, op.ub, op.step)]
-    if not isinstance(op, affine.ParallelOp):
-        model = lookup(op, LoopLike)
-        return (model and model.bounds(op)) or ()
-    operands = iter(op.map_operands)
-
-    def groups(map: AffineMap, sizes: Iterable[int]) -> list[AffineBound]:
-        own, results = [*islice(operands, map.num_dims + map.num_symbols)], iter(map.results)
-        maps = (AffineMap(map.num_dims, map.num_symbols, (*islice(results, n),)) for n in sizes)
-        return [AffineBound(group, own) for group in maps]
-
-    lower = groups(op.lowerBoundsMap.data, op.lowerBoundsGroups.get_values())
-    upper = groups(op.upperBoundsMap.data, op.upperBoundsGroups.get_values())
-    return [*map(Bounds, lower, upper, (step.value.data for step in op.steps))]
+    model = lookup(op, LoopLike)
+    return (model and model.bounds(op)) or ()
 
 
 @contextmanager

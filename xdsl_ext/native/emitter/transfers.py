@@ -202,7 +202,8 @@ def load_or_store(op: Operation, e: Emitter) -> Native | None:
     access = Access.of(op)
     assert access is not None
     view = usable(e, access.buffer, writes=access.writes)
-    start = [*map(Number, apply_map(e, access.map, access.operands), access.offsets)]
+    forms = e.program.proofs.reader.results_of(access.map, access.operands)
+    start = [*map(Number, apply_map(e, access.map, access.operands), forms)]
     if not isinstance(access.moved.type, VectorType):
         require_element(e, access.buffer, start)
         address = view.address([index.value for index in start])
