@@ -55,6 +55,7 @@ STEPS = {
     "distribute": lambda s, loop, rng: s.affine_distribute(loop),
     "parallelize": lambda s, loop, rng: s.affine_parallelize(loop),
     "scalrep": lambda s, loop, rng: s.affine_scalrep(loop),
+    "expand": lambda s, loop, rng: s.affine_expand(loop),
     "pack": lambda s, loop, rng: s.affine_pack(loop),
     "jam": lambda s, loop, rng: s.unroll_and_jam(loop, rng.choice([2, 3])),
     "reorder": reorder,

@@ -45,12 +45,18 @@ class Access:
     """What it touches, with the counters of the loops around it as parameters."""
 
 
-def read_access(effect: Effect, indexing: Indexing, memory: MemoryAnalysis) -> Access:
+def read_access(
+    effect: Effect, indexing: Indexing, memory: MemoryAnalysis, trusts_rows: bool = False
+) -> Access:
+    """With `trusts_rows`, a vector stays in a row of dynamic length, as the engines check."""
     op, buffer = effect.op, effect.target
     assert op.parent is not None
     domain = indexing.domain(op.parent)
     points, subscripts = domain.points, None
-    if isinstance(op, AffineAccess) and (found := _subscripts(op, indexing)) is not None:
+    if (
+        isinstance(op, AffineAccess)
+        and (found := _subscripts(op, indexing, trusts_rows)) is not None
+    ):
         lanes, subscripts = found
         points = points.intersect(lanes)
         buffer, subscripts = _through_views(op.memref, subscripts, indexing)
@@ -70,7 +76,9 @@ def read_access(effect: Effect, indexing: Indexing, memory: MemoryAnalysis) -> A
     return Access(op, ModRef(buffer, effect.kind is not READ), domain, subscripts, elements)
 
 
-def _subscripts(op: AffineAccess, indexing: Indexing) -> tuple[isl.Set, Subscripts] | None:
+def _subscripts(
+    op: AffineAccess, indexing: Indexing, trusts_rows: bool
+) -> tuple[isl.Set, Subscripts] | None:
     """The ranges of a vector's lanes, and the subscripts in terms of those."""
     results = indexing.results(op.map.data, op.indices)
     subscripts = [result for result in results if result is not None]
@@ -88,6 +96,8 @@ def _subscripts(op: AffineAccess, indexing: Indexing) -> tuple[isl.Set, Subscrip
         lane = parameter(f"{LANE}{axis}")
         lanes = lanes.intersect(lane.ge_set(constant(0))).intersect(lane.lt_set(constant(width)))
         subscripts[axis] = subscripts[axis].add(lane)
+        if trusts_rows and _shape(op.memref)[axis] < 0:
+            continue
         # Past the end of a row, or of a view, it runs on into other elements.
         if width > 1 and (axis > -len(subscripts) or op.memref is not base(op.memref)):
             if (size := _size(op.memref, axis, indexing)) is None:

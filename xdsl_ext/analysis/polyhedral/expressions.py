@@ -11,6 +11,7 @@ from xdsl_ext.analysis.polyhedral.sets import (
     PARAM,
     SET,
     Unsupported,
+    only_piece,
     parameters,
     to_int,
 )
@@ -47,6 +48,14 @@ def is_symbolic(function: isl.Aff) -> bool:
     return not function.involves_dims(IN, 0, function.dim(IN)) and all(
         name.startswith(SYMBOL) for name in parameters(function)
     )
+
+
+def bounding_box(points: isl.Set) -> list[tuple[AffineExpr, AffineExpr]] | None:
+    """The least and the greatest value of each dimension, if each is one expression in symbols."""
+    dims = range(points.dim(SET))
+    ends = [(only_piece(points.dim_min(dim)), only_piece(points.dim_max(dim))) for dim in dims]
+    box = [(expression(a), expression(b)) for a, b in ends if a is not None and b is not None]
+    return box if len(box) == len(ends) else None
 
 
 def check_fits(times: isl.Set) -> None:

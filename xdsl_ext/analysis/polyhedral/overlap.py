@@ -81,7 +81,9 @@ class Overlaps:
 
     def _access(self, effect: Effect) -> Access:
         if effect not in self._accesses:
-            self._accesses[effect] = read_access(effect, self.indexing, self.memory)
+            self._accesses[effect] = read_access(
+                effect, self.indexing, self.memory, trusts_rows=True
+            )
         return self._accesses[effect]
 
     def _swept(self, access: Access) -> isl.Set:

@@ -269,4 +269,19 @@ def _stretches(tiles: isl.Set, full: isl.Set) -> list[tuple[isl.Set, bool]]:
         if before.is_disjoint(piece.apply(later)):  # Else the piece has gaps, as with a stride.
             stretches += (before, False), (piece, True)
             rest = rest.subtract(before.union(piece).coalesce().gist(rest)).coalesce()
-    return [*stretches, (rest, False)]
+    stretches.append((rest, False))
+    return [(part, is_full) for stretch, is_full in stretches for part in _by_run(stretch)]
+
+
+def _by_run(tiles: isl.Set) -> list[isl.Set]:
+    """Parts that never meet in one run of the last loop, so that their guards go around it."""
+    parts: list[tuple[isl.Set, isl.Set]] = []
+    for piece in budgeted(map(isl.Set.from_basic_set, tiles.make_disjoint().get_basic_sets())):
+        runs, apart = _prefix(piece, tiles.dim(SET) - 1), list[tuple[isl.Set, isl.Set]]()
+        for other, theirs in parts:
+            if runs.is_disjoint(theirs):
+                apart.append((other, theirs))
+            else:
+                piece, runs = piece.union(other), runs.union(theirs)
+        parts = [*apart, (piece, runs)]
+    return [part for part, _ in parts]

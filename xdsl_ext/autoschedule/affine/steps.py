@@ -14,6 +14,7 @@ from xdsl_ext.autoschedule.affine.times import spell_time
 from xdsl_ext.autoschedule.machine import Machine
 from xdsl_ext.diagnostics import Severity, emit, name_of
 from xdsl_ext.rewrites.affine.drivers import is_too_deep, nests_in
+from xdsl_ext.rewrites.affine.expansion import plan_expansion
 from xdsl_ext.rewrites.affine.reordering import read_nests, refusing
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.eager import Handle, Schedule
@@ -49,13 +50,24 @@ class _Scheduler:
         self._memory, self._regions = MemoryAnalysis(function), 0
 
     def schedule_inside(self, root: Operation) -> None:
-        for nests in list(self._neighbours(root)):
+        others = [nest for nest in list(nests_in(root)) if not self._schedule_expanded(nest)]
+        for nests in list(self._neighbours(others)):
             self._schedule_nests(nests)
 
-    def _neighbours(self, root: Operation) -> Iterator[list[Operation]]:
-        """The runs of outermost loops between which nothing touches memory."""
+    def _schedule_expanded(self, nest: Operation) -> bool:
+        """Whether the nest has scalars to expand, and a better order then."""
+        schedule = self._schedule
+        with schedule.attempt() as attempt:
+            plan_expansion(nest)
+            schedule.comment("Give each iteration its own element for the scalars that it sums in.")
+            schedule.affine_expand(schedule.handle_to(nest))
+            self._reorder([nest], must_gain=True)
+        return bool(attempt)
+
+    def _neighbours(self, nests: Sequence[Operation]) -> Iterator[list[Operation]]:
+        """The runs of them between which nothing touches memory."""
         run: list[Operation] = []
-        for nest in nests_in(root):
+        for nest in nests:
             op = run[-1].next_op if run else None
             while op is not None and op is not nest and not self._memory.effects(op):
                 op = op.next_op
@@ -79,7 +91,7 @@ class _Scheduler:
         for nest in nests if len(nests) > 1 else ():
             self._schedule_nests([nest])
 
-    def _reorder(self, nests: Sequence[Operation]) -> None:
+    def _reorder(self, nests: Sequence[Operation], must_gain: bool = False) -> None:
         schedule, graph = self._schedule, read_nests(nests, self._memory)
         for op in (op for each in graph.statements for op in each.ops):
             if any(not inner.results for inner in nests_in(op)) or (
@@ -95,6 +107,8 @@ class _Scheduler:
         with refusing(nests[0]):
             plan = Planner(self._machine, choose).plan(graph)
             reasons = list(filter(None, map(_why_opaque, graph.statements)))
+        if must_gain and not plan.notes:
+            schedule.refuse("no order is better")
         if plan.notes or any(each.mark for time in plan.times.values() for each in time):
             for note in plan.notes or [
                 "The order stays, and the outermost free loops get threads."

@@ -237,6 +237,24 @@ class ScalarReplacementOp(TargetedOp):
 
 
 @transform_op
+class ExpandOp(TargetedOp):
+    """In each `affine.for`, gives a scalar that starts anew in every iteration a buffer instead.
+
+    That is a value that an inner loop carries, or an allocation of rank 0. With an element for each
+    iteration, it no longer keeps the loops from being distributed or interchanged.
+
+    Consumes nothing, and returns nothing. Handles to the loops that carried values lose them. Fails
+    silenceably on a nest with no such scalar whose buffer would be about as small as the others.
+    """
+
+    name = "transform.affine.expand"
+
+    traits = traits_def(ChangesPayload())
+
+    assembly_format = "$target attr-dict `:` type($target)"
+
+
+@transform_op
 class PackOp(TargetedOp):
     """Copies what each `affine.for` loads anew in every iteration of the loop around it, once.
 

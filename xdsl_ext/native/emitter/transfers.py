@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
-from xdsl.dialects import memref
-from xdsl.dialects.builtin import VectorType
+from xdsl.dialects import arith, memref
+from xdsl.dialects.builtin import VectorType, f32, f64
 from xdsl.ir import Operation
 from xdsl.ir.affine import AffineMap
 
@@ -216,7 +216,12 @@ def load_or_store(op: Operation, e: Emitter) -> Native | None:
     axes, shape = list(access.axes.values()), shape_of(access.moved)
     if access.writes:
         for row, data in zip(rows, transposed(e.vector(access.moved), axes).rows):
-            _write_row(e, view, row, data)
+            # LLVM would make a choice between an old and a new value a masked store, which is slow.
+            is_choice = isinstance(access.moved.owner, arith.SelectOp) and view.element in (
+                f32,
+                f64,
+            )
+            _write_row(e, view, row, data.intrinsic("arithmetic.fence") if is_choice else data)
         return None
     box = tuple(shape[axis] for axis in axes)
     padding = getattr(op, "padding", None) or getattr(op, "pass_thru", None)

@@ -147,6 +147,7 @@ class Schedule(Core):
 
     # Affine nests.
     affine_distribute = one(affine.DistributeOp)
+    affine_expand = none(affine.ExpandOp)
     affine_interchange = one(affine.InterchangeOp)
     affine_pack = none(affine.PackOp)
     affine_parallelize = one(affine.ParallelizeOp)

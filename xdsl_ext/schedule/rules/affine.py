@@ -77,6 +77,13 @@ def scalrep(op: ops.ScalarReplacementOp, target: Operation, state: State) -> Non
     replace_scalars(target, state.rewriter, state.rewriter.follow)
 
 
+@rule_per_target(ops.ExpandOp)
+def expand(op: ops.ExpandOp, target: Operation, state: State) -> None:
+    from xdsl_ext.rewrites.affine.expansion import plan_expansion
+
+    plan_expansion(target).apply(state.rewriter)
+
+
 @rule_per_target(ops.PackOp)
 def pack(op: ops.PackOp, target: Operation, state: State) -> None:
     from xdsl_ext.rewrites.affine.packing import plan_packing
