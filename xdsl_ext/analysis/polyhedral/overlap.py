@@ -71,6 +71,8 @@ class Overlaps:
         points, loops, is_exact = self.indexing.domain(loop.body.block)
         if not is_exact:
             raise Unsupported("a bound or a guard is not affine")
+        if points.is_empty():
+            raise Unsupported("the loop has no iterations")
         values = self.indexing.unbind(points, loops).project_out(SET, 0, len(loops) - 1).coalesce()
         around = isl.Set.from_params(self.indexing.domain(self.indexing.top).points)
         steps, admitted = scanning.scan(values, around)

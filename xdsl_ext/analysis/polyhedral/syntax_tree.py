@@ -42,8 +42,6 @@ class Role:
 
     depth: int
     """The position of its counter in a time."""
-    around: int
-    """How many loops isl counts around it, with those that run once and are left out."""
     mark: Mark | None
     is_kernel: bool
     """Whether each of its iterations is a full tile."""
@@ -90,10 +88,11 @@ def generate(
 @dataclass(frozen=True)
 class _Scope:
     statements: Mapping[str, Statement]
-    all_roles: Sequence[Role]
-    roles: Mapping[str, Role] = field(default_factory=dict[str, Role])
-    """By isl's name for the counter, as are the values."""
+    roles: Sequence[Role]
+    role: Role | None = None
+    """That of the nearest mark. Where strides differ, isl makes two nested loops of one band."""
     values: Mapping[str, AffineExpr] = field(default_factory=dict[str, AffineExpr])
+    """By isl's name for the counter."""
     depth: int = 0
 
     def nodes(self, node: isl.AstNode) -> Iterator[Node]:
@@ -103,9 +102,8 @@ class _Scope:
                 for child in budgeted(map(children.get_at, range(children.n_ast_node()))):
                     yield from self.nodes(child)
             case isl.ast_node_type.mark:
-                role = self.all_roles[int(node.mark_get_id().get_name())]
-                inside = replace(self, roles={**self.roles, f"c{role.around}": role})
-                yield from inside.nodes(node.mark_get_node())
+                role = self.roles[int(node.mark_get_id().get_name())]
+                yield from replace(self, role=role).nodes(node.mark_get_node())
             case isl.ast_node_type.for_:
                 yield from self._loop(node)
             case isl.ast_node_type.if_:
@@ -130,7 +128,8 @@ class _Scope:
         step = number(node.for_get_inc().get_val())
         values = {**self.values, name: AffineExpr.dimension(self.depth)}
         body = replace(self, values=values, depth=self.depth + 1).nodes(node.for_get_body())
-        yield For(Loop((self._choices(first, _Op.max),), (upper,), step), self.roles[name], [*body])
+        assert self.role is not None
+        yield For(Loop((self._choices(first, _Op.max),), (upper,), step), self.role, [*body])
 
     def _choices(self, expr: isl.AstExpr, kind: isl.ast_expr_op_type) -> tuple[AffineExpr, ...]:
         if _kind(expr) != kind:

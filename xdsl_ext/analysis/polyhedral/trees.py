@@ -91,12 +91,11 @@ class _Place:
 
     depth: int = 0
     """How many coordinates are settled above it."""
-    loops: int = 0
     is_full: bool | None = None
     """Whether it has only full tiles; None above the point where they part from the others."""
 
-    def next(self, is_loop: bool) -> _Place:
-        return _Place(self.depth + 1, self.loops + is_loop, self.is_full)
+    def next(self) -> _Place:
+        return _Place(self.depth + 1, self.is_full)
 
 
 class _Tree:
@@ -144,7 +143,7 @@ class _Tree:
                 {each: points for each, points in group.items() if values[each] == value}
                 for value in sorted({value or 0 for value in values.values()})
             ]
-            inside = place.next(is_loop=False)
+            inside = place.next()
             return self._sequence(
                 [(part, partial(self._grow, part, inside)) for part in parts], leaf
             )
@@ -181,11 +180,11 @@ class _Tree:
         node = leaf.insert_partial_schedule(isl.MultiUnionPwAff.from_union_pw_aff(counter))
         if place.is_full is None and not self._is_innermost(group, depth):
             node = node.band_member_set_ast_loop_type(0, self._outer_type)
-        node = self._grow(group, place.next(is_loop=True), node.child(0)).parent()
+        node = self._grow(group, place.next(), node.child(0)).parent()
         is_kernel = bool(place.is_full) and self._is_around_tile(group, depth)
         mark = None if mark in _IN_REGISTERS and not place.is_full else mark
         indices = [coordinate.index for coordinate in coordinates.values()]
-        self._roles.append(Role(depth, place.loops, mark, is_kernel, indices))
+        self._roles.append(Role(depth, mark, is_kernel, indices))
         return node.insert_mark(isl.Id(str(len(self._roles) - 1), context=node.get_ctx()))
 
     def _inner(self, statement: Statement, depth: int) -> list[Coordinate]:
@@ -213,7 +212,7 @@ class _Tree:
             wide = {each: stretch.add_dims(SET, all.dim(SET) - rank) for each, all in group.items()}
             parts = {each: group[each].intersect(wide[each]).coalesce() for each in budgeted(group)}
             if part := {each: points for each, points in parts.items() if not points.is_empty()}:
-                yield part, partial(self._loop, part, _Place(place.depth, place.loops, is_full))
+                yield part, partial(self._loop, part, _Place(place.depth, is_full))
 
     def _full_tiles(self, group: _Group, tiles: isl.Set) -> isl.Set:
         """Where each statement that runs at all fills its box, with no dependence between lanes."""
