@@ -162,3 +162,28 @@ def test_hoisting_crosses_no_write(old, new, reason):
     s = Schedule(parse(LOOP.replace(old, new)))
     with pytest.raises(Refused, match=reason):
         s.hoist_pad(s.match("tensor.pad"), 1)
+
+
+@pytest.mark.parametrize("step", ["pad", "pack"])
+def test_an_argmax_and_a_copy_share_one_padding(step):
+    types = "tensor<3xf32>, tensor<3xindex>, tensor<3x7xf32>"
+    rows, all = "affine_map<(i, j) -> (i)>", "affine_map<(i, j) -> (i, j)>"
+    text = f"""func.func @f(%x: tensor<3x7xf32>, %m: tensor<3xf32>, %p: tensor<3xindex>) -> ({types}) {{
+      %r:3 = linalg.generic {{indexing_maps = [{all}, {rows}, {rows}, {all}], iterator_types = ["parallel", "reduction"]}}
+          ins(%x : tensor<3x7xf32>) outs(%m, %p, %x : {types}) {{
+      ^bb0(%a: f32, %best: f32, %at: index, %unused: f32):
+        %j = linalg.index 1 : index
+        %wins = arith.cmpf ogt, %a, %best : f32
+        %value = arith.select %wins, %a, %best : f32
+        %place = arith.select %wins, %j, %at : index
+        linalg.yield %value, %place, %best : f32, index, f32
+      }} -> ({types})
+      return %r#0, %r#1, %r#2 : {types}
+    }}"""
+
+    def steps(s):
+        op = s.match("linalg.generic")
+        s.pack(op, [2, 4]) if step == "pack" else s.pad(op, [0, 1], multiples=[2, 4])
+
+    negative = numbers((3, 7), hostile=True) - 20
+    assert_keeps(text, steps, [negative, np.full(3, -inf, np.float32), np.zeros(3, np.int64)])
