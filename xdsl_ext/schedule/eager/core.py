@@ -280,6 +280,7 @@ class Core:
             frame = frame.f_back
         name, line = frame.f_code.co_filename, frame.f_lineno
         if name not in self._sources:
+            linecache.checkcache(name)  # The file may have been edited and run again.
             self._sources[name] = Source.of(name, "".join(linecache.getlines(name)))
         source = self._sources[name]
         if not 0 < line < len(source.line_starts):  # As for `python -c`, whose text is not kept.
