@@ -1,11 +1,14 @@
 """`linalg.pack` and `linalg.unpack` on both engines, and through tiling, fusion and lowering."""
 
+import re
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
 from tests.helpers import seeds
 from tests.pytest.layout.programs import Relayout, assert_keeps, count, run
-from xdsl_ext import parse
+from xdsl_ext import Refused, parse
 
 KINDS = pytest.mark.parametrize("kind", ["pack", "unpack"])
 
@@ -56,3 +59,27 @@ def test_values_are_kept(kind, step):
                 s.apply_patterns(s.match("func.func"), "canonicalization")
 
         assert_keeps(case.text, steps, case.arguments)
+
+
+@KINDS
+def test_they_fuse_into_the_loop_of_their_producer(kind):
+    fused = 0
+    for seed in (trials := seeds(15)):
+        case = Relayout(seed, kind, largest=17)
+        x = re.search(r"%x: (tensor<.*?>)", case.text)[1]
+        producer = f"%n = linalg.negf ins(%x : {x}) outs(%x : {x}) -> {x}\n%r = linalg.{kind} %n"
+
+        def steps(s, rng=case.rng, rank=case.rank):
+            sizes = [rng.choice([2, 4, 8]), *(rng.choice([0, 0, 3, 8]) for _ in range(rank - 1))]
+            if rng.random() < 0.3:
+                _, loop = s.tile_using_forall(s.match("linalg.negf"), num_threads=sizes)
+            else:
+                _, loop, *_ = s.tile_using_for(s.match("linalg.negf"), sizes)
+            s.fuse_consumer(s.match(f"linalg.{kind}"), loop)
+
+        with suppress(Refused):
+            assert_keeps(
+                case.text.replace(f"%r = linalg.{kind} %x", producer), steps, case.arguments
+            )
+            fused += 1
+    assert fused > len(trials) / 4

@@ -203,12 +203,13 @@ def _tile(consumer: Tileable, operand: int, source: CarriedTensor) -> Tile:
     """The tile that reads just the box of an operand, with its loops in the order of the nest."""
     tile: dict[int, Span] = {}
     for loop in source.nest:
-        for axis, (span, index) in enumerate(zip(source.box, consumer.loops_along(operand))):
-            if index is None and _moves(span, loop):
+        for axis, span in enumerate(source.box):
+            reader = consumer.reading(operand, axis, span)
+            if reader is None and _moves(span, loop):
                 reason = f"no tile of the consumer reads just a part of operand #{operand}"
                 raise Refusal(consumer.op, f"{reason} along axis #{axis}")
-            if index is not None and not set(loop.variables).isdisjoint(span.offset.values()):
-                tile.setdefault(index, span)
+            if reader is not None and not set(loop.variables).isdisjoint(span.offset.values()):
+                tile.setdefault(*reader)
     return tile
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import Operation, SSAValue
 
-from xdsl_ext.analysis.indices import Index, at_most, clamp, extent, extents, read
+from xdsl_ext.analysis.indices import Index, at_most, clamp, extent, extents, minimum, read
 from xdsl_ext.analysis.indices.multiples import is_multiple
 from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span
 from xdsl_ext.dialects.linalg import PackOp, UnpackOp
@@ -28,6 +28,14 @@ def _on_blocks(
     return builder.insert(op.on(unpacked, part, layout), op.result.name_hint)
 
 
+def _static_block(op: PackOp | UnpackOp, axis: int) -> int | None:
+    """The length of the blocks along an axis, if none of them can be all padding."""
+    layout = op.layout
+    block, count = read(layout.tile_of.get(axis, 1)), extent(op.packed, layout.outer.index(axis))
+    is_tight = axis not in layout.inner or extent(op.unpacked, axis).ceildiv(block) == count
+    return block.static if is_tight else None
+
+
 @as_tileable.register(PackOp)
 class TileablePack(Tileable):
     """Its loops are the outer axes, so a tile is a set of whole blocks."""
@@ -42,6 +50,12 @@ class TileablePack(Tileable):
 
     def loops_of(self, result: int) -> Sequence[int | None]:
         return [*super().loops_of(result), *[None] * len(self.layout.inner)]
+
+    def reading(self, operand: int, axis: int, span: Span) -> tuple[int, Span] | None:
+        block = _static_block(self.pack, axis) if operand == 0 else None
+        if block is None or not is_multiple(span.offset, block):
+            return None
+        return self.layout.outer.index(axis), Span(span.offset // block, span.size.ceildiv(block))
 
     def build(
         self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]
@@ -67,6 +81,19 @@ class TileableUnpack(Tileable):
     def __init__(self, op: UnpackOp) -> None:
         self.unpack, self.layout = op, op.layout
         super().__init__(op, extents(op.dest), [op.dest])
+
+    def reading(self, operand: int, axis: int, span: Span) -> tuple[int, Span] | None:
+        if operand != 0 or axis >= self.layout.rank:
+            return None
+        loop = self.layout.outer[axis]
+        if (block := _static_block(self.unpack, loop)) is None:
+            return None
+        start, length = span.offset * block, span.size * block
+        if block == 1 or extent(self.unpack.source, axis) * block == self.extents[loop]:
+            return loop, Span(start, length)
+        # An empty span at the very end would start past the end of the result.
+        rest = self.extents[loop] - start
+        return (loop, Span(start, minimum(length, rest))) if at_most(1, span.size) else None
 
     def build(
         self, builder: IndexBuilder, tile: Tile, destinations: Sequence[SSAValue]

@@ -97,6 +97,11 @@ class Tileable(ABC):
         """For each axis of an operand, the loop whose tiles read just their own span of it."""
         return [None] * len(shape_of(self.op.operands[operand]))
 
+    def reading(self, operand: int, axis: int, span: Span) -> tuple[int, Span] | None:
+        """A loop, and the part of it that reads just `span`, one of several that divide an axis."""
+        loop = self.loops_along(operand)[axis]
+        return None if loop is None else (loop, span)
+
     def result_extents(self, result: int) -> Sequence[Index]:
         return extents(self.op.results[result])
 
