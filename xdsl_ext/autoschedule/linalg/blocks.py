@@ -94,7 +94,7 @@ def kernel_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Block
         if reduction.is_reused and stage.bytes(panel) > budget:
             shrink(along, lambda: stage.bytes(panel, kernel.reduced_tile(sizes)) / budget)
             reason = "so that each reads its part of a factor from the cache"
-    work = sum(stage.work for stage in kernel.stages)
+    work = sum(stage.size * max(stage.operations, 1) for stage in kernel.stages)
     tasks = min(_TASKS_PER_CORE * max(machine.cores, 2), work // SMALLEST_TASK)
     shrink(loops, lambda: tasks / prod(-(-root.extents[n] // size) for n, size in sizes.items()))
     if not (cut := {n: size for n, size in sizes.items() if size < root.extents[n]}):

@@ -38,10 +38,15 @@ class Reduction:
     def stage(self) -> Stage:
         return self.member.stage
 
+    @property
+    def tile(self) -> RegisterTile | None:
+        """The best option, if it is a register tile."""
+        return next((each for each in self.options[:1] if isinstance(each, RegisterTile)), None)
+
     @cached_property
     def panel(self) -> Access | None:
         """The largest input from which a register tile loads whole vectors."""
-        if not isinstance(tile := self.options[0], RegisterTile):
+        if (tile := self.tile) is None:
             return None
         along = (access for access in self.stage.reads if tile.column in access.loops)
         return max(along, key=self.stage.bytes, default=None)
@@ -49,8 +54,8 @@ class Reduction:
     @property
     def is_reused(self) -> bool:
         """Whether more than one register tile reads each element of the panel."""
-        stage, panel, tile = self.stage, self.panel, self.options[0]
-        if panel is None or not isinstance(tile, RegisterTile):
+        stage, panel, tile = self.stage, self.panel, self.tile
+        if panel is None or tile is None:
             return False
         others = (loop for loop in stage.parallel if loop not in panel.loops)
         return any(stage.extents[loop] > tile.sizes.get(loop, 1) for loop in others)
@@ -59,7 +64,7 @@ class Reduction:
     def depth(self) -> int | None:
         """How many steps to take at a time, if the caches cannot serve all of them."""
         stage, panel, machine = self.stage, self.panel, self.machine
-        if panel is None or not isinstance(tile := self.options[0], RegisterTile):
+        if panel is None or (tile := self.tile) is None:
             return None
         one = dict.fromkeys(stage.parallel, 1)
         steps, column = stage.points(one), stage.bytes(panel, one)
@@ -119,7 +124,7 @@ class Kernel:
         """What is in registers at once: the `chosen` accumulators, or else some vectors."""
         root, sizes = self.root, dict(self.granules)
         if self.reduction:
-            chosen = chosen or self.reduction.options[0]
+            chosen = chosen or self.reduction.tile
             own = chosen.sizes if isinstance(chosen, RegisterTile) else {}
             for loop, its in self.reduction.member.loops.items():
                 sizes[loop] *= own.get(its, 1)
@@ -156,8 +161,11 @@ class Kernel:
         return None
 
 
-def kernel_at(root: Stage, dataflow: Dataflow, machine: Machine) -> Kernel:
-    """The root, the elementwise ops that lead to it, and at most one reduction before those."""
+def kernel_at(root: Stage, dataflow: Dataflow, machine: Machine, with_init: bool = True) -> Kernel:
+    """The root, the elementwise ops that lead to it, and at most one reduction before those.
+
+    MLIR fuses what gives the root's init into an `scf.forall`, but not into an `scf.for`.
+    """
 
     def reduction_at(member: Member) -> Reduction:
         prologue = prologue_of(member.stage, dataflow)
@@ -167,7 +175,9 @@ def kernel_at(root: Stage, dataflow: Dataflow, machine: Machine) -> Kernel:
 
     def admits(member: Member, user: Stage, operand: int) -> bool:
         nonlocal reduction
-        if (user.reductions and operand < len(user.inputs)) or isinstance(root.op, PackOp):
+        is_apart = isinstance(root.op, PackOp) or root.has_bits or member.stage.has_bits
+        is_input = operand < len(user.inputs)
+        if is_apart or (user.reductions if is_input else user is root and not with_init):
             return False
         if member.stage.reductions and reduction is None:
             candidate = reduction_at(member)
@@ -185,7 +195,8 @@ def prologue_of(reduction: Stage, dataflow: Dataflow) -> list[Member]:
     """The elementwise producers of whose results each step of a reduction takes its own part."""
 
     def admits(member: Member, user: Stage, operand: int) -> bool:
-        is_elementwise = member.stage.model is not None and not member.stage.reductions
+        stage = member.stage
+        is_elementwise = stage.model is not None and not stage.reductions and not stage.has_bits
         return is_elementwise and (user is not reduction or operand < len(user.inputs))
 
     return dataflow.fused(reduction, [*reduction.parallel, *reduction.reductions], admits)

@@ -8,7 +8,7 @@ from xdsl_ext.autoschedule.linalg.registers import RegisterTile, accumulators, i
 from xdsl_ext.autoschedule.linalg.stages import Stage, stages_in
 from xdsl_ext.autoschedule.machine import Machine
 from xdsl_ext.dialects.linalg.generic import GenericOp
-from xdsl_ext.dialects.linalg.softmax import SoftmaxOp
+from xdsl_ext.dialects.linalg.relayout import PackOp
 from xdsl_ext.rewrites.elementwise.group import is_copy
 from xdsl_ext.rewrites.reshapes import Reshape
 from xdsl_ext.schedule.eager import Schedule
@@ -16,29 +16,30 @@ from xdsl_ext.schedule.eager import Schedule
 
 def normalize(s: Schedule, function: FuncOp) -> None:
     """Remove what tiling and fusion cannot see through."""
-    for op in [op for op in function.walk() if isinstance(op, SoftmaxOp) and op.results]:
-        with s.attempt():
-            s.comment("A softmax is two reductions and two elementwise ops.")
-            s.decompose_interface(s.handle_to(op))
-    if not any(isinstance(op, Reshape) or _moves(op) for op in function.walk()):
+    if not any(map(_hides_elements, function.walk())):
         return
     s.comment("Let each op read through the transposes, broadcasts and reshapes before it.")
     models = (stage.model for stage in stages_in(function) if stage.model and stage.reads)
     if named := [model.op for model in models if not isinstance(model.op, GenericOp)]:
         s.generalize(s.handle_to(named))
+    before = list(function.walk())
+    fusion = "fuse_elementwise_ops {fuse_named, no_recompute}"
+    s.apply_patterns(s.handle_to(function), fusion)
+    if list(function.walk()) == before:
+        s.undo()  # It is not one of MLIR's, so a script is better without it.
     units = "fold_unit_extent_dims_via_reshapes", "canonicalization", "fold_tensor_empty"
-    for patterns in (["fuse_elementwise_ops {fuse_named, no_recompute}"], units):
-        s.apply_patterns(s.handle_to(function), *patterns, apply_cse=True)
+    s.apply_patterns(s.handle_to(function), *units, apply_cse=True)
 
 
-def _moves(op: Operation) -> bool:
-    stage = Stage.of(op)
-    return bool(stage and stage.model and stage.reads and is_copy(stage.model))
+def _hides_elements(op: Operation) -> bool:
+    """Whether it is a reshape or a copy, or makes a mask that is better not stored."""
+    if (stage := Stage.of(op)) is None:
+        return isinstance(op, Reshape)
+    return stage.has_bits or bool(stage.model and stage.reads and is_copy(stage.model))
 
 
 def pack_panels(s: Schedule, function: FuncOp, machine: Machine) -> None:
     """Copy each factor that gains by it into panels, in the order in which a kernel reads them."""
-    has_constants = False
     for stage in (stage for stage in stages_in(function) if stage.reductions):
         layouts: dict[tuple[int, int] | None, RegisterTile | None] = {}
         for option in accumulators(stage, machine, may_pack=True):
@@ -48,10 +49,13 @@ def pack_panels(s: Schedule, function: FuncOp, machine: Machine) -> None:
         if options and (tile := s.choose(f"layout of {stage}", options)):
             with s.attempt():
                 _pack(s, stage, tile)
-                has_constants |= any(map(is_constant, stage.reads))
-    if has_constants:
+    packs = [op for op in function.walk() if isinstance(op, PackOp)]
+    if any(is_constant(pack.source) for pack in packs):
         s.comment("Pack the constants now, once and for all.")
         s.apply_patterns(s.handle_to(function), "fold_constant_packs")
+    if packs:
+        s.comment("A fill needs no packing.")
+        s.apply_patterns(s.handle_to(function), "canonicalization")
 
 
 def _pack(s: Schedule, stage: Stage, tile: RegisterTile) -> None:

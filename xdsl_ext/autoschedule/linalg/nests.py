@@ -97,9 +97,11 @@ class Nests:
         self.build(_body(steps), Level.REGISTERS)
         return True
 
-    def _in_registers(self, kernel: Kernel, _: Dataflow) -> bool:
-        s, root, reduction = self.schedule, kernel.root, kernel.reduction
-        if isinstance(root.op, PackOp) or (reduction and not reduction.options):
+    def _in_registers(self, kernel: Kernel, dataflow: Dataflow) -> bool:
+        s, root = self.schedule, kernel.root
+        kernel = kernel_at(root, dataflow, self.machine, with_init=False)
+        reduction = kernel.reduction
+        if isinstance(root.op, PackOp) or root.has_bits or (reduction and not reduction.options):
             return True
         members, chosen = kernel.members, None
         if reduction:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from xdsl.ir import OpResult
+from xdsl.ir import OpResult, SSAValue
 from xdsl.traits import ConstantLike
 
-from xdsl_ext.autoschedule.linalg.stages import Access, Stage
+from xdsl_ext.autoschedule.linalg.stages import Stage
 from xdsl_ext.autoschedule.machine import Machine, size_of
 from xdsl_ext.rewrites.vectorization.children import MAX_STRIDED_TRANSFERS
 
@@ -68,6 +68,8 @@ Accumulators = RegisterTile | PartialSums
 
 def accumulators(stage: Stage, machine: Machine, may_pack: bool = False) -> list[Accumulators]:
     """The ways to vectorise a stage with reductions, from the fastest. Inner loops win a tie."""
+    if stage.has_bits:
+        return []
     tiles = (t for t in _register_tiles(stage, machine, may_pack) if _is_compact(stage, t))
     cycles: dict[Accumulators, float] = {tile: _cycles(stage, tile, machine) for tile in tiles}
     cycles |= _partial_sums(stage, machine)
@@ -78,8 +80,8 @@ def lanes_of(stage: Stage, machine: Machine) -> int:
     return min(machine.lanes(output.element) for output in stage.outputs)
 
 
-def is_constant(access: Access) -> bool:
-    return isinstance(access.value, OpResult) and access.value.op.has_trait(ConstantLike)
+def is_constant(value: SSAValue) -> bool:
+    return isinstance(value, OpResult) and value.op.has_trait(ConstantLike)
 
 
 def _register_tiles(stage: Stage, machine: Machine, may_pack: bool) -> Iterator[RegisterTile]:
@@ -143,7 +145,7 @@ def _cycles(stage: Stage, tile: RegisterTile, machine: Machine) -> float:
     total = sum(m * n * one_tile(height, width) for height, m in heights for width, n in widths)
     total *= stage.points(dict.fromkeys([*tile.sizes, *stage.reductions], 1))
     if tile.packs:
-        for access in (access for access in panels if not is_constant(access)):
+        for access in (access for access in panels if not is_constant(access.value)):
             elements = stage.bytes(access) / size_of(access.element)
             total += elements * _PER_PACKED_ELEMENT * (1 if column in access.contiguous else 2)
     elif tile.width < columns:

@@ -130,9 +130,18 @@ class Stage:
         return has_factors and all(loops - set(access.loops) for access in self.reads)
 
     @property
-    def work(self) -> int:
-        elements = prod(self.outputs[0].shape)
-        return max(self.points(), elements) * max(self.operations, 1)
+    def has_bits(self) -> bool:
+        """Whether an operand has elements of less than a byte.
+
+        MLIR lays those out in one way for vectors and in another for scalars, so a schedule that
+        vectorised them would give wrong values there.
+        """
+        return any(getattr(a.element, "bitwidth", 8) < 8 for a in self.accesses if a.shape)
+
+    @property
+    def size(self) -> int:
+        """How many iterations it has, or elements it copies."""
+        return max(self.points(), prod(self.outputs[0].shape))
 
     def points(self, sizes: Sizes | None = None) -> int:
         """The iterations in a tile."""
