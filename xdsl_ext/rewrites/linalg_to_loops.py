@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable, Sequence
 
-from xdsl.dialects import arith, cf, memref, scf
+from xdsl.dialects import affine, arith, cf, memref, scf
 from xdsl.dialects import math as math_dialect
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, IndexType
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.ir.affine import AffineDimExpr
+from xdsl.dialects.builtin import AffineMapAttr, AnyFloat, FloatAttr, IndexType
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 from xdsl.utils.type import get_element_type_or_self
 
+from xdsl_ext.analysis.affine_values import is_symbol
 from xdsl_ext.analysis.effects import is_dead
 from xdsl_ext.analysis.indices import Index, evaluate, extent, extents
 from xdsl_ext.dialects.interfaces import is_buffer
@@ -20,13 +21,15 @@ from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.rewrites.indices import IndexBuilder
 
 
-def lower_linalg_to_loops(root: Operation, rewriter: PatternRewriter) -> None:
-    """Ops that give tensors stay as they are."""
+def lower_linalg_to_loops(
+    root: Operation, rewriter: PatternRewriter, as_affine: bool = False
+) -> None:
+    """Ops that give tensors stay as they are. `as_affine` asks for `affine.for` if valid."""
     for op in [op for op in root.walk(region_first=True) if not op.results]:
         if not all(is_buffer(v) or v.type == get_element_type_or_self(v.type) for v in op.operands):
             continue
         if structured := Structured.of(op):
-            _lower_structured(structured, IndexBuilder.before(op, rewriter))
+            _lower_structured(structured, IndexBuilder.before(op, rewriter), as_affine)
         elif isinstance(op, SoftmaxOp):
             _lower_softmax(op, IndexBuilder.before(op, rewriter))
         else:
@@ -63,17 +66,44 @@ def _nest(builder: IndexBuilder, sizes: Sequence[Index]) -> tuple[list[SSAValue]
     return variables, builder
 
 
-def _lower_structured(op: Structured, builder: IndexBuilder) -> None:
+def _affine_nest(
+    builder: IndexBuilder, sizes: Sequence[Index]
+) -> tuple[list[SSAValue], IndexBuilder]:
+    variables: list[SSAValue] = []
+    for size in sizes:
+        symbols = [builder.value(size)] if size.terms else []
+        upper = AffineMap(0, 1, (AffineExpr.symbol(0),)) if symbols else size.constant
+        body = Block([end := affine.YieldOp.get()], arg_types=[IndexType()])
+        bound = AffineMapAttr(upper) if isinstance(upper, AffineMap) else upper
+        builder.insert(affine.ForOp.from_region([], symbols, [], [], 0, bound, Region(body)))
+        builder, end.location = builder.at(InsertPoint.before(end)), builder.location
+        variables.append(body.args[0])
+    return variables, builder
+
+
+def _lower_structured(op: Structured, builder: IndexBuilder, as_affine: bool) -> None:
     sizes = [extent(op.operands[position], dim) for position, dim in op.extent_sources]
     for position, (operand, map) in enumerate(zip(op.operands, op.maps)):
         for dim, index in enumerate(map.results):
             if isinstance(index, AffineDimExpr):
                 _require_equal(builder, extent(operand, dim), sizes[index.position], position, dim)
-    variables, inner = _nest(builder, sizes)
+    as_affine = as_affine and all(is_symbol(builder.value(size)) for size in sizes if size.terms)
+    variables, inner = (_affine_nest if as_affine else _nest)(builder, sizes)
     point = [Index.of(variable) for variable in variables]
 
     def subscripts(position: int) -> list[SSAValue]:
         return [inner.value(evaluate(index, point)) for index in op.maps[position].results]
+
+    def load(position: int) -> Operation:
+        if as_affine:
+            return affine.LoadOp(op.operands[position], variables, AffineMapAttr(op.maps[position]))
+        return memref.LoadOp.get(op.operands[position], subscripts(position))
+
+    def store(value: SSAValue, position: int) -> Operation:
+        buffer = op.operands[position]
+        if as_affine:
+            return affine.StoreOp(value, buffer, variables, AffineMapAttr(op.maps[position]))
+        return memref.StoreOp.get(value, buffer, subscripts(position))
 
     for scalar in reversed(op.body.ops):
         if is_dead(scalar):
@@ -83,14 +113,13 @@ def _lower_structured(op: Structured, builder: IndexBuilder) -> None:
     }
     for position, (operand, element) in enumerate(zip(op.operands, op.body.args)):
         if is_buffer(operand) and op.reads(position):
-            operand = inner.insert(memref.LoadOp.get(operand, subscripts(position))).res
+            operand = inner.insert(load(position)).results[0]
         values[element] = operand
     for scalar in list(op.body.ops)[:-1]:
         if not isinstance(scalar, IndexOp):
             inner.rewriter.insert(scalar.clone(values), inner.point)
     for position, result in enumerate(op.yielded, len(op.inputs)):
-        stored = values.get(result, result)
-        inner.insert(memref.StoreOp.get(stored, op.operands[position], subscripts(position)))
+        inner.insert(store(values.get(result, result), position))
 
 
 def _lower_softmax(op: SoftmaxOp, builder: IndexBuilder) -> None:

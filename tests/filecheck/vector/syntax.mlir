@@ -19,6 +19,11 @@ module attributes {transform.with_named_sequence} {
       transform.apply_patterns.vector.lower_outerproduct
       transform.apply_patterns.vector.lower_transpose
       transform.apply_patterns.vector.lower_transpose avx2_lowering_strategy = true lowering_strategy = shuffle_1d
+      transform.apply_patterns.vector.lower_transfer max_transfer_rank = 2
+      transform.apply_patterns.vector.split_transfer_full_partial split_transfer_strategy = "vector-transfer"
+      transform.apply_patterns.vector.split_transfer_full_partial split_transfer_strategy = none
+      transform.apply_patterns.vector.transfer_to_scf
+      transform.apply_patterns.vector.transfer_to_scf full_unroll = true max_transfer_rank = 2
       transform.apply_patterns.vector.reduction_to_contract
       transform.apply_patterns.vector.transfer_permutation_patterns
     } : !op

@@ -32,10 +32,9 @@ def numbers(rng, shape, element):
 
 def assert_keeps(payload, after, arguments, engines=("numpy", "native"), exact=True):
     want = outcome(xdsl_ext.function(xdsl_ext.parse(payload), "f"), *arguments)
+    assert isinstance(want, list), f"{want}\n{payload}"
     for engine in engines:
         got = outcome(xdsl_ext.function(after, "f", engine=engine), *arguments)
-        if isinstance(want, tuple):  # The program itself divides by zero.
-            continue
         assert isinstance(got, list), f"{engine}: {got}\n{payload}\n{after}"
         for pair in zip(want, got, strict=True):
             if exact:

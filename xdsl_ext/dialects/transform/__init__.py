@@ -59,6 +59,7 @@ FAMILIES = (
     "affine",
     "vectorization",
     "vector_patterns",
+    "transfer_patterns",
     "folding_patterns",
     "bufferization",
     "testing",

@@ -91,4 +91,4 @@ class Case(CustomDirective):
     def print(self, printer: Printer, state: PrintingState, op: IRDLOperation) -> None:
         state.print_whitespace(printer)
         number = cast(CaseAttr, self.property.get(op)).value.data
-        printer.print_string(self._cases(type(op))(number).name)
+        printer.print_identifier_or_string_literal(self._cases(type(op))(number).name)

@@ -200,3 +200,143 @@ class LowerTransposeOp(StrategyOp):
 
     assembly_format = "custom<Strategies>($lowering_strategy, $avx2_lowering_strategy) attr-dict"
     custom_directives = (Strategies,)
+
+
+@transform_op
+class LeadingUnitDimsOp(PatternsOp):
+    """Transfers, contractions and elementwise ops lose their leading dimensions of size 1.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.cast_away_vector_leading_one_dim"
+
+
+@transform_op
+class UnitDimsOp(PatternsOp):
+    """Elementwise ops and transposes lose their dimensions of size 1.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.drop_unit_dims_with_shape_cast"
+
+
+@transform_op
+class InnermostUnitDimsOp(PatternsOp):
+    """A transfer goes through a subview that lacks the last dimensions of size 1 of its memref.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.drop_inner_most_unit_dims_from_xfer_ops"
+
+
+@transform_op
+class RankReducingSubviewOp(PatternsOp):
+    """A transfer goes through a subview that lacks the dimensions of size 1 of its memref.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.rank_reducing_subview_patterns"
+
+
+@transform_op
+class SinkOp(PatternsOp):
+    """Elementwise ops come before a broadcast or a transpose, and after an extract.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.sink_ops"
+
+
+@transform_op
+class SinkMemoryOp(PatternsOp):
+    """A `vector.load` or `vector.store` of which only a part matters moves only that part.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.sink_mem_ops"
+
+
+@transform_op
+class ElementwiseToVectorOp(PatternsOp):
+    """The product of a broadcast column and a broadcast row becomes a `vector.outerproduct`.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.elementwise_to_vector"
+
+
+@transform_op
+class LowerCreateMaskOp(PatternsOp):
+    """Unrolls each `vector.create_mask` into rows.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_create_mask"
+
+
+@transform_op
+class LowerMasksOp(PatternsOp):
+    """As `lower_create_mask`, and each `vector.constant_mask` becomes an `arith.constant`.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_masks"
+
+
+@transform_op
+class MaterializeMasksOp(PatternsOp):
+    """A `vector.create_mask` of rank 1 becomes a comparison of `vector.step` with its size.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.materialize_masks"
+
+
+@transform_op
+class LowerGatherOp(PatternsOp):
+    """Unrolls each `vector.gather` into rows, and one from an array of rank 1 into loads.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_gather"
+
+
+@transform_op
+class LowerShapeCastOp(PatternsOp):
+    """Each `vector.shape_cast` becomes extracts and inserts of runs of lanes.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_shape_cast"
+
+
+@transform_op
+class LowerBitcastOp(PatternsOp):
+    """Unrolls each `vector.bitcast` into rows.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.lower_bitcast"
+
+
+@transform_op
+class UnrollFromElementsOp(PatternsOp):
+    """Unrolls each `vector.from_elements` into rows.
+
+    It consumes nothing, returns nothing, and never fails.
+    """
+
+    name = "transform.apply_patterns.vector.unroll_from_elements"

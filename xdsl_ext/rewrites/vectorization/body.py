@@ -67,7 +67,7 @@ def check_body(model: Structured, domain: Domain, varying: set[SSAValue], nd_ext
             refusal = Refusal(model.op, "its body has effects, so the iterations must run in turn")
             raise refusal.note(op, "this op has the effect")
         elif any(value in varying for _, value in outside_uses(op)):
-            if not _has_vector_form(op):
+            if not has_vector_form(op):
                 raise Refusal(model.op, f"'{name_of(op)}' has no vector form").note(op, "used here")
             if isinstance(op, tensor.ExtractOp) and len(op.indices) > 1 and not nd_extract:
                 reason = "a 'tensor.extract' with several indices needs `vectorize_nd_extract`"
@@ -75,7 +75,7 @@ def check_body(model: Structured, domain: Domain, varying: set[SSAValue], nd_ext
             varying.update(op.results)
 
 
-def _has_vector_form(op: Operation) -> bool:
+def has_vector_form(op: Operation) -> bool:
     if isinstance(op, tensor.ExtractOp):
         return is_element(op.result.type)
     is_scalar = all(map(is_element, (*op.operand_types, *op.result_types)))

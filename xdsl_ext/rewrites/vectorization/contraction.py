@@ -73,18 +73,18 @@ def contract(
     return builder.build(ContractionOp(lhs.value, operands[1].value, acc.value, maps))
 
 
-def _source(lanes: Lanes) -> Lanes:
+def before_rearranging(lanes: Lanes) -> Lanes:
     """The vector that this one was made from by transposing, or by adding leading dimensions."""
     match op := lanes.value.owner:
         case TransposeOp():
             order = op.permutation.get_values()
-            return _source(
+            return before_rearranging(
                 Lanes(op.vector, tuple(loop for _, loop in sorted(zip(order, lanes.loops))))
             )
         case vector.BroadcastOp() if isinstance(op.source.type, VectorType):
             shape = shape_of(op.source)
             if shape and shape_of(lanes.value)[-len(shape) :] == shape:
-                return _source(Lanes(op.source, lanes.loops[-len(shape) :]))
+                return before_rearranging(Lanes(op.source, lanes.loops[-len(shape) :]))
             return lanes
         case _:
             return lanes
@@ -109,7 +109,7 @@ def sum_of_products(op: MultiReductionOp, rewriter: PatternRewriter) -> None:
 def rearranged_operands(op: ContractionOp, rewriter: PatternRewriter) -> None:
     """The indexing maps take over the transposes and broadcasts of the factors."""
     old = Contraction.of(op)
-    lhs, rhs = _source(old.lhs), _source(old.rhs)
+    lhs, rhs = before_rearranging(old.lhs), before_rearranging(old.rhs)
     is_complete = set(old.extents) == {*lhs.loops, *rhs.loops}
     is_shared = all(loop in lhs.loops and loop in rhs.loops for loop in old.reduced)
     if (lhs, rhs) != old[:2] and is_complete and is_shared:

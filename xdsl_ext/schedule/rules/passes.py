@@ -23,6 +23,7 @@ from xdsl_ext.schedule.state import State
 
 _ASSUME_DISTINCT_ARGUMENTS = {
     "affine-loop-fusion",
+    "affine-super-vectorize",
     "linalg-fuse-elementwise-ops",
     "transform-interpreter",
 }

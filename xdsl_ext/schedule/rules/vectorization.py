@@ -11,6 +11,7 @@ from xdsl_ext.analysis.indices import read
 from xdsl_ext.diagnostics import error, op_error
 from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.dialects.linalg.model import Structured
+from xdsl_ext.dialects.transform import transfer_patterns
 from xdsl_ext.dialects.transform import vector_patterns as sets
 from xdsl_ext.dialects.transform import vectorization as ops
 from xdsl_ext.dialects.transform.cleanup import PatternsOp
@@ -20,7 +21,15 @@ from xdsl_ext.rewrites.canonicalization.transfers import TRANSFERS
 from xdsl_ext.rewrites.canonicalization.vector import SHAPING
 from xdsl_ext.rewrites.cleanup.greedy import apply_greedily
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.vectorization import contraction, lowering, transfers
+from xdsl_ext.rewrites.vectorization import (
+    contraction,
+    lowering,
+    sinking,
+    transfer_lowering,
+    transfers,
+    unit_dims,
+    unrolling,
+)
 from xdsl_ext.rewrites.vectorization.children import Vectorize
 from xdsl_ext.rewrites.vectorization.contraction_lowering import (
     by_dot_products,
@@ -138,6 +147,20 @@ _SETS: dict[type[PatternsOp], RewritePattern | dict[str, RewritePattern]] = {
         "shuffle_1d": lowering.TRANSPOSE_BY_SHUFFLE,
         "shuffle_16x16": lowering.TRANSPOSE_BY_SHUFFLE,
     },
+    sets.LeadingUnitDimsOp: unit_dims.LEADING,
+    sets.UnitDimsOp: unit_dims.ANYWHERE,
+    sets.InnermostUnitDimsOp: unit_dims.INNERMOST_OF_MEMREFS,
+    sets.RankReducingSubviewOp: unit_dims.ALL_OF_MEMREFS,
+    sets.SinkOp: sinking.SINK,
+    sets.SinkMemoryOp: sinking.SINK_MEMORY,
+    sets.ElementwiseToVectorOp: sinking.FORM_OUTER_PRODUCTS,
+    sets.LowerCreateMaskOp: unrolling.LOWER_CREATE_MASK,
+    sets.LowerMasksOp: unrolling.LOWER_MASKS,
+    sets.MaterializeMasksOp: unrolling.MATERIALIZE_MASKS,
+    sets.LowerGatherOp: unrolling.LOWER_GATHER,
+    sets.LowerShapeCastOp: unrolling.LOWER_SHAPE_CAST,
+    sets.LowerBitcastOp: unrolling.LOWER_BITCAST,
+    sets.UnrollFromElementsOp: unrolling.UNROLL_FROM_ELEMENTS,
     sets.ReductionToContractOp: contraction.REDUCTION_TO_CONTRACT,
     sets.TransferPermutationOp: transfers.MINOR_IDENTITY,
 }
@@ -161,3 +184,18 @@ def _patterns(op: PatternsOp) -> list[RewritePattern]:
 
 for _op_type in _SETS:
     pattern_set(_op_type)(_patterns)
+
+
+@pattern_set(transfer_patterns.LowerTransferOp)
+def lower_transfer(op: transfer_patterns.LowerTransferOp) -> list[RewritePattern]:
+    return [SHAPING, transfer_lowering.to_loads_and_stores(op.max_transfer_rank.value.data)]
+
+
+@pattern_set(transfer_patterns.TransferToScfOp)
+def transfer_to_scf(op: transfer_patterns.TransferToScfOp) -> list[RewritePattern]:
+    return [SHAPING, transfer_lowering.unroll_transfers(op.max_transfer_rank.value.data)]
+
+
+@pattern_set(transfer_patterns.SplitTransferOp)
+def split_transfer(op: transfer_patterns.SplitTransferOp) -> list[RewritePattern]:
+    return [transfer_lowering.SPLIT_TRANSFERS] if op.split_transfer_strategy.value.data else []
