@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
 
-from xdsl.dialects import tensor
+from xdsl.dialects import tensor, vector
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation
@@ -13,6 +13,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl_ext.dialects.linalg import PackOp, UnpackOp
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.rewrites.layout.patterns import decompose_pad
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.vectorization.accesses import Access
 from xdsl_ext.rewrites.vectorization.copies import plan_copy_vectorization
@@ -46,6 +47,14 @@ class Vectorize(RewritePattern):
                     plan.apply(rewriter)
             elif isinstance(op, copies) and _is_small(op):
                 plan_copy_vectorization(op).apply(rewriter)
+            elif isinstance(op, tensor.PadOp) and self.padding and _stays_dynamic(op):
+                decompose_pad(op, rewriter)
+
+
+def _stays_dynamic(op: tensor.PadOp) -> bool:
+    """Whether it has a dynamic shape, and no transfer that could take over its padding."""
+    is_read = any(isinstance(use.operation, vector.TransferReadOp) for use in op.result.uses)
+    return DYNAMIC_INDEX in shape_of(op.result) and not is_read
 
 
 def _is_small(op: Operation) -> bool:
