@@ -155,7 +155,7 @@ def test_a_buffer_whose_elements_overlap_stays_in_memory():
 
 def test_the_example_in_the_manual():
     page = (Path(__file__).parents[3] / "docs" / "vectorization.md").read_text()
-    source, _, shown = re.findall(r"```mlir\n(.*?)```", page, re.S)
+    source, _, shown, *_ = re.findall(r"```mlir\n(.*?)```", page, re.S)
     after = assert_keeps_values(source, "transform-interpreter")
     ops = r"\b(?:vector|scf)\.[a-z_]+ "
     assert re.findall(ops, str(after.body.block.first_op)) == re.findall(ops, shown)

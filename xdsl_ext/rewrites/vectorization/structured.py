@@ -128,7 +128,8 @@ def plan_vectorization(
     accesses = _accesses(model, model.operands, domain)
     for position, access in enumerate(accesses):
         _check_operand(model, position, access)
-    varying = {value for value, access in zip(model.body.args, accesses) if access and access.loops}
+    pairs = zip(model.body.args, accesses)
+    varying: set[SSAValue] = {value for value, access in pairs if access and access.loops}
     check_body(model, domain, varying, nd_extract)
     reductions = [
         _plan_update(model, output, access, contractions)

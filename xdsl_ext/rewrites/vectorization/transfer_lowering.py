@@ -115,10 +115,12 @@ def full_or_partial(op: TransferOp, rewriter: PatternRewriter) -> None:
         return
     builder, whole, spans = VectorBuilder.before(op, rewriter), transfer.whole, transfer.spans
     ends = ((spans[dim].offset, whole[dim].size - spans[dim].size) for dim in transfer.clipped)
-    tests = [builder.build(arith.CmpiOp(*map(builder.value, pair), "sle")) for pair in ends]
+    tests = [
+        builder.build(arith.CmpiOp(builder.value(a), builder.value(b), "sle")) for a, b in ends
+    ]
     blocks = Block(), Block()
     fits = reduce(partial(builder.combine, Kind.AND), tests)
-    branch = builder.insert(scf.IfOp(fits, op.result_types, *map(Region, blocks)))
+    branch = builder.insert(scf.IfOp(fits, op.result_types, Region(blocks[0]), Region(blocks[1])))
     for block in blocks:
         inner = builder.at(InsertPoint.at_end(block))
         mask = op.mask if block is blocks[0] else _in_bounds_mask(inner, transfer)

@@ -15,6 +15,7 @@ from xdsl.utils.type import get_element_type_or_self
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.constants import literal
 from xdsl_ext.calling.dtypes import dtype_of
+from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.calling.externals import printed
 from xdsl_ext.dialects.mixed import join
 from xdsl_ext.dialects.vector import MaskOp, products, shaping
@@ -145,7 +146,9 @@ def reduction(op: vector.ReductionOp, stager: Stager) -> Staged:
         terms, *start = operands(frame)
         if terms := [*start, *terms[mask(frame)].flat]:
             return reduce(combine, terms)
-        return literal(identity_of(kind, type))
+        if (identity := identity_of(kind, type)) is None:
+            raise Unsupported(f"has no lane to reduce, and {type} has no identity")
+        return literal(identity)
 
     return run
 
@@ -193,7 +196,7 @@ def contract(op: products.ContractionOp, stager: Stager) -> Staged:
         padded = extended[(..., *[None] * (len(loops) - len(used)))]
         return np.moveaxis(padded, range(len(used)), [loops.index(loop) for loop in used])
 
-    def run(lhs: Array, rhs: Array, start: Any, mask: Any) -> Any:
+    def run(mask: Any, lhs: Array, rhs: Array, start: Any) -> Any:
         factors = np.broadcast_arrays(aligned(lhs, left), aligned(rhs, right))
         steps = np.ndindex(factors[0].shape[:reduced])
         terms = (multiply(*(factor[step] for factor in factors)) for step in steps)
@@ -201,4 +204,4 @@ def contract(op: products.ContractionOp, stager: Stager) -> Staged:
         return _fold(combine, terms, start, masks)
 
     operands, mask = stager.read_all(op.operands), active_lanes(op, stager)
-    return lambda frame: run(*operands(frame), mask(frame))
+    return lambda frame: run(mask(frame), *operands(frame))
