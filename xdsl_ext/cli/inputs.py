@@ -41,7 +41,7 @@ def _read_file(path: str) -> Input:
         if path.lower().endswith(".npy"):
             return Input([np.asarray(np.lib.format.open_memmap(path, mode="r"))], path)
         with open(path, "rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = dict(archive)
+            arrays: dict[str, Any] = dict(archive)
         for name in (name for name in arrays if not isinstance(arrays[name], np.ndarray)):
             raise ValueError(f"'{name}' is not an array")
         return Input([*arrays.values()], path, [*arrays])

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import islpy as isl
 from xdsl.ir.affine import AffineBinaryOpExpr, AffineBinaryOpKind, AffineExpr
@@ -23,7 +23,9 @@ from xdsl_ext.dialects.transform.times import Mark
 CONTEXT.set_ast_build_allow_or(0)
 CONTEXT.set_ast_build_scale_strides(0)
 
-_Op = isl.ast_expr_op_type
+# islpy's stubs lack the members that end in an underscore.
+_Op: Any = isl.ast_expr_op_type
+_NodeType: Any = isl.ast_node_type
 _BINARY = {
     _Op.add: AffineBinaryOpKind.Add,
     _Op.mul: AffineBinaryOpKind.Mul,
@@ -97,16 +99,16 @@ class _Scope:
 
     def nodes(self, node: isl.AstNode) -> Iterator[Node]:
         match node.get_type():
-            case isl.ast_node_type.block:
+            case _NodeType.block:
                 children = node.block_get_children()
                 for child in budgeted(map(children.get_at, range(children.n_ast_node()))):
                     yield from self.nodes(child)
-            case isl.ast_node_type.mark:
+            case _NodeType.mark:
                 role = self.roles[int(node.mark_get_id().get_name())]
                 yield from replace(self, role=role).nodes(node.mark_get_node())
-            case isl.ast_node_type.for_:
+            case _NodeType.for_:
                 yield from self._loop(node)
-            case isl.ast_node_type.if_:
+            case _NodeType.if_:
                 otherwise = [*self.nodes(node.if_get_else_node())] if node.if_has_else() else []
                 then = [*self.nodes(node.if_get_then_node())]
                 yield If(self._guard(node.if_get_cond()), then, otherwise)
@@ -131,7 +133,7 @@ class _Scope:
         assert self.role is not None
         yield For(Loop((self._choices(first, _Op.max),), (upper,), step), self.role, [*body])
 
-    def _choices(self, expr: isl.AstExpr, kind: isl.ast_expr_op_type) -> tuple[AffineExpr, ...]:
+    def _choices(self, expr: isl.AstExpr, kind: int) -> tuple[AffineExpr, ...]:
         if _kind(expr) != kind:
             return (self._value(expr),)
         return tuple(choice for each in _arguments(expr) for choice in self._choices(each, kind))
@@ -165,7 +167,7 @@ class _Scope:
         return -operands[0] if kind == _Op.minus else operands[0] - operands[1]
 
 
-def _kind(expr: isl.AstExpr) -> isl.ast_expr_op_type | None:
+def _kind(expr: isl.AstExpr) -> int | None:
     return expr.get_op_type() if expr.get_type() == isl.ast_expr_type.op else None
 
 

@@ -25,7 +25,7 @@ _IN_REGISTERS = Mark.UNROLL, Mark.VECTOR
 
 
 class Coordinate(NamedTuple):
-    index: Index
+    index: Index  # pyright: ignore[reportIncompatibleMethodOverride]
     mark: Mark | None = None
 
 

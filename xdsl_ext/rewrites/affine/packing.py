@@ -59,7 +59,8 @@ class Packing:
 
     def _copy(self, buffers: Sequence[SSAValue], position: Position, _: Values) -> Values:
         builder = position.builder
-        copies = {self.inner.body.block.args[0]: builder.value(position.dims[0])}
+        counter = self.inner.body.block.args[0]
+        copies: dict[SSAValue, SSAValue] = {counter: builder.value(position.dims[0])}
         ops = [builder.insert(op.clone(copies)) for op in self.invariant]
         for value, buffer in zip(self.packed, buffers):
             self._access(buffer, copies[value], position, stores=True)
@@ -106,7 +107,7 @@ def plan_packing(inner: Operation, memory: MemoryAnalysis) -> Packing:
     refusal = Refusal(
         inner, "each load of the loop depends on the loop around it, or not on this one"
     )
-    invariant, moving, loaded = dict[Operation, None](), {counter}, set[SSAValue]()
+    invariant, moving, loaded = dict[Operation, None](), set[SSAValue]([counter]), set[SSAValue]()
     for op in inner.body.block.ops:
         if not (isinstance(op, _Load) or (is_movable(op) and not op.regions)) or not all(
             value is counter or value.owner in invariant or not outer.is_ancestor(value.owner)
