@@ -2,13 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 BIN := $(VENV)/bin
-DEMO := docs/examples/dense_relu.mlir --schedule docs/examples/register_tiles.mlir
+MODEL := benchmarks/workloads/models/mlp.torch.mlir
 
 .PHONY: demo test lint bench docs
 
 demo: $(VENV)/.test
-	$(BIN)/xdsl-ext opt $(DEMO)
-	$(BIN)/xdsl-ext check $(DEMO)
+	$(BIN)/xdsl-ext opt $(MODEL) -p auto-schedule --loops
+	$(BIN)/xdsl-ext check $(MODEL) -p auto-schedule
 	$(BIN)/python docs/examples/demo.py
 
 test: $(VENV)/.test

@@ -1,6 +1,5 @@
-"""A dense layer as machine code, without and with a schedule, beside the same in NumPy."""
+"""A model from PyTorch as machine code, without and with a schedule, beside the same in NumPy."""
 
-import os
 import timeit
 from pathlib import Path
 
@@ -8,23 +7,29 @@ import numpy as np
 
 import xdsl_ext
 
-os.chdir(Path(__file__).parent)
+exported = Path(__file__).parents[2] / "benchmarks/workloads/models/mlp.torch.mlir"
+unscheduled = xdsl_ext.function(xdsl_ext.parse(exported.read_text()), "entry", engine="native")
+scheduled = xdsl_ext.jit(exported, "entry", cache=False)
 
-module = xdsl_ext.parse(Path("dense_relu.mlir").read_text())
-unscheduled = xdsl_ext.function(module, "entry", engine="native")
-xdsl_ext.run_passes(module, 'transform-interpreter{schedule="register_tiles.mlir"}')
-scheduled = xdsl_ext.function(module, "entry", engine="native")
+
+def with_numpy(x, w1, b1, w2, b2, w3, b3):
+    x = np.maximum(x @ w1.T + b1, 0)
+    x = np.maximum(x @ w2.T + b2, 0)
+    x = x @ w3.T + b3
+    e = np.exp(x - x.max(axis=1, keepdims=True))
+    return e / e.sum(axis=1, keepdims=True)
+
 
 rng = np.random.default_rng(0)
-x, w, bias = (rng.standard_normal(shape, np.float32) for shape in [(512, 512), (512, 512), 512])
-versions = {
-    "unscheduled": lambda: unscheduled(x, w, bias),
-    "scheduled": lambda: scheduled(x, w, bias),
-    "NumPy": lambda: np.maximum(x @ w + bias, 0),
-}
-for name, version in versions.items():
-    runs = 3 if name == "unscheduled" else 100
-    print(f"{name:12}{1e3 * min(timeit.repeat(version, number=1, repeat=runs)):8.2f} ms")
-for version in versions.values():
-    np.testing.assert_allclose(version(), versions["NumPy"](), atol=1e-3)
+shapes = [(200, 784), (1000, 784), 1000, (500, 1000), 500, (10, 500), 10]
+arguments = [rng.standard_normal(shape, np.float32) / 16 for shape in shapes]
+for name, version, runs in [
+    ("unscheduled", unscheduled, 3),
+    ("scheduled", scheduled, 100),
+    ("NumPy", with_numpy, 100),
+]:
+    best = min(timeit.repeat(lambda f=version: f(*arguments), number=1, repeat=runs))
+    print(f"{name:12}{1e3 * best:8.2f} ms")
+for version in (unscheduled, scheduled):
+    np.testing.assert_allclose(version(*arguments), with_numpy(*arguments), atol=1e-5)
 print("All three give the same values, up to rounding.")
