@@ -52,6 +52,17 @@ def test_the_identity_leaves_zeros_infinities_and_nans_alone(combiner, how):
 
 
 @pytest.mark.parametrize("how", SPLITS)
+@pytest.mark.parametrize("output", ["2 * i", "7 - i", "i floordiv 2", "3"])
+def test_what_no_iteration_writes_stays(output, how):
+    text = rows("%new = arith.addf %old, %a", output=output, size=8)
+    x = np.arange(48, dtype=np.float32).reshape(4, 12)
+    init = np.array([1, -0.0, 0, 2, np.inf, np.nan, -0.0, -0.0], np.float32)
+    modules = xdsl_ext.parse(text), split(text, how)[0].payload
+    before, after = (xdsl_ext.function(module, "f")(x, init) for module in modules)
+    assert before.tobytes() == after.tobytes()
+
+
+@pytest.mark.parametrize("how", SPLITS)
 def test_check_allows_for_the_new_order_of_a_sum(how):
     text = rows("%new = arith.addf %a, %old", columns=200)
     report = xdsl_ext.check(xdsl_ext.parse(text), against=split(text, how)[0].payload)
@@ -86,10 +97,9 @@ def test_the_shape_of_the_partial_results(how, partials, loops):
         (rows("%new = arith.addf %old, %old"), "cannot be merged"),
         (rows("%t = arith.mulf %old, %a : T %new = arith.addf %t, %a"), "cannot be merged"),
         (rows("%new = arith.addf %old, %a", "f16"), "accumulate in f32"),
-        (rows("%new = arith.addf %old, %a", output="2 * i", size=8), "only in part"),
         (rows("vector.print %a : T %new = arith.addf %old, %a"), "has effects"),
     ],
-    ids=["from the term", "quotient", "doubling", "Horner", "f16", "strided", "effects"],
+    ids=["from the term", "quotient", "doubling", "Horner", "f16", "effects"],
 )
 def test_refusals(text, reason, how):
     with pytest.raises(Refused, match=reason):

@@ -1,4 +1,7 @@
-"""Partial results: each starts from the identity, and the merge counts the initial value once."""
+"""Partial results: each starts from the identity, and the merge counts the initial value once.
+
+So the merge also leaves alone an element of an output that no iteration writes.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -7,12 +10,11 @@ from xdsl.dialects import arith, bufferization, tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
-from xdsl.ir.affine import AffineDimExpr
 
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.reductions import accumulation
 from xdsl_ext.dialects.linalg import NAMED_OPS, YieldOp
-from xdsl_ext.dialects.linalg.model import Structured, shape_of
+from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.vector.kinds import Kind, combiner_of, identity_of
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
@@ -51,20 +53,16 @@ class Combiner:
         return Region(block)
 
 
-def require_whole_outputs(op: Operation) -> Structured:
-    """The model of an op that writes all of each output, as a merge does."""
+def require_structured(op: Operation) -> Structured:
     if (model := Structured.of(op)) is None:
         reason = "Operation should implement PartialReductionOpInterface: it is not structured"
-        raise Refusal(op, reason)
-    for output in (n for n in range(len(model.outputs)) if not _writes_all(model, n)):
-        reason = f"output #{output} may be written only in part, and the merge would touch the rest"
         raise Refusal(op, reason)
     return model
 
 
 def require_reduction(op: Operation) -> Structured:
     """The model of an op that can be given partial results."""
-    model = require_whole_outputs(op)
+    model = require_structured(op)
     if not model.on_tensors:
         raise Refusal(op, "expected operation to have tensor semantics")
     if not model.reduction_loops:
@@ -100,12 +98,6 @@ def _combiner(model: Structured, output: int, loops: Collection[int]) -> Combine
     if (identity := identity_of(found.kind, type)) is None:
         raise Refusal(op, f"the reduction of output #{output} has no identity value in {type}")
     return Combiner(found.kind, type, identity)
-
-
-def _writes_all(model: Structured, output: int) -> bool:
-    axes = zip(model.output_maps[output].results, shape_of(model.outputs[output]), strict=True)
-    indices = [index for index, size in axes if size != 1]
-    return len({index for index in indices if isinstance(index, AffineDimExpr)}) == len(indices)
 
 
 def drop_assumptions(op: Operation) -> None:

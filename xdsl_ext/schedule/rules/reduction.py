@@ -11,7 +11,7 @@ from xdsl_ext.rewrites.decomposition import (
     plan_convolution_decomposition,
     plan_softmax_decomposition,
 )
-from xdsl_ext.rewrites.reductions.partial import require_whole_outputs
+from xdsl_ext.rewrites.reductions.partial import require_structured
 from xdsl_ext.rewrites.reductions.split import plan_reduction_split
 from xdsl_ext.rewrites.reductions.tile import ReductionTiling, plan_reduction_tiling
 from xdsl_ext.rewrites.refusal import Refusal
@@ -48,7 +48,7 @@ def _tile(op: Operation, state: State, plan: Callable[[Operation], ReductionTili
     targets = targets_of(op, state)
     try:
         for target in targets:
-            require_whole_outputs(target)
+            require_structured(target)
     except Refusal as refusal:
         raise SilenceableFailure(refusal.diagnostic()) from None
     try:
