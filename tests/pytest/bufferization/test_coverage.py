@@ -65,3 +65,20 @@ def test_tiles_that_may_leave_a_gap(seed):
         {"stride": 2, "limit": extent // 2, "upper": 1, "size": extent},
     ]
     copies(extent, **numbers | flaws[seed % len(flaws)])
+
+
+def test_tiles_that_the_data_moves_leave_a_gap():
+    text = """!t = tensor<4xindex>
+    func.func @entry(%a: !t, %back: tensor<5xindex>) -> !t {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c5 = arith.constant 5 : index
+      %r = scf.for %i = %c0 to %c5 step %c1 iter_args(%o = %a) -> !t {
+        %k = tensor.extract %back[%i] : tensor<5xindex>
+        %at = affine.apply affine_map<(i, k) -> (i - k mod 2)>(%i, %k)
+        %n = tensor.insert %i into %o[%at] : !t
+        scf.yield %n : !t
+      }
+      return %r : !t
+    }"""
+    assert_bufferizes(text, np.arange(10, 14), np.array([0, 1, 0, 1, 1]))

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import SSAValue
+from xdsl.ir import BlockArgument
 
 from xdsl_ext.analysis.indices import Index, Range, at_most, minimum, range_of
 from xdsl_ext.rewrites.bufferization.subsets import ONE, Box, Span
 
 
-def swept(box: Box | None, variables: Sequence[SSAValue]) -> Box | None:
+def swept(box: Box | None, variables: Sequence[BlockArgument]) -> Box | None:
     """A box within the union of `box` over all values of these induction variables."""
     for variable in variables:
         if box is None or (range := range_of(variable)) is None:
@@ -23,12 +23,13 @@ def swept(box: Box | None, variables: Sequence[SSAValue]) -> Box | None:
     return box
 
 
-def _swept(span: Span, variable: SSAValue, range: Range) -> Span | None:
+def _swept(span: Span, variable: BlockArgument, range: Range) -> Span | None:
     """The span of tiles that follow one another without a gap. The last may be cut short."""
     scale = span.offset.terms.get(variable, 0)
-    if scale <= 0 or span.stride != ONE:
-        return None
     base = span.offset - Index.of(variable) * scale
+    is_steady = not any(variable.block.is_ancestor(value.owner) for value in base.values())
+    if scale <= 0 or span.stride != ONE or not is_steady:
+        return None
     start, limit = base + range.lower * scale, base + range.upper * scale
     following = span.offset + range.step * scale
     for end in (*(span.offset + size for size in span.size.choices("min")), limit):
