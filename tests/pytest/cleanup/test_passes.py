@@ -38,6 +38,40 @@ def test_cleanups(program):
     assert_keeps_values(program, "control-flow-hoist,licm,cse,dce,canonicalize", exact=True)
 
 
+@pytest.mark.parametrize(
+    ("narrow", "wide", "number", "casts"),
+    [
+        ("f8E8M0FNU", "f16", 2.0**100, 5),
+        ("f6E2M3FN", "f8E5M2", 1.125, 5),
+        ("f4E2M1FN", "f8E8M0FNU", -3.0, 5),
+        ("f8E8M0FNU", "bf16", 2.0**-127, 2),
+        ("f8E4M3FN", "f16", 448.0, 2),
+    ],
+)
+def test_an_extension_that_rounds_stays(narrow, wide, number, casts):
+    body = f"""%a = arith.truncf %x : f32 to {narrow}
+    %b = arith.extf %a : {narrow} to {wide}
+    %c = arith.truncf %b : {wide} to {narrow}
+    %back = arith.extf %c : {narrow} to f32
+    %on = arith.extf %b : {wide} to f32
+    %r = arith.cmpf oeq, %back, %on : f32"""
+    module = call(function("%x: f32", "i1", body), "canonicalize,cse", number)
+    assert module.count(" to ") == casts
+
+
+def test_a_branch_chooses_between_tensors_of_two_shapes():
+    body = "cf.cond_br %c, ^join(%a : T), ^join(%b : T) ^join(%r: T):"
+    text = function("%a: T, %b: T, %c: i1", "T", body).replace("T", "tensor<?xf64>")
+    call(text, "canonicalize", np.ones(4), np.zeros(2), False)
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 1), (1, 0)])
+def test_the_first_of_two_equal_cases_counts(first, second):
+    cases = f"default: ^end(%c0 : index), 1: ^end(%c{first} : index), 1: ^end(%c{second} : index)"
+    text = function("%k: i32", "index", f"cf.switch %k : i32, [{cases}] ^end(%r: index):")
+    assert xdsl_ext.function(xdsl_ext.parse(call(text, "canonicalize", 1)), "f")(1) == first
+
+
 def test_a_masked_op_stays_in_its_mask():
     module = xdsl_ext.parse(MASKED)
     xdsl_ext.run_passes(module, "cse,licm,dce,canonicalize")

@@ -86,6 +86,21 @@ def test_coalescing_ranges_that_are_empty_or_wide(type, sign):
         assert before(*bounds) == after(*bounds)
 
 
+def test_a_coalesced_nest_may_grow_its_tensor():
+    payload = """
+    func.func @f(%a: T) -> T {
+      %r = affine.for %i = 0 to 2 iter_args(%x = %a) -> T {
+        %q = affine.for %j = 0 to 2 iter_args(%y = %x) -> T {
+          %z = tensor.concat dim(0) %x, %y : (T, T) -> T
+          affine.yield %z : T
+        }
+        affine.yield %q : T
+      } {it}
+      return %r : T
+    }""".replace("T", "tensor<?xi32>")
+    assert transformed(payload, "transform.loop.coalesce %it : (H) -> H").count("affine.for") == 1
+
+
 def test_from_forall_to_parallel_to_for():
     steps = """
     %op, %forall = transform.structured.tile_using_forall %it tile_sizes [5, 4] : (H) -> (H, H)

@@ -11,7 +11,7 @@ from math import copysign, fmod, inf, isfinite, isnan
 from typing import Any
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import bf16, f16, f32, f64
+from xdsl.dialects.builtin import Float8E8M0FNUType, bf16, f16, f32, f64
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.utils.type import get_element_type_or_self
 
@@ -106,6 +106,14 @@ def fold_comparison(op: arith.CmpfOp) -> Folded:
     return evaluate(op, compare)
 
 
+def is_lossless(op: object) -> bool:
+    """Whether an op is an `arith.extf` that keeps every number. More bits may hold fewer."""
+    if not isinstance(op, arith.ExtFOp):
+        return False
+    narrow, wide = map(get_element_type_or_self, (op.input.type, op.result.type))
+    return width_of(wide) >= 16 and not (wide == f16 and isinstance(narrow, Float8E8M0FNUType))
+
+
 @folder(arith.ExtFOp)
 def fold_extension(op: arith.ExtFOp) -> Folded:
     return _rounded(op, float)
@@ -113,8 +121,9 @@ def fold_extension(op: arith.ExtFOp) -> Folded:
 
 @folder(arith.TruncFOp)
 def fold_truncation(op: arith.TruncFOp) -> Folded:
-    to_nearest = "roundingmode" not in op.properties
-    return _undone(op, arith.ExtFOp) or (_rounded(op, float) if to_nearest else None)
+    if is_lossless(op.input.owner) and (original := _undone(op, arith.ExtFOp)):
+        return original
+    return None if "roundingmode" in op.properties else _rounded(op, float)
 
 
 @folder(arith.SIToFPOp, arith.UIToFPOp)

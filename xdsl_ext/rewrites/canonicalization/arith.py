@@ -4,6 +4,7 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
+from xdsl_ext.dialects.arith.floats import is_lossless
 from xdsl_ext.dialects.arith.integers import BINARY
 from xdsl_ext.dialects.folding import constant_like, constant_of, integer_of, width_of
 from xdsl_ext.rewrites.canonicalization.editing import update
@@ -41,7 +42,8 @@ def merge_constants(op: Operation, rewriter: PatternRewriter) -> None:
 
 @canonical(arith.ExtSIOp, arith.ExtUIOp, arith.ExtFOp)
 def extension_of_extension(op: Operation, rewriter: PatternRewriter) -> None:
-    if isinstance(inner := op.operands[0].owner, type(op)):
+    inner = op.operands[0].owner
+    if isinstance(inner, type(op)) and (is_lossless(inner) or not isinstance(op, arith.ExtFOp)):
         update(op, rewriter, inner.operands)
 
 

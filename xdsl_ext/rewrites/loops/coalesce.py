@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from xdsl.dialects import affine, arith, scf
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import IndexType, TensorType, UnrankedTensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
@@ -69,7 +69,7 @@ def _coalesce(band: Sequence[Loop], rewriter: PatternRewriter) -> Operation:
     for (value, position, period), last in zip(held, new.carried[len(outer.inits) :], strict=True):
         phase = inside.value(ZERO if total == ZERO else counter % period)
         starts = inside.insert(arith.CmpiOp(phase, inside.value(ZERO), "eq"))
-        kept.append(inside.insert(arith.SelectOp(starts, new.carried[position], last)).result)
+        kept.append(inside.insert(_choice(starts.result, new.carried[position], last)).results[0])
         rewriter.replace_all_uses_with(value, kept[-1])
     for old, value in zip(inner.carried, new.carried):
         rewriter.replace_all_uses_with(old, value)
@@ -81,6 +81,13 @@ def _coalesce(band: Sequence[Loop], rewriter: PatternRewriter) -> Operation:
             rewriter.insert(op, inside.point)
     rewriter.replace(outer.op, (), new.op.results[: len(outer.op.results)])
     return new.op
+
+
+def _choice(condition: SSAValue, first: SSAValue, second: SSAValue) -> Operation:
+    """An `arith.select` would need tensors of one shape, and would copy each element."""
+    if isinstance(first.type, TensorType | UnrankedTensorType):
+        return scf.IfOp(condition, [first.type], [scf.YieldOp(first)], [scf.YieldOp(second)])
+    return arith.SelectOp(condition, first, second)
 
 
 def _is_nest(op: Operation, loop: Loop) -> bool:

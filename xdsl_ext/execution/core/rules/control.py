@@ -109,10 +109,11 @@ def switch(op: cf.SwitchOp, stager: Stager) -> Staged:
     default = _jump(op, op.default_block, op.default_operands, stager)
     keys = literal(op.case_values) if op.case_values else ()
     counts = op.case_operand_segments.get_values()
-    cases = {
-        key: _jump(op, block, list(islice(operands, count)), stager)
+    jumps = [
+        (key, _jump(op, block, list(islice(operands, count)), stager))
         for key, block, count in zip(keys, op.case_blocks, counts, strict=True)
-    }
+    ]
+    cases = dict(reversed(jumps))  # Of two with one key, the first counts.
     return lambda frame: cases.get(flag(frame), default)(frame)
 
 
