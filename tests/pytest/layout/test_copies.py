@@ -9,7 +9,7 @@ import pytest
 
 from tests.helpers import seeds
 from tests.pytest.layout.programs import Generic, assert_keeps, count, numbers, run, some, tensor
-from xdsl_ext import Refused, parse
+from xdsl_ext import Refused, Schedule, parse
 
 
 def on_memrefs(text):
@@ -153,3 +153,49 @@ def test_native_transpositions_cover_ragged_blocks_and_tiles(element, dynamic):
         np.testing.assert_array_equal(
             run(parse(text), [array], "native")[0], array.transpose(order)
         )
+
+
+@pytest.mark.parametrize(
+    ("maps", "shapes", "kind"),
+    [
+        (("i + k, j floordiv 2", "k, j", "i, j"), ([6, 2], [3, 4], [4, 4]), "parallel"),
+        (("i + k, j", "i, k", "i, j"), ([6, 2], [4, 3], [4, 2]), "parallel"),
+        (("i + k, j", "k, j", "i, k"), ([6, 2], [3, 2], [4, 3]), "reduction"),
+    ],
+)
+def test_img2col_refuses_an_operand_that_varies_along_one_loop_too_many(maps, shapes, kind):
+    x, k, z = map(tensor, shapes)
+    maps = ", ".join(f"affine_map<(i, j, k) -> ({each})>" for each in maps)
+    text = f"""func.func @f(%x: {x}, %k: {k}, %z: {z}) -> {z} {{
+      %r = linalg.generic {{indexing_maps = [{maps}], iterator_types = ["parallel", "{kind}", "reduction"]}} ins(%x, %k : {x}, {k}) outs(%z : {z}) {{
+      ^bb0(%a: f32, %b: f32, %c: f32):
+        %s = math.fma %a, %b, %c : f32
+        linalg.yield %s : f32
+      }} -> {z}
+      return %r : {z}
+    }}"""
+    s = Schedule(parse(text))
+    with pytest.raises(Refused, match="as in no convolution"):
+        s.convert_conv2d_to_img2col(s.match("linalg.generic"))
+
+
+def test_a_promoted_tensor_is_copied_unless_it_is_overwritten():
+    text = """func.func @f(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+      %a = linalg.negf ins(%x : tensor<?xf32>) outs(%y : tensor<?xf32>) -> tensor<?xf32>
+      %r = scf.forall (%i) in (3) shared_outs(%o = %a) -> tensor<?xf32> {
+        %s = tensor.extract_slice %o[%i] [1] [1] : tensor<?xf32> to tensor<1xf32>
+        %t = arith.addf %s, %s : tensor<1xf32>
+        scf.forall.in_parallel {
+          tensor.parallel_insert_slice %t into %o[%i] [1] [1] : tensor<1xf32> into tensor<?xf32>
+        }
+      }
+      return %r : tensor<?xf32>
+    }"""
+
+    def steps(s):
+        for name in "linalg.negf", "scf.forall", "tensor.extract_slice":
+            s.promote_tensor(s.get_operand(s.match(name), None if "negf" in name else [0]))
+
+    module = assert_keeps(text, steps, [numbers([4]), numbers([4], seed=1)], ["numpy", "native"])
+    assert count(module, "bufferization.alloc_tensor") == 4
+    assert count(module, "bufferization.materialize_in_destination") == 3

@@ -187,3 +187,65 @@ def test_an_argmax_and_a_copy_share_one_padding(step):
 
     negative = numbers((3, 7), hostile=True) - 20
     assert_keeps(text, steps, [negative, np.full(3, -inf, np.float32), np.zeros(3, np.int64)])
+
+
+@pytest.mark.parametrize(
+    ("body", "element", "values"),
+    [
+        # -0.0 + 0.0 is not the first operand, as its reciprocal shows.
+        ("%s = arith.addf %a, %m : f32\n%r = arith.divf %one, %s", "f32", [-0.0]),
+        ("%s = arith.subf %a, %n : f32\n%r = arith.divf %one, %s", "f32", [-0.0]),
+        # A type without infinities has no sample that is less than the padding.
+        ("%p = arith.cmpf ogt, %a, %c : f8E4M3FN\n%r = arith.select %p, %a, %c", "f8E4M3FN", [0]),
+    ],
+)
+def test_the_corners_of_floats_do_not_pass_for_neutral(body, element, values):
+    if element == "f32":
+        numbers = {"m": 0.0, "n": -0.0, "one": 1.0}
+        start = "".join(f"%{name} = arith.constant {n} : f32\n" for name, n in numbers.items())
+        body = f"{start}{body.replace('%r', '%q')} : f32\n%r = arith.maximumf %c, %q"
+    s = Schedule(parse(reduction(body, element)))
+    with pytest.raises(Refused, match="not neutral"):
+        s.pad(s.match("linalg.generic"), [1], multiples=[4], values=values)
+
+
+def test_the_size_of_a_hoisted_pad_is_not_computed_where_it_may_fail():
+    text = LOOP.replace(
+        "%p = tensor.pad %s low[1] high[2]",
+        "%h = affine.apply affine_map<()[n] -> (3 floordiv n)>()[%n]\n%q = tensor.pad %s low[0] high[%h]",
+    )
+    text = text.replace(
+        "tensor<5xf32> to tensor<8xf32>",
+        "tensor<5xf32> to tensor<?xf32>\n%p = tensor.cast %q : tensor<?xf32> to tensor<8xf32>",
+    )
+    s = Schedule(parse(text))
+    with pytest.raises(Refused, match="may divide by zero"):
+        s.hoist_pad(s.match("tensor.pad"), 1)
+
+
+@pytest.mark.parametrize("step", ["pad", "pack"])
+def test_a_type_without_constants_is_padded_with_poison(step):
+    text = """func.func @f(%x: tensor<5xui8>, %y: tensor<5xui8>) -> tensor<5xui8> {
+      %r = linalg.copy ins(%x : tensor<5xui8>) outs(%y : tensor<5xui8>) -> tensor<5xui8>
+      return %r : tensor<5xui8>
+    }"""
+
+    def steps(s):
+        op = s.match("linalg.copy")
+        s.pack(op, [4]) if step == "pack" else s.pad(op, [0], multiples=[4], values=[1])
+
+    assert_keeps(text, steps, [np.arange(5, dtype=np.uint8), np.zeros(5, np.uint8)])
+
+
+@pytest.mark.parametrize(
+    ("sizes", "multiples", "type"),
+    [([8, 0, 12], False, "8x12"), ([0, 0, 4], True, "?x12"), ([2, 8], False, "?x9")],
+)
+def test_the_loops_are_padded_to_sizes_and_never_cut(sizes, multiples, type):
+    def steps(s):
+        op, _ = s.tile_using_for(s.match("linalg.matmul"), [4])
+        op, _ = s.pad_tiling_interface(op, sizes, multiples=multiples)
+        assert str(op.ops[0].operands[0].type) == f"tensor<{type}xf32>"
+
+    arguments = [numbers(shape, hostile=True) for shape in ((11, 9), (9, 7), (11, 7))]
+    assert_keeps(MATMUL, steps, arguments)

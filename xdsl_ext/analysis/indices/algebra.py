@@ -112,6 +112,14 @@ class Index:
         nodes = (atom for atom in self.terms if isinstance(atom, Node))
         return any(node.kind == "wrap" or any(map(Index.wraps, node.operands)) for node in nodes)
 
+    def divisors(self) -> Iterator[Index]:
+        """What any part of the expression is divided by."""
+        for node in (atom for atom in self.terms if isinstance(atom, Node)):
+            if node.kind in ("floordiv", "ceildiv", "mod"):
+                yield node.operands[1]
+            for operand in node.operands:
+                yield from operand.divisors()
+
     def substitute(self, values: Mapping[SSAValue, Index]) -> Index:
         total = Index(self.constant)
         for atom, factor in self.terms.items():

@@ -1,6 +1,7 @@
 """Transform ops that give structured ops padded or copied operands."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from xdsl.dialects.builtin import (
     I64,
@@ -13,7 +14,15 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.utils import DynamicIndexList
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import operand_def, opt_prop_def, prop_def, result_def, traits_def, var_operand_def
+from xdsl.irdl import (
+    VarConstraint,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.dialects.mixed import Mixed, split
@@ -34,7 +43,7 @@ from xdsl_ext.dialects.transform.packing import (
 )
 from xdsl_ext.dialects.transform.sizes import listed, verify_listed
 from xdsl_ext.dialects.transform.syntax import flag
-from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle, OpHandleOrParam
+from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle, OpHandleOrParam, ValueHandle
 
 _Numbers = ArrayAttr[IntegerAttr[I64]]
 _COPIES = "bufferization.materialize_in_destination", "linalg.copy", "none"
@@ -43,6 +52,15 @@ _TRANSPOSE = "(`,` `transpose` `by` $transpose^)?"
 
 def _numbers(values: Sequence[int]) -> Attribute | None:
     return ArrayAttr(IntegerAttr(int(value), i64) for value in values) if values else None
+
+
+def _constants(values: Sequence[float | str | Attribute]) -> Attribute | None:
+    constants = [x if isinstance(x, Attribute) else StringAttr(str(x)) for x in values]
+    return ArrayAttr(constants) if values else None
+
+
+def _space(space: int | Attribute | None) -> Attribute | None:
+    return IntegerAttr(space, i64) if isinstance(space, int) else space
 
 
 def numbers_in(array: ArrayAttr[IntegerAttr[I64]] | ArrayAttr[BoolAttr] | None) -> list[int]:
@@ -101,12 +119,11 @@ class PadOp(TransformOp):
     ):
         """`dynamic` is `use_prescribed_tensor_shapes`. A number takes its operand's type."""
         static, handles = split(multiples)
-        constants = [x if isinstance(x, Attribute) else StringAttr(str(x)) for x in values]
         super().__init__(
             operands=[target, handles],
             result_types=[ANY_OP] * 3,
             properties={
-                "padding_values": ArrayAttr(constants) if values else None,
+                "padding_values": _constants(values),
                 "padding_dimensions": _numbers(loops),
                 "static_pad_to_multiple_of": static if multiples else None,
                 "nofold_flags": _numbers(nofold),
@@ -137,6 +154,64 @@ class PadOp(TransformOp):
                 )
         if self.copy_back_op.data not in _COPIES:
             raise VerifyException("invalid copy_back_op")
+
+
+@transform_op
+class PadTilingInterfaceOp(TransformOp):
+    """Pads the operands of each structured op, so that its loops have the `padding_sizes`.
+
+    With `pad_to_multiple_of`, a length is rounded up to a multiple of its size. A size of 0, or
+    none, leaves a loop alone, and no loop gets shorter. `padding_values` is as for `pad`.
+
+    Consumes `target`, and returns the new ops and the pads. Fails silenceably, with nothing
+    changed, if a target is not a structured op on tensors or the values are not neutral.
+    """
+
+    name = "transform.structured.pad_tiling_interface"
+
+    target = operand_def(OpHandle)
+    padding_sizes = var_operand_def(OpHandleOrParam)
+    padding_values = opt_prop_def(ArrayAttr)
+    static_padding_sizes = opt_prop_def(INTEGERS)
+    pad_to_multiple_of = opt_prop_def(UnitAttr)
+    padded = result_def(OpHandle)
+    pad = result_def(OpHandle)
+
+    traits = traits_def(Consumes("target"), ChangesPayload())
+
+    assembly_format = (
+        "$target `to` (`padding_sizes` "
+        "custom<DynamicIndexList>($padding_sizes, $static_padding_sizes)^)? "
+        "(`pad_to_multiple_of` $pad_to_multiple_of^)?" + SIGNATURE
+    )
+    custom_directives = (DynamicIndexList,)
+
+    def __init__(
+        self,
+        target: SSAValue,
+        sizes: Sequence[Mixed],
+        *,
+        multiples: bool = False,
+        values: Sequence[float | str | Attribute] = (),
+    ):
+        """`multiples` is `pad_to_multiple_of`. A number takes its operand's type."""
+        static, handles = split(sizes)
+        super().__init__(
+            operands=[target, handles],
+            result_types=[ANY_OP] * 2,
+            properties={
+                "padding_values": _constants(values),
+                "static_padding_sizes": static if sizes else None,
+                "pad_to_multiple_of": flag(multiples),
+            },
+        )
+
+    @property
+    def sizes(self) -> Sequence[Mixed]:
+        return listed(self.static_padding_sizes, self.padding_sizes)
+
+    def verify_(self) -> None:
+        verify_listed("size", self.static_padding_sizes, self.padding_sizes)
 
 
 @transform_op
@@ -247,7 +322,6 @@ class PromoteOp(TransformOp):
         memory_space: int | Attribute | None = None,
     ):
         each = () if isinstance(full_tiles, bool) else full_tiles
-        space = IntegerAttr(memory_space, i64) if isinstance(memory_space, int) else memory_space
         super().__init__(
             operands=[target],
             result_types=[ANY_OP],
@@ -257,7 +331,7 @@ class PromoteOp(TransformOp):
                 "use_full_tiles_by_default": flag(full_tiles is True),
                 "use_original_subview_size": flag(original_size),
                 "use_alloca": flag(alloca),
-                "memory_space": space,
+                "memory_space": _space(memory_space),
                 "alignment": None if alignment is None else IntegerAttr(alignment, i64),
             },
         )
@@ -265,6 +339,36 @@ class PromoteOp(TransformOp):
     def verify_(self) -> None:
         if self.alignment and ((n := self.alignment.value.data) <= 0 or n & (n - 1)):
             raise VerifyException("expects the alignment to be a power of two")
+
+
+@transform_op
+class PromoteTensorOp(TransformOp):
+    """Gives the users of each tensor a `bufferization.alloc_tensor`, in `memory_space` if given.
+
+    The elements are copied there, unless every user overwrites them all.
+
+    Consumes nothing, and returns the new tensors. Fails silenceably, with nothing changed, if a
+    value is not a ranked tensor.
+    """
+
+    name = "transform.structured.promote_tensor"
+
+    HANDLE: ClassVar = VarConstraint("HANDLE", ValueHandle)
+
+    tensor = operand_def(HANDLE)
+    memory_space = opt_prop_def()
+    promoted = result_def(HANDLE)
+
+    traits = traits_def(ChangesPayload())
+
+    assembly_format = "(`to` $memory_space^)? $tensor attr-dict `:` type($tensor)"
+
+    def __init__(self, tensor: SSAValue, memory_space: int | Attribute | None = None):
+        super().__init__(
+            operands=[tensor],
+            result_types=[tensor.type],
+            properties={"memory_space": _space(memory_space)},
+        )
 
 
 @transform_op

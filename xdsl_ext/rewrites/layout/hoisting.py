@@ -222,4 +222,8 @@ def plan_pad_hoisting(pad: tensor.PadOp, count: int, order: Sequence[int] = ()) 
             )
         inner.append(Axis(declared, maximum(size, ZERO) if declared == DYNAMIC_INDEX else size))
     axes += [inner[axis] for axis in order] or inner
+    divisors = (divisor for axis in axes for divisor in axis.size.divisors())
+    if not all(map(always_runs, loops)) and not all(at_most(1, each) for each in divisors):
+        reason = "a loop may not run, and then a size of the new tensor may divide by zero"
+        raise Refusal(pad, f"failed to apply: {reason}")
     return PadHoisting(pad, loops, varying, slice, axes, order or None)

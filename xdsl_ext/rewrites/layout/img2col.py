@@ -177,6 +177,11 @@ def plan_img2col(op: Operation) -> Img2Col:
     roles = {loop: role for role, loops in groups.items() for loop in loops}
     if len(roles) != model.num_loops or not dims.filter_loop:
         raise Refusal(op, "failed to apply: a loop has no role in the convolution")
+    for position, absent in enumerate(({Role.CHANNEL}, {Role.BATCH, Role.IMAGE}, {Role.WINDOW})):
+        for loop in model.maps[position].used_dims():
+            if roles[loop] in absent:
+                reason = f"operand #{position} varies along loop #{loop}, as in no convolution"
+                raise Refusal(op, f"failed to apply: {reason}")
     if any(DYNAMIC_INDEX in shape_of(operand) for operand in model.operands):
         raise Refusal(op, "failed to apply: expected static shapes")
     if model.index_ops or not all(is_pure(inner) for inner in model.body.ops if inner.next_op):

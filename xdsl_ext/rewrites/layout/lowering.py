@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xdsl.dialects import arith, tensor, ub
+from xdsl.dialects import tensor
 from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
@@ -16,6 +16,7 @@ from xdsl_ext.dialects.linalg.operands import element_type_of, shape_of
 from xdsl_ext.dialects.mixed import Mixed, Slice
 from xdsl_ext.dialects.tensor import extract_slice, insert_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.layout.neutral import padding_element
 from xdsl_ext.rewrites.reshapes import Axis, axes_of, cast, collapse, empty, expand, grouped, pad
 
 
@@ -51,12 +52,6 @@ def _maker(value: SSAValue, unless: SSAValue) -> Operation | None:
     return value.owner if value is not unless and isinstance(value.owner, Operation) else None
 
 
-def _any_element(builder: IndexBuilder, like: SSAValue) -> SSAValue:
-    type = element_type_of(like)
-    zero: Any = constant_like(type, [0])
-    return builder.insert(ub.PoisonOp(type) if zero is None else arith.ConstantOp(zero)).results[0]
-
-
 def _merged(axes: Sequence[Axis]) -> Axis:
     declared, sizes = zip(*axes)
     static = DYNAMIC_INDEX if DYNAMIC_INDEX in declared else prod(declared)
@@ -67,7 +62,8 @@ def lower_pack(op: PackOp, rewriter: PatternRewriter, one_tile_as_slice: bool) -
     builder, layout, packed = IndexBuilder.before(op, rewriter), op.layout, axes_of(op.dest)
     split = [packed[axis] for axis in layout.split_order]
     whole = [*map(_merged, grouped(split, layout.widths))]
-    filler = op.padding_value or _any_element(builder, op.source)
+    zero = constant_like(element_type_of(op.source), [0])
+    filler = op.padding_value or padding_element(builder, op.source, zero)
     padded = pad(builder, op.source, whole, filler)
     if one_tile_as_slice and _is_one_tile(op):
         tile = cast(builder, padded.result, shape_of(op.dest)[layout.rank :])

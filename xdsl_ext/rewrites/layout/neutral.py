@@ -8,21 +8,22 @@ neutral, though it turns a sum of -0.0 into 0.0.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, product
-from math import inf, isinf, isnan, nan
+from math import inf, isinf, isnan
 from typing import Any
 
-from xdsl.dialects import arith, math
-from xdsl.dialects.builtin import AnyFloat, FloatAttr
+from xdsl.dialects import arith, math, ub
+from xdsl.dialects.builtin import AnyFloat
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
 
 from xdsl_ext.analysis.effects import is_pure, is_speculatable
-from xdsl_ext.dialects.folding import constant_like, constant_of, fold, number_of, width_of
+from xdsl_ext.dialects.folding import constant_like, constant_of, fold, number_of
 from xdsl_ext.dialects.linalg import IndexOp
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.operands import element_type_of
 from xdsl_ext.dialects.vector.kinds import Kind, identity_of, kind_of
+from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.refusal import Refusal
 
 MAX_TRIALS = 256
@@ -34,10 +35,11 @@ def padding_values(
 ) -> dict[int, Attribute]:
     """Constants that let these loops run on, by operand. Those not given are zero if that will do.
 
-    An operand whose type has no constants gets none.
+    An operand whose type has no constants gets none, and is then safe with any padding.
     """
     zeros = (constant_like(element_type_of(operand), [0]) for operand in model.operands)
     usual = {position: zero for position, zero in enumerate(zeros) if zero is not None}
+    given = {position: value for position, value in given.items() if position in usual}
     padded = [
         position
         for position, map in enumerate(model.maps[: len(model.inputs)])
@@ -61,18 +63,26 @@ def padding_values(
     raise refusal.note(model.op, "no padding value is known to be safe")
 
 
+def padding_element(builder: IndexBuilder, like: SSAValue, constant: Any) -> SSAValue:
+    """One of the `padding_values`, or poison for an operand that has none."""
+    op = ub.PoisonOp(element_type_of(like)) if constant is None else arith.ConstantOp(constant)
+    return builder.insert(op, "pad").results[0]
+
+
 def _candidates(model: Structured, operand: int) -> list[Attribute]:
     type = element_type_of(model.operands[operand])
-    numbers = [0, 1, *([-inf, inf] if isinstance(type, AnyFloat) else _extremes(type))]
-    found = [constant_like(type, [number]) for number in numbers]
+    found = [constant_like(type, [0]), constant_like(type, [1]), *_extremes(type)]
     found += (identity_of(kind, type, _flags(op)) for op in model.body.ops if (kind := kind_of(op)))
     return [constant for constant in dict.fromkeys(found) if constant is not None]
 
 
-def _extremes(type: Attribute) -> list[int]:
-    """The least and the greatest integer, as signed and as unsigned."""
-    least = -(1 << width_of(type)) // 2
-    return [least, ~least, 0, -1]
+def _extremes(type: Attribute) -> list[Attribute | None]:
+    """The ends of each order on a type, and NaN. None for one that the type lacks."""
+    on_floats = Kind.MAXIMUMF, Kind.MINIMUMF, Kind.MAXNUMF
+    on_integers = Kind.MAXSI, Kind.MINSI, Kind.MAXUI, Kind.MINUI
+    return [
+        identity_of(k, type) for k in (on_floats if isinstance(type, AnyFloat) else on_integers)
+    ]
 
 
 def _flags(op: Operation) -> Collection[FastMathFlag]:
@@ -126,7 +136,7 @@ class _Iteration:
         self.block.add_op(op := original.clone(self._values))
         if isinstance(op, IndexOp):
             return True
-        if not _is_poisoned(op) and (folded := self._simplified(op) or fold(op)):
+        if not _is_poisoned(op) and (folded := fold(op) or self._simplified(op)):
             for result, new in zip(original.results, folded, strict=True):
                 self._values[result] = new if isinstance(new, SSAValue) else self._constant(new)
             return True
@@ -165,11 +175,7 @@ class _Iteration:
     ) -> Iterator[SSAValue | Attribute | None]:
         """What a comparison with a constant gives at that constant, and at the extremes."""
         type, known = comparison.operand_types[0], comparison.operands[1 - unknown]
-        if isinstance(type, AnyFloat):
-            samples = [FloatAttr(number, type) for number in (-inf, inf, nan)]
-        else:
-            samples = [constant_like(type, [number]) for number in _extremes(type)]
-        for sample in [*samples, constant_of(known)]:
+        for sample in [*_extremes(type), constant_of(known)]:
             if sample is None:
                 yield None
                 continue

@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from xdsl.dialects import arith
 from xdsl.dialects.builtin import ArrayAttr
 from xdsl.dialects.linalg.attrs import IteratorTypeAttr
 from xdsl.ir import Attribute, Operation, OpResult, SSAValue
@@ -18,11 +17,10 @@ from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ONE, ZERO
 from xdsl_ext.dialects.linalg import GenericOp, IndexOp, PackOp, UnpackOp
 from xdsl_ext.dialects.linalg.model import Structured
-from xdsl_ext.dialects.linalg.operands import element_type_of
 from xdsl_ext.dialects.linalg.relayout import Layout
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.layout.neutral import padding_values
+from xdsl_ext.rewrites.layout.neutral import padding_element, padding_values
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.reshapes import Axis, axes_of, empty
@@ -42,12 +40,6 @@ def loop_extents(model: Structured) -> list[Index]:
     return [extent(model.operands[position], axis) for position, axis in model.extent_sources]
 
 
-def require_padding(model: Structured, operand: int, values: Mapping[int, Attribute]) -> None:
-    if operand not in values:
-        type = element_type_of(model.operands[operand])
-        raise Refusal(model.op, f"operand #{operand} needs padding, but {type} has no constants")
-
-
 @dataclass(frozen=True)
 class Packing:
     op: Operation
@@ -55,7 +47,7 @@ class Packing:
     """The old position of each loop."""
     tiles: Mapping[int, Index]
     """By the old position of the loop, in the new order."""
-    padding: Mapping[int, Any]
+    padding: Mapping[int, Attribute | None]
     """The constant for each operand whose last tiles may be partial."""
     noalias: Collection[SSAValue]
 
@@ -72,7 +64,10 @@ class Packing:
         for position, (operand, map) in enumerate(zip(model.operands, model.maps)):
             loops = [loop for loop in tiles if loop in map.used_dims()]
             cuts = {map.results.index(AffineDimExpr(loop)): tiles[loop] for loop in loops}
-            operands.append(_pack(builder, operand, cuts, self.padding.get(position)))
+            filler = None
+            if position in self.padding:
+                filler = padding_element(builder, operand, self.padding[position])
+            operands.append(_pack(builder, operand, cuts, filler))
             indices = (*map.results, *(AffineDimExpr(inner[loop]) for loop in loops))
             maps.append(AffineMap(model.num_loops + len(tiles), 0, indices))
         packed = as_generic(model, operands, maps)
@@ -92,7 +87,7 @@ class Packing:
 
 
 def _pack(
-    builder: IndexBuilder, value: SSAValue, tiles: Mapping[int, Index], padding: Any
+    builder: IndexBuilder, value: SSAValue, tiles: Mapping[int, Index], filler: SSAValue | None
 ) -> SSAValue:
     """The tensor with these axes cut into tiles."""
     if not tiles:
@@ -101,7 +96,6 @@ def _pack(
     counts = [size.ceildiv(tiles.get(axis, 1)) for axis, size in enumerate(sizes)]
     dest = empty(builder, [*map(Axis.of, (*counts, *tiles.values()))], value)
     layout = Layout(tuple(range(len(sizes))), tuple(tiles), (*map(builder.mixed, tiles.values()),))
-    filler = None if padding is None else builder.insert(arith.ConstantOp(padding), "pad").result
     return builder.insert(PackOp(value, dest, layout, filler), "packed").result
 
 
@@ -158,9 +152,7 @@ def _plan(model: Structured, order: Sequence[int], sizes: Mapping[int, Index]) -
     ragged = [loop for loop, size in tiles.items() if lengths[loop] % size != ZERO]
     values = padding_values(model, ragged)
     padded = [n for n, map in enumerate(model.maps) if map.used_dims().intersection(ragged)]
-    for position in padded:
-        require_padding(model, position, values)
-    return Packing(model.op, list(order), tiles, {n: values[n] for n in padded}, memory.assumed)
+    return Packing(model.op, list(order), tiles, {n: values.get(n) for n in padded}, memory.assumed)
 
 
 class Transposed(NamedTuple):

@@ -1,18 +1,17 @@
-"""Running a structured op on dense local copies of its subviews."""
+"""Local copies: dense ones of the subviews that a structured op takes, and those of tensors."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
 
-from xdsl.dialects import arith, memref
-from xdsl.dialects.builtin import NoneAttr
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects import bufferization, memref
+from xdsl.dialects.builtin import DYNAMIC_INDEX, NoneAttr
+from xdsl.ir import Attribute, Block, Operation, SSAValue, Use
 from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
-from xdsl_ext.analysis.effects import READ, is_buffer
+from xdsl_ext.analysis.effects import READ, has_fixed_body, is_buffer
 from xdsl_ext.analysis.indices import Index, extents, static_bound
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ZERO, Span
@@ -20,11 +19,10 @@ from xdsl_ext.dialects.linalg import NAMED_OPS
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.operands import element_type_of
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.layout.neutral import padding_values
-from xdsl_ext.rewrites.layout.packing import require_padding
+from xdsl_ext.rewrites.layout.neutral import padding_element, padding_values
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.refusal import Refusal
-from xdsl_ext.rewrites.reshapes import Axis
+from xdsl_ext.rewrites.reshapes import Axis, axes_of
 from xdsl_ext.rewrites.tiling.ordering import output_dependence_loops
 from xdsl_ext.rewrites.tiling.tileable import extract_box
 
@@ -50,7 +48,7 @@ class Promotion:
     op: Operation
     sizes: Mapping[int, Sequence[Index]]
     """Those of the local buffer of each promoted operand."""
-    padding: Mapping[int, Any]
+    padding: Mapping[int, Attribute | None]
     """The constant for each operand that the op gets whole, however little of it is data."""
     noalias: Collection[SSAValue]
 
@@ -66,7 +64,7 @@ class Promotion:
             if tuple(sizes) != extents(view):
                 part = extract_box(before, local, tuple(Span(ZERO, n) for n in extents(view)))
             if position in self.padding:
-                value = before.insert(arith.ConstantOp(self.padding[position]), "pad").result
+                value = padding_element(before, view, self.padding[position])
                 before.insert(NAMED_OPS["fill"]([value], [local]))
             before.insert(NAMED_OPS["copy"]([view], [part]))
             op.operands[position] = local if position in self.padding else part
@@ -100,9 +98,7 @@ def plan_promotion(
     _check_body(model, sizes, memory)
     whole = {position: shape for position, shape in sizes.items() if position in full}
     values = padding_values(model, _lengthened_loops(model, whole))
-    for position in whole:
-        require_padding(model, position, values)
-    return Promotion(op, sizes, {position: values[position] for position in whole}, memory.assumed)
+    return Promotion(op, sizes, {n: values.get(n) for n in whole}, memory.assumed)
 
 
 def _capacity(size: Index) -> Index:
@@ -150,3 +146,35 @@ def _check_body(model: Structured, promoted: Collection[int], memory: MemoryAnal
         if is_written and not memory.assume_disjoint(target, model.operands[n]):
             refusal = Refusal(model.op, f"its body may reach operand #{n} in another way")
             raise refusal.note(op, "this op has the effect")
+
+
+def promote_tensor(value: SSAValue, space: Attribute | None, rewriter: PatternRewriter) -> SSAValue:
+    """Give the users of a ranked tensor a new allocation, with its elements unless none looks."""
+    owner, uses = value.owner, set(value.uses)
+    if isinstance(owner, Block):
+        assert owner.first_op is not None
+        builder = IndexBuilder.before(owner.first_op, rewriter)
+        # The terminator of an `scf.forall` names the shared tensors themselves.
+        uses = {use for use in uses if not has_fixed_body(use.operation.parent_op())}
+    else:
+        builder = IndexBuilder(rewriter, InsertPoint.after(owner), owner.location)
+    sizes = [builder.value(size) for declared, size in axes_of(value) if declared == DYNAMIC_INDEX]
+    allocation = bufferization.AllocTensorOp(value.type, sizes)
+    if space is not None:
+        allocation.properties["memory_space"] = space
+    local = builder.insert(allocation, "local").tensor
+    if not all(map(_overwrites, uses)):
+        copy = bufferization.MaterializeInDestinationOp.create(
+            operands=[value, local], result_types=[value.type]
+        )
+        local = builder.insert(copy).results[0]
+    rewriter.replace_uses_with_if(value, local, uses.__contains__)
+    return local
+
+
+def _overwrites(use: Use) -> bool:
+    model = Structured.of(use.operation)
+    if model is None or use.index < len(model.inputs) or model.reads(use.index):
+        return False
+    map = model.maps[use.index]
+    return map.is_projected_permutation() and len(map.results) == model.num_loops

@@ -129,7 +129,9 @@ class Schedule(Core):
     pack_greedily = one(packing.PackGreedilyOp)
     pack_transpose = several(packing.PackTransposeOp)
     pad = several(padding.PadOp)
+    pad_tiling_interface = several(padding.PadTilingInterfaceOp)
     promote = one(padding.PromoteOp)
+    promote_tensor = one(padding.PromoteTensorOp)
     rewrite_in_destination_passing_style = one(padding.RewriteInDestinationPassingStyleOp)
     simplify_min_max_affine_ops = none(padding.SimplifyMinMaxAffineOpsOp)
 

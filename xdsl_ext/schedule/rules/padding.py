@@ -1,10 +1,11 @@
 """The rules of the ops that give structured ops padded or copied operands."""
 
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import cast
 
 from xdsl.dialects import affine, tensor, ub
-from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, StringAttr
+from xdsl.dialects.builtin import AnyFloat, FloatAttr, IntegerAttr, StringAttr, TensorType
 from xdsl.ir import Attribute, Operation
 from xdsl.parser import Parser
 from xdsl.pattern_rewriter import RewritePattern
@@ -14,6 +15,7 @@ from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.affine import MaxOp
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.operands import element_type_of
+from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.dialects.transform import padding as ops
 from xdsl_ext.dialects.transform.packing import entries
 from xdsl_ext.rewrites.cleanup.extremes import simplify_extreme
@@ -21,9 +23,9 @@ from xdsl_ext.rewrites.layout.accumulators import plan_accumulator_hoisting
 from xdsl_ext.rewrites.layout.destinations import to_destination_style
 from xdsl_ext.rewrites.layout.hoisting import enclosing_loops, plan_pad_hoisting
 from xdsl_ext.rewrites.layout.img2col import plan_img2col
-from xdsl_ext.rewrites.layout.padding import CopyBack, plan_padding
+from xdsl_ext.rewrites.layout.padding import CopyBack, Goal, plan_padding
 from xdsl_ext.rewrites.layout.patterns import DECOMPOSE_PADS
-from xdsl_ext.rewrites.layout.promotion import Allocator, plan_promotion
+from xdsl_ext.rewrites.layout.promotion import Allocator, plan_promotion, promote_tensor
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.failures import DefiniteFailure, SilenceableFailure
 from xdsl_ext.schedule.registry import Results, pattern_set, rule, rule_per_target, targets_of
@@ -41,7 +43,9 @@ def _parsed(text: str, type: Attribute, state: State) -> Attribute | None:
     return None
 
 
-def _padding_values(op: ops.PadOp, target: Operation, state: State) -> dict[int, Attribute]:
+def _padding_values(
+    op: ops.PadOp | ops.PadTilingInterfaceOp, target: Operation, state: State
+) -> dict[int, Attribute]:
     """By operand. Poison leaves the choice open."""
     values: dict[int, Attribute] = {}
     for position, (operand, value) in enumerate(zip(target.operands, op.padding_values or ())):
@@ -59,17 +63,32 @@ def _padding_values(op: ops.PadOp, target: Operation, state: State) -> dict[int,
 def pad(op: ops.PadOp, state: State) -> Results:
     loops, flags = ops.numbers_in(op.padding_dimensions), ops.numbers_in(op.nofold_flags)
     multiples = dict(zip(loops, shared_sizes(op, op.multiples, state) or [1] * len(loops)))
+    goal = Goal.MULTIPLE if op.use_prescribed_tensor_shapes else Goal.MULTIPLE_OF_BOUND
+    nofold = [position for position, flag in enumerate(flags) if flag]
+    return _pad_all(op, state, multiples, goal, cast(CopyBack, op.copy_back_op.data), nofold)
+
+
+@rule(ops.PadTilingInterfaceOp)
+def pad_domain(op: ops.PadTilingInterfaceOp, state: State) -> Results:
+    sizes = enumerate(shared_sizes(op, op.sizes, state))
+    goal = Goal.MULTIPLE if op.pad_to_multiple_of else Goal.AT_LEAST
+    return _pad_all(op, state, {loop: n for loop, n in sizes if n != 0}, goal, "none")[:2]
+
+
+def _pad_all(
+    op: ops.PadOp | ops.PadTilingInterfaceOp,
+    state: State,
+    sizes: Mapping[int, Mixed],
+    goal: Goal,
+    copy_back: CopyBack,
+    nofold: Collection[int] = (),
+) -> list[list[Operation]]:
+    """Returns the new ops, the pads and the copies."""
     plans = [
-        plan_padding(
-            target,
-            multiples,
-            _padding_values(op, target, state),
-            to_bound=not op.use_prescribed_tensor_shapes,
-            nofold=[position for position, flag in enumerate(flags) if flag],
-        )
+        plan_padding(target, sizes, goal, _padding_values(op, target, state), nofold)
         for target in targets_of(op, state, Structured.of, "expected LinalgOp target", "target op")
     ]
-    padded = [plan.apply(state.rewriter, cast(CopyBack, op.copy_back_op.data)) for plan in plans]
+    padded = [plan.apply(state.rewriter, copy_back) for plan in plans]
     pads = [op for each in padded for op in each.pads]
     return [[each.op for each in padded], pads, [op for each in padded for op in each.copies]]
 
@@ -113,6 +132,14 @@ def promote(op: ops.PromoteOp, target: Operation, state: State) -> Results:
     return [
         [plan.apply(state.rewriter, Allocator(bool(op.use_alloca), alignment, op.memory_space))]
     ]
+
+
+@rule(ops.PromoteTensorOp)
+def promote_tensors(op: ops.PromoteTensorOp, state: State) -> Results:
+    for value in (values := state.values(op.tensor)):
+        if not isinstance(value.type, TensorType):
+            raise SilenceableFailure(error(op, f"non-tensor type: '{value.type}'"))
+    return [[promote_tensor(value, op.memory_space, state.rewriter) for value in values]]
 
 
 @rule_per_target(ops.ConvertConv2DToImg2ColOp)
