@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from tests.pytest.vectorization.schedules import patterns, scheduled
+from tests.pytest.vectorization.schedules import GROUPS, patterns, scheduled
 from tests.pytest.vectorization.test_masks import assert_keeps, numbers
 
 M, UNITS = "memref<5x6xi32>", "memref<1x6x1xi32>"
@@ -60,3 +60,11 @@ def test_a_group(groups, body, type, expected):
     arrays = [numbers(rng, shape, "i32") for shape in ((5, 6), (1, 6, 1), 6, (2, 3))]
     for n in (0, 1, 2, 4):
         assert_keeps(payload, after, [*arrays, n], ["numpy"])
+
+
+@pytest.mark.parametrize(("body", "type"), [case[1:3] for case in CASES[7::2]], ids=lambda _: "")
+def test_all_groups_together_come_to_an_end(body, type):
+    payload = PAYLOAD.replace("BODY", body).replace("TYPE", type)
+    rng = np.random.default_rng(0)
+    arrays = [numbers(rng, shape, "i32") for shape in ((5, 6), (1, 6, 1), 6, (2, 3))]
+    assert_keeps(payload, scheduled(payload, patterns(*GROUPS)), [*arrays, 1], ["numpy"])
