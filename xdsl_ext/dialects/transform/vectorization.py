@@ -114,11 +114,11 @@ class VectorizeChildrenOp(TransformOp):
     """Inside each op, vectorises the structured ops that can be, and simplifies the transfers.
 
     It leaves the ops that `vectorize` would refuse, a named op that slides a window along several
-    dimensions, and a `linalg.generic` that slides a window or takes over 32 transfers of an
-    operand. It takes a pack or an unpack of up to 4,096 elements, and with `vectorize_padding` such
-    a `tensor.pad`; another is folded into the reads of it or, if dynamic, decomposed. With
-    `fold_type_extensions_into_contract`, a contraction absorbs an extension of both its factors.
-    `flatten_1d_depthwise_conv` has no effect.
+    dimensions, and a `linalg.generic` that slides a window or takes strides, unless it is a tile in
+    a loop whose strides take at most 32 transfers. It takes a pack or an unpack of up to 4,096
+    elements, and with `vectorize_padding` such a `tensor.pad`; another is folded into the reads of
+    it or, if dynamic, decomposed. With `fold_type_extensions_into_contract`, a contraction absorbs
+    an extension of both its factors. `flatten_1d_depthwise_conv` has no effect.
 
     Consumes `target`, and returns the same ops. Fails definitely if one is not isolated from above.
     """

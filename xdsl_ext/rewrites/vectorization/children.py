@@ -10,6 +10,7 @@ from xdsl.dialects.linalg.ops import GenericOp
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
+from xdsl_ext.dialects.interfaces import LoopLike, lookup
 from xdsl_ext.dialects.linalg import PackOp, UnpackOp
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.shapes import shape_of
@@ -29,7 +30,7 @@ class Vectorize(RewritePattern):
     """Leaves the ops that must be refused, and most of those whose transfers must be unrolled.
 
     As in MLIR, a schedule may count on that to leave a whole convolution for later. A named op may
-    be unrolled along one dimension of each operand, and a generic one a little if no window slides.
+    be unrolled along one dimension of each operand, and a generic tile if no window slides.
     """
 
     nd_extract: bool = False
@@ -67,4 +68,5 @@ def _is_ready(op: Operation, access: Access) -> bool:
         return access.unrolled_dims <= 1
     domain = access.domain
     slides = any(len(domain.repeating(domain.loops_in(index))) > 1 for index in access.subscripts)
-    return not slides and access.transfers <= MAX_STRIDED_TRANSFERS
+    is_tile = lookup(op.parent_op(), LoopLike) is not None
+    return not slides and access.transfers <= (MAX_STRIDED_TRANSFERS if is_tile else 1)
