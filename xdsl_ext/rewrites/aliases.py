@@ -66,8 +66,12 @@ def _digits(number: Index, bases: Sequence[Index]) -> list[Index]:
 
 
 @FOLD_VIEWS.on(memref.LoadOp, memref.StoreOp, PrefetchOp)
-def element_of_view(op: memref.LoadOp | memref.StoreOp, rewriter: PatternRewriter) -> None:
+def element_of_view(
+    op: memref.LoadOp | memref.StoreOp | PrefetchOp, rewriter: PatternRewriter
+) -> None:
     view = op.memref.owner
+    if isinstance(op, PrefetchOp) and isinstance(view, memref.CollapseShapeOp):
+        return  # It never fails, but a division by the size of an empty buffer would.
     if (point := _in_source(view, [*map(read, op.indices)])) is not None:
         assert isinstance(view, Operation)
         indices = [*map(IndexBuilder.before(op, rewriter).value, point)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from xdsl.dialects import memref, tensor
-from xdsl.dialects.builtin import IntegerAttr, ShapedType, TensorType, i64
+from xdsl.dialects.builtin import IntegerAttr, TensorType, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineExpr, AffineMap
 from xdsl.pattern_rewriter import PatternRewriter
@@ -95,8 +95,8 @@ def _drop_unit_loops(by_slice: bool, op: GenericOp, rewriter: PatternRewriter) -
         AffineMap(len(loops), 0, tuple(m.results[d] for d in own)) for m, own in zip(renamed, kept)
     ]
     operands = [
-        squeeze(builder, value, own, by_slice) if isinstance(value.type, ShapedType) else value
-        for value, own in zip(model.operands, kept)
+        squeeze(builder, value, own, by_slice) if len(own) < len(map.results) else value
+        for value, map, own in zip(model.operands, model.maps, kept)
     ]
     new = builder.insert(as_generic(model, operands, maps, [model.iterators[n] for n in loops]))
     for index in (Structured.of(new) or model).index_ops:

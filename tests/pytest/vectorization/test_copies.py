@@ -127,3 +127,16 @@ def test_the_vector_of_a_ragged_unpack_goes_straight_to_its_reader():
       %r = linalg.exp ins(%u : {dest}) outs(%d : {dest}) -> {dest}"""
     after = scheduled(function(source, dest, op).replace("%r =", "%u =", 1), children())
     assert [count(after, f"vector.transfer_{kind}") for kind in ("read", "write")] == [1, 1]
+
+
+def test_an_unpack_into_an_empty_tensor_needs_no_empty_vector():
+    payload = """
+    func.func @f(%x: tensor<1x4xf32>) -> tensor<?xf32> {
+      %c0 = arith.constant 0 : index
+      %e = tensor.empty(%c0) : tensor<?xf32>
+      %r = linalg.unpack %x inner_dims_pos = [0] inner_tiles = [4] into %e : tensor<1x4xf32> -> tensor<?xf32>
+      return %r : tensor<?xf32>
+    }"""
+    steps = """%u = transform.structured.match ops{["linalg.unpack"]} in %root : (H) -> H
+    transform.structured.vectorize %u : H"""
+    assert_keeps(payload, scheduled(payload, steps), [np.ones((1, 4), np.float32)], ["numpy"])

@@ -2,8 +2,10 @@
 
 import random
 
+import numpy as np
 import pytest
 
+import xdsl_ext
 from tests.helpers import seeds
 from tests.pytest.vectorization.schedules import assert_same_values, count, patterns, scheduled
 from tests.pytest.vectorization.test_random_generics import Generic
@@ -98,3 +100,31 @@ def test_an_insert_skips_only_a_tensor_that_is_filled(size, inserts):
     after = scheduled(payload, patterns("tensor.fold_tensor_subset_ops"))
     assert count(after, "tensor.insert_slice") == inserts
     assert_same_values(payload, after)
+
+
+def test_a_vector_operand_keeps_its_shape():
+    payload = """
+    func.func @f(%y: tensor<1x3xf32>) -> tensor<1x3xf32> {
+      %v = arith.constant dense<[[1.0, 2.0]]> : vector<1x2xf32>
+      %r = linalg.generic {indexing_maps = [affine_map<(i, j) -> ()>, affine_map<(i, j) -> (i, j)>], iterator_types = ["parallel", "parallel"]}
+          ins(%v : vector<1x2xf32>) outs(%y : tensor<1x3xf32>) {
+      ^bb0(%a: vector<1x2xf32>, %b: f32):
+        %e = vector.extract %a[0, 1] : f32 from vector<1x2xf32>
+        linalg.yield %e : f32
+      } -> tensor<1x3xf32>
+      return %r : tensor<1x3xf32>
+    }"""
+    after = scheduled(payload, patterns("linalg.fold_unit_extent_dims_via_slices"))
+    assert "-> tensor<3xf32>" in str(after)
+    assert_same_values(payload, after)
+
+
+def test_a_prefetch_from_an_empty_view_still_cannot_fail():
+    payload = """
+    func.func @f(%m: memref<2x?xf32>, %i: index) {
+      %flat = memref.collapse_shape %m [[0, 1]] : memref<2x?xf32> into memref<?xf32>
+      memref.prefetch %flat[%i], read, locality<3>, data : memref<?xf32>
+      return
+    }"""
+    after = scheduled(payload, patterns("memref.fold_memref_alias_ops"))
+    assert xdsl_ext.function(after, "f")(np.zeros((2, 0), np.float32), 1) is None

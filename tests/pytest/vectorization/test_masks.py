@@ -187,3 +187,54 @@ def test_an_op_under_a_mask(shape, op, result, is_box):
         arguments = [*values, np.float32(2), n, rng.random(sizes) < 0.7]
         assert not oracle.difference(outcome(judge, *arguments), outcome(native, *arguments))
         assert_keeps(payload, after, arguments, ["numpy"])
+
+
+CORNER = """
+func.func @f(%m: memref<5x6xf32>, %one: memref<f32>, %v: vector<2x3xf32>, %n: index) -> V {
+  %p = arith.constant 9.0 : f32
+  %k = vector.create_mask %n, %n : vector<2x3xi1>
+  %r = BODY
+  return %r : V
+}"""
+
+
+def corner(body):
+    return CORNER.replace("BODY", body).replace("V", "vector<2x3xf32>")
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("vector.mask %k { arith.addf %v, %v : V } : vector<2x3xi1> -> V", "a MaskableOpInterface"),
+        (
+            "vector.mask %k { vector.transfer_read %m[%n, %n], %p {permutation_map = affine_map<(i, j) -> (j, i)>} : memref<5x6xf32>, V } : vector<2x3xi1> -> V",
+            "expects a 'vector<3x2xi1>' mask",
+        ),
+        (
+            "vector.gather %one[] [%k], %k, %v : memref<f32>, vector<2x3xi1>, vector<2x3xi1>, V into V",
+            "a dimension to gather along",
+        ),
+    ],
+)
+def test_a_mask_must_fit_its_op(body, message):
+    with pytest.raises(DiagnosticError, match=message):
+        xdsl_ext.parse(corner(body))
+
+
+@pytest.mark.parametrize(
+    ("body", "group"),
+    [
+        (
+            "vector.mask %k { vector.multi_reduction <add>, %v, %v [] : V to V } : vector<2x3xi1> -> V",
+            "lower_multi_reduction",
+        ),
+        (
+            "vector.gather %m[%n, %n] [%k], %k, %v : memref<5x6xf32>, vector<2x3xi1>, vector<2x3xi1>, V into V",
+            "lower_gather",
+        ),
+    ],
+)
+def test_a_value_may_serve_an_op_twice(body, group):
+    rng, payload = np.random.default_rng(0), corner(body)
+    arrays = [np.asarray(numbers(rng, shape, "f32")) for shape in ((5, 6), (), (2, 3))]
+    assert_keeps(payload, scheduled(payload, patterns(f"vector.{group}")), [*arrays, 2])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
+from xdsl.dialects import vector
 from xdsl.dialects.builtin import (
     I64,
     IndexType,
@@ -15,6 +16,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.dialects.utils import AbstractYieldOperation
 from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir.affine import AffineDimExpr, AffineMap
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
@@ -44,6 +46,8 @@ from xdsl_ext.dialects.interfaces import FixedBody
 from xdsl_ext.dialects.shapes import shape_of, verify_body, verify_indices
 from xdsl_ext.dialects.syntax import parse_arrow_types, print_arrow_types, print_body
 from xdsl_ext.dialects.traits import Reads
+from xdsl_ext.dialects.vector.elements import lanes_of, vector_type
+from xdsl_ext.dialects.vector.products import ContractionOp, MultiReductionOp, OuterProductOp
 
 
 @irdl_op_definition
@@ -89,6 +93,8 @@ class MaskOp(IRDLOperation):
                 "expects all the results from the MaskableOpInterface to match all the values "
                 "returned by the terminator"
             )
+        if end and (type := vector_type(i1, _maskable_lanes(self.masked))) != self.mask.type:
+            raise VerifyException(f"expects a '{type}' mask for the maskable operation")
         if self.passthru and shape_of(self.passthru) != shape_of(self.mask):
             raise VerifyException("expects a passthru of the shape of its mask")
         if self.passthru and (self.passthru.type,) != self.result_types:
@@ -162,5 +168,34 @@ class GatherOp(IRDLOperation):
 
     def verify_(self) -> None:
         verify_indices(self.base, self.offsets)
+        if not self.offsets:
+            raise VerifyException("expects a base with a dimension to gather along")
         if not shape_of(self.indices) == shape_of(self.mask) == shape_of(self.result):
             raise VerifyException("expects indices and a mask of the shape of its result")
+
+
+def _maskable_lanes(op: Operation) -> Sequence[int]:
+    """The shape of the mask that an op takes."""
+    match op:
+        case vector.TransferReadOp() | vector.TransferWriteOp():
+            moved = op.result if isinstance(op, vector.TransferReadOp) else op.vector
+            return _domain([op.permutation_map.data], [moved]) or [1]
+        case ContractionOp():
+            return _domain([map.data for map in op.indexing_maps], op.operands)
+        case MultiReductionOp() | vector.ReductionOp():
+            return lanes_of(op.operands[0])
+        case GatherOp() | OuterProductOp():
+            return lanes_of(op.result)
+        case _:
+            raise VerifyException("expects a MaskableOpInterface within the mask region")
+
+
+def _domain(maps: Sequence[AffineMap], vectors: Sequence[SSAValue]) -> list[int]:
+    """The lanes along each dimension that indexes a vector."""
+    sizes = {
+        index.position: size
+        for map, value in zip(maps, vectors)
+        for index, size in zip(map.results, lanes_of(value))
+        if isinstance(index, AffineDimExpr)
+    }
+    return [sizes[dim] for dim in sorted(sizes)]

@@ -189,7 +189,7 @@ def _relayout(op: PackOp | UnpackOp, sizes: Shape) -> Callable[[VectorBuilder], 
 
     def unpack(builder: VectorBuilder, at: Domain, dest: SSAValue) -> SSAValue:
         """A static result is cut to its own shape, so that what reads it can take the vector."""
-        is_exact = not sizes and not any(size.terms for size in unpacked)
+        is_exact = not sizes and all((size.static or 0) > 0 for size in unpacked)
         lanes = [size.constant for size in unpacked] if is_exact else flat
         target, source = places(builder, at, (dest, op.source), lanes)
         split = builder.transpose(builder.read(source, shape), layout.split_order)

@@ -66,7 +66,10 @@ def _unmasked(op: Operation, mask: SSAValue, builder: VectorBuilder) -> Sequence
 
 
 @_unmasked.register
-def _transfer(op: TransferOp, mask: SSAValue, builder: VectorBuilder) -> Sequence[SSAValue]:
+def _transfer(op: TransferOp, mask: SSAValue, builder: VectorBuilder) -> Sequence[SSAValue] | None:
+    """The transfer of one element takes no mask as an operand."""
+    if not op.permutation_map.data.used_dims():
+        return None
     return _with(builder, op, mask=builder.combine(Kind.AND, mask, op.mask) if op.mask else mask)
 
 
@@ -86,7 +89,9 @@ def _reduction(
     kind, terms = op.kind.data, op.operands[0]
     if not _has_identity(kind, terms):
         return None
-    return builder.insert(op.clone({terms: neutral(builder, kind, terms, mask)})).results
+    copy = op.clone()
+    copy.operands[0] = neutral(builder, kind, terms, mask)
+    return builder.insert(copy).results
 
 
 @_unmasked.register

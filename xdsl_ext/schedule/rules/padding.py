@@ -11,6 +11,7 @@ from xdsl.parser import Parser
 from xdsl.pattern_rewriter import RewritePattern
 from xdsl.utils.exceptions import ParseError, VerifyException
 
+from xdsl_ext.analysis.effects import has_fixed_body
 from xdsl_ext.diagnostics import error
 from xdsl_ext.dialects.affine import MaxOp
 from xdsl_ext.dialects.linalg.model import Structured
@@ -139,6 +140,8 @@ def promote_tensors(op: ops.PromoteTensorOp, state: State) -> Results:
     for value in (values := state.values(op.tensor)):
         if not isinstance(value.type, TensorType):
             raise SilenceableFailure(error(op, f"non-tensor type: '{value.type}'"))
+        if isinstance(value.owner, Operation) and has_fixed_body(value.owner.parent_op()):
+            raise Refusal(value.owner, "no op can be put beside this one")
     return [[promote_tensor(value, op.memory_space, state.rewriter) for value in values]]
 
 

@@ -1,25 +1,15 @@
 """`vector.mask`. The rule of the op inside it asks which lanes are on."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from xdsl.ir import Operation, SSAValue
 
-from xdsl_ext.calling.errors import Unsupported
 from xdsl_ext.dialects.vector import MaskOp, YieldOp
 from xdsl_ext.execution.core.machine import Frame
-from xdsl_ext.execution.core.staging import Rule, Stager, rule
+from xdsl_ext.execution.core.staging import Stager, rule
 from xdsl_ext.execution.core.steps import Staged
-
-_R = TypeVar("_R", bound=Rule)
-_MASKABLE = {YieldOp.name}
-
-
-def maskable(name: str) -> Callable[[_R], _R]:
-    """Register a rule that heeds `active_lanes`."""
-    _MASKABLE.add(name)
-    return rule(name)
 
 
 def active_lanes(op: Operation, stager: Stager, own: SSAValue | None = None) -> Staged:
@@ -41,8 +31,6 @@ def yield_(op: YieldOp, stager: Stager) -> Staged:
 
 @rule(MaskOp.name, variadic=True)
 def mask(op: MaskOp, stager: Stager) -> Staged:
-    if op.masked.name not in _MASKABLE:
-        raise Unsupported(f"holds '{op.masked.name}', which cannot be masked")
     body = stager.block(op.body.block)
     if op.passthru is None:
         return body

@@ -14,7 +14,8 @@ from xdsl_ext.execution.core.accesses import Access
 from xdsl_ext.execution.core.arrays import check_indices
 from xdsl_ext.execution.core.liveness import is_tensor
 from xdsl_ext.execution.core.machine import Frame
-from xdsl_ext.execution.core.rules.masks import active_lanes, maskable
+from xdsl_ext.execution.core.rules.masks import active_lanes
+from xdsl_ext.execution.core.scalars.encoding import as_signed
 from xdsl_ext.execution.core.shapes import shape_of
 from xdsl_ext.execution.core.staging import Stager, rule, tupled
 from xdsl_ext.execution.core.steps import Staged
@@ -36,7 +37,7 @@ class _Box:
         indices = [first + self._offsets.get(dim, 0) for dim, first in enumerate(start)]
         for dim in self._clipped:
             mask = mask & (indices[dim] < array.shape[dim])
-        active = np.broadcast_to(mask, self.shape)
+        active = np.broadcast_to(mask, self.shape or (1,)).reshape(self.shape)
         positions = tuple(np.broadcast_to(index, self.shape)[active] for index in indices)
         check_indices(array, positions)
         return active, positions
@@ -99,13 +100,13 @@ def masked_store(op: vector.MaskedStoreOp, stager: Stager) -> Staged:
     return stager.apply(lambda array, *rest: write(array, rest[:-2], *rest[-2:]), *op.operands)
 
 
-@maskable("vector.gather")
+@rule("vector.gather")
 def gather(op: GatherOp, stager: Stager) -> Staged:
-    races, tensor = stager.machine.races, is_tensor(op.base)
+    races, tensor, signed = stager.machine.races, is_tensor(op.base), as_signed(op.indices.type)
 
     def run(mask: Array, array: Array, *operands: Any) -> Array:
         *start, distances, _, others = operands
-        positions = [*start[:-1], start[-1] + distances[mask].astype(np.int64)]
+        positions = [*start[:-1], start[-1] + signed(distances[mask]).astype(np.int64)]
         for dim in range(array.ndim - 1, 0, -1):  # A distance may reach into other rows.
             carry, positions[dim] = np.divmod(positions[dim], max(array.shape[dim], 1))
             positions[dim - 1] = positions[dim - 1] + carry
@@ -131,7 +132,7 @@ def _transfer(
     return box, active_lanes(op, stager, op.mask), [axes[dim] for dim in sorted(axes)]
 
 
-@maskable("vector.transfer_read")
+@rule("vector.transfer_read")
 def transfer_read(op: vector.TransferReadOp, stager: Stager) -> Staged:
     shape = shape_of(op.result.type)
     box, mask, axes = _transfer(op, shape, stager)
@@ -147,7 +148,7 @@ def transfer_read(op: vector.TransferReadOp, stager: Stager) -> Staged:
     return run
 
 
-@maskable("vector.transfer_write")
+@rule("vector.transfer_write")
 def transfer_write(op: vector.TransferWriteOp, stager: Stager) -> Staged:
     box, mask, axes = _transfer(op, shape_of(op.vector.type), stager)
     values, dest = stager.read(op.vector), stager.copy_if_live(op, op.source)

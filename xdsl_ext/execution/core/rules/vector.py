@@ -22,7 +22,7 @@ from xdsl_ext.dialects.vector import MaskOp, products, shaping
 from xdsl_ext.dialects.vector.kinds import identity_of
 from xdsl_ext.execution.core.arrays import check_indices, gather
 from xdsl_ext.execution.core.machine import Frame
-from xdsl_ext.execution.core.rules.masks import active_lanes, maskable
+from xdsl_ext.execution.core.rules.masks import active_lanes
 from xdsl_ext.execution.core.scalars.combining import combiner, function_of
 from xdsl_ext.execution.core.shapes import shape_of, stage_list
 from xdsl_ext.execution.core.staging import Stager, rule
@@ -136,7 +136,7 @@ def _steps(array: Any, axes: Sequence[int]) -> Iterable[Any]:
     return moved.reshape(-1, *moved.shape[len(axes) :])
 
 
-@maskable("vector.reduction")
+@rule("vector.reduction")
 def reduction(op: vector.ReductionOp, stager: Stager) -> Staged:
     kind, type = op.kind.data, op.dest.type
     combine, mask = _combiner(kind.value, op), active_lanes(op, stager)
@@ -153,14 +153,14 @@ def reduction(op: vector.ReductionOp, stager: Stager) -> Staged:
     return run
 
 
-@maskable("vector.multi_reduction")
+@rule("vector.multi_reduction")
 def multi_reduction(op: products.MultiReductionOp, stager: Stager) -> Staged:
     combine, axes = _combiner(op.kind.data.value, op), op.reduction_dims.get_values()
     terms, start, mask = stager.read(op.source), stager.read(op.acc), active_lanes(op, stager)
     return lambda f: _fold(combine, _steps(terms(f), axes), start(f), _steps(mask(f), axes))
 
 
-@maskable("vector.outerproduct")
+@rule("vector.outerproduct")
 def outer_product(op: products.OuterProductOp, stager: Stager) -> Staged:
     multiply, combine = _combiner("mul", op), _combiner(op.kind.data.value, op)
 
@@ -179,7 +179,7 @@ def outer_product(op: products.OuterProductOp, stager: Stager) -> Staged:
     return lambda frame: np.where(mask(frame), result(frame), start(frame))
 
 
-@maskable("vector.contract")
+@rule("vector.contract")
 def contract(op: products.ContractionOp, stager: Stager) -> Staged:
     multiply, combine = _combiner("mul", op), _combiner(op.kind.data.value, op)
     left, right, kept = (
