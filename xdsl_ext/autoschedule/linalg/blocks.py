@@ -13,6 +13,7 @@ from xdsl_ext.dialects.linalg.relayout import PackOp, UnpackOp
 SMALLEST_TASK = 1 << 15
 """In operations. Less takes longer to hand to a thread than to do."""
 _TASKS_PER_CORE = 4
+_MANY_UNITS = 5
 _FEWEST_ROWS = 32
 """Of a block with a matrix product, which reads the other factor once for each block."""
 
@@ -77,11 +78,11 @@ def kernel_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Block
     sizes, least = {loop: root.extents[loop] for loop in loops}, dict(tile)
     reason = "to share them among the threads"
 
-    def shrink(loops: Sequence[int], excess: Callable[[], float]) -> None:
+    def shrink(loops: Sequence[int], excess: Callable[[], float], slack: float = 1) -> None:
         for loop in loops:
-            if (factor := excess()) > 1 and sizes[loop] > least[loop]:
+            if (factor := excess()) > slack and sizes[loop] > least[loop]:
                 wanted = max(int(sizes[loop] / factor), least[loop])
-                sizes[loop] = even_size(root, loop, wanted, tile[loop])
+                sizes[loop] = even_size(root, loop, wanted, tile[loop], kernel.granules[loop] == 1)
 
     if reduction and (panel := reduction.panel):
         stage, budget = reduction.stage, machine.l2_bytes / 2 * scale
@@ -91,12 +92,13 @@ def kernel_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Block
         for loop in along[-1:]:
             least[loop] *= -(-reduction.narrowest_block // least[loop])
         loops = along + across if stage.bytes(panel) > budget else across + along
+        loops.sort(key=lambda loop: reduction.member.loops[loop] not in stage.batch)
         if reduction.is_reused and stage.bytes(panel) > budget:
             shrink(along, lambda: stage.bytes(panel, kernel.reduced_tile(sizes)) / budget)
             reason = "so that each reads its part of a factor from the cache"
     work = sum(stage.size * max(stage.operations, 1) for stage in kernel.stages)
     tasks = min(_TASKS_PER_CORE * max(machine.cores, 2), work // SMALLEST_TASK)
-    shrink(loops, lambda: tasks / prod(-(-root.extents[n] // size) for n, size in sizes.items()))
+    shrink(loops, lambda: tasks / prod(-(-root.extents[n] // sizes[n]) for n in sizes), slack=1.5)
     if not (cut := {n: size for n, size in sizes.items() if size < root.extents[n]}):
         return None
 
@@ -107,10 +109,13 @@ def kernel_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Block
     return Blocking(cut, dataflow.fused(root, cut, admits), reason)
 
 
-def even_size(stage: Stage, loop: int, most: int, unit: int = 1) -> int:
+def even_size(stage: Stage, loop: int, most: int, unit: int = 1, may_be_short: bool = False) -> int:
     """A block size of whole units. It divides the loop, if one of more than half the size does."""
     extent, most = stage.extents[loop], max(most // unit, 1) * unit
     if loop in stage.dynamic:
         return most
-    sizes = range(most, most // 2, -unit)
-    return min(next((size for size in sizes if extent % size == 0), most), extent)
+    dividing = [size for size in range(most, most // 2, -1) if extent % size == 0]
+    whole = [size for size in dividing if size % unit == 0]
+    # A block of many units can afford a short last one, and then all shapes are static.
+    tall = [size for size in dividing if size >= _MANY_UNITS * unit and may_be_short]
+    return min(next(iter(whole + tall), most), extent)

@@ -145,7 +145,7 @@ class Kernel:
         if reduction is None or (panel := reduction.panel) is None:
             return loops
         stage, own = reduction.stage, reduction.member.loops
-        batch = [n for n in stage.parallel if all(n in access.loops for access in stage.reads)]
+        batch = stage.batch
         swept = min(stage.reads, key=lambda access: stage.bytes(access, dict.fromkeys(batch, 1)))
         swept = swept if reduction.is_reused else panel
         return sorted(loops, key=lambda loop: (own[loop] not in batch, own[loop] in swept.loops))

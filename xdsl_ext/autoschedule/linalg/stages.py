@@ -111,6 +111,11 @@ class Stage:
         return [access for access in used if access.loops]
 
     @property
+    def batch(self) -> list[int]:
+        """The parallel loops that every input follows."""
+        return [n for n in self.parallel if all(n in access.loops for access in self.reads)]
+
+    @property
     def operations(self) -> int:
         """In each iteration."""
         return len(self.model.body.ops) - 1 if self.model else 0
