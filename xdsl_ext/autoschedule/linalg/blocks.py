@@ -8,14 +8,15 @@ from typing import NamedTuple
 from xdsl_ext.autoschedule.linalg.kernels import Kernel
 from xdsl_ext.autoschedule.linalg.producers import Dataflow, Member
 from xdsl_ext.autoschedule.linalg.stages import Sizes, Stage
+from xdsl_ext.autoschedule.machine import size_of
 from xdsl_ext.dialects.linalg.relayout import PackOp, UnpackOp
 
 SMALLEST_TASK = 1 << 15
 """In operations. Less takes longer to hand to a thread than to do."""
 _TASKS_PER_CORE = 4
-_MANY_UNITS = 5
-_FEWEST_ROWS = 32
-"""Of a block with a matrix product, which reads the other factor once for each block."""
+_MANY_UNITS = 3
+_FEWEST_USES = 32
+"""Of each element of a factor that every block must read again."""
 
 
 class Blocking(NamedTuple):
@@ -47,11 +48,21 @@ def row_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Blocking
         if row > machine.l2_bytes or any(loop in root.granules for loop in loops):
             continue
         rows = machine.l1_bytes // 4 // row
-        if any(member.stage.is_product for member in group):
-            rows = max(machine.l2_bytes // 4 // row, _FEWEST_ROWS)
+        if fewest := max(_fewest_rows(member, last) for member in group):
+            rows = max(machine.l2_bytes // 4 // row, fewest)
         sizes = dict.fromkeys(outer, 1) | {last: even_size(root, last, int(rows * scale))}
-        best = Blocking(sizes, members, "so that what they pass to each other stays in the cache")
+        if root.points(sizes) < root.points():
+            best = Blocking(sizes, members, "so that what they pass on stays in the cache")
     return best
+
+
+def _fewest_rows(member: Member, loop: int) -> int:
+    """How long a block must be along a loop, for a product to make good use of each factor."""
+    stage, own = member
+    one = dict.fromkeys(own.values(), 1)
+    shared = [a for a in stage.reads if stage.is_product and own[loop] not in a.loops]
+    uses = (stage.points(one) * size_of(a.element) // stage.bytes(a, one) for a in shared)
+    return max((-(-_FEWEST_USES // max(count, 1)) for count in uses), default=0)
 
 
 def _joins_rows(kernel: Kernel, member: Member, user: Stage, operand: int) -> bool:
@@ -89,8 +100,10 @@ def kernel_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Block
         outer = {own: loop for loop, own in reduction.member.loops.items()}
         along = [outer[own] for own in panel.loops if own in outer]
         across = [loop for loop in loops if loop not in along]
-        for loop in along[-1:]:
-            least[loop] *= -(-reduction.narrowest_block // least[loop])
+        width = reduction.narrowest_block
+        for loop in reversed([n for n in along if reduction.member.loops[n] not in stage.batch]):
+            least[loop] = min(-(-width // tile[loop]) * tile[loop], sizes[loop])
+            width = -(-width // least[loop])
         loops = along + across if stage.bytes(panel) > budget else across + along
         loops.sort(key=lambda loop: reduction.member.loops[loop] not in stage.batch)
         if reduction.is_reused and stage.bytes(panel) > budget:
@@ -111,11 +124,11 @@ def kernel_blocks(kernel: Kernel, dataflow: Dataflow, scale: float = 1) -> Block
 
 def even_size(stage: Stage, loop: int, most: int, unit: int = 1, may_be_short: bool = False) -> int:
     """A block size of whole units. It divides the loop, if one of more than half the size does."""
-    extent, most = stage.extents[loop], max(most // unit, 1) * unit
+    extent, most, rounded = stage.extents[loop], max(most, unit), max(most // unit, 1) * unit
     if loop in stage.dynamic:
-        return most
+        return rounded
     dividing = [size for size in range(most, most // 2, -1) if extent % size == 0]
     whole = [size for size in dividing if size % unit == 0]
     # A block of many units can afford a short last one, and then all shapes are static.
     tall = [size for size in dividing if size >= _MANY_UNITS * unit and may_be_short]
-    return min(next(iter(whole + tall), most), extent)
+    return min(next(iter(whole + tall), rounded), extent)

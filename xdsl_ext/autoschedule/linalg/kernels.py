@@ -73,7 +73,7 @@ class Reduction:
             is_far = stage.bytes(panel, {**one, tile.column: stage.extents[tile.column]})
             return _STREAMS if is_strided and is_far > machine.l2_bytes else None
         narrowest = max(_FEWEST_VECTORS * lanes_of(stage, machine), tile.width)
-        if column * narrowest <= machine.l2_bytes // 2:
+        if column * narrowest <= machine.l2_bytes * 2 // 3:
             return None
         return max(steps * (machine.l2_bytes // 2) // (column * narrowest * 4), 1)
 

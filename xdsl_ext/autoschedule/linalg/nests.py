@@ -78,9 +78,9 @@ class Nests:
 
     def _in_cache(self, kernel: Kernel, dataflow: Dataflow) -> bool:
         root, reduction = kernel.root, kernel.reduction
-        if reduction is None or reduction.depth is None:
+        if reduction is None or reduction.tile is None or reduction.depth is None:
             return False
-        loop = root.reduction_order[0]
+        loop = root.reduction_order(reduction.tile.column)[0]
         steps = root.points(dict.fromkeys([*root.parallel, loop], 1))
         sizes = {loop: even_size(root, loop, reduction.depth // steps)}
 
@@ -127,14 +127,14 @@ class Nests:
         """The reduction loops of one register tile."""
         s = self.schedule
         members = prologue_of(stage, dataflow)
-        steps = dict.fromkeys(stage.reduction_order, 1)
         if not isinstance(chosen, PartialSums):
-            s.comment(f"Keep {chosen} in registers, and update them in each step of {stage}.")
+            steps = dict.fromkeys(stage.reduction_order(chosen.column), 1)
+            s.comment(f"Keep {chosen.height}x{chosen.width} results of {stage} in registers.")
             others = (loop for loop in range(len(stage.extents)) if loop not in stage.reductions)
             sizes = _cutting(stage, dict.fromkeys(others, 1) | chosen.sizes, static=True) | steps
             self._peel(stage, sizes, self._tile(stage, sizes, members))
             return
-        steps = _cutting(stage, steps | {chosen.loop: chosen.width})
+        steps = _cutting(stage, dict.fromkeys(stage.reductions, 1) | {chosen.loop: chosen.width})
         if chosen.loop not in steps:
             self._tile(stage, steps, members)
             return
@@ -148,7 +148,7 @@ class Nests:
         )
         self._fuse(producers, outer, members)
         loops = [s.handle_to(op) for op in outer.op.walk() if lookup(op, LoopLike)]
-        self._peel(stage, dict(sorted(steps.items())), loops)
+        self._peel(stage, steps, loops)
 
     def _tile(self, root: Stage, sizes: Sizes, members: Sequence[Member]) -> Sequence[Handle]:
         """Loops in the order of `sizes`."""

@@ -28,6 +28,8 @@ _PER_PACKED_ELEMENT = 0.3
 """Twice that if it is transposed."""
 _SCATTERED_PANEL = 1.15
 """How much slower a loop is whose vectors lie far apart, and not in the first cache."""
+_DISTANT_ROWS = 1.05
+"""The same for a tile whose rows are not along the next loop out."""
 
 _MOST_VECTORS, _MOST_ROWS = 8, 10
 
@@ -144,6 +146,8 @@ def _cycles(stage: Stage, tile: RegisterTile, machine: Machine) -> float:
     widths = _pieces(columns + tile.packs * (-columns % tile.width), tile.width)
     total = sum(m * n * one_tile(height, width) for height, m in heights for width, n in widths)
     total *= stage.points(dict.fromkeys([*tile.sizes, *stage.reductions], 1))
+    if row not in (None, *[loop for loop in stage.parallel if loop != column][-1:]):
+        total *= _DISTANT_ROWS
     if tile.packs:
         for access in (access for access in panels if not is_constant(access.value)):
             elements = stage.bytes(access) / size_of(access.element)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,8 +13,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr, AffineExpr
 from xdsl.utils.type import get_element_type_or_self
 
-from xdsl_ext.analysis.indices import as_linear, extents
-from xdsl_ext.analysis.indices.reading import Reader
+from xdsl_ext.analysis.indices import Index, as_linear, at_most, extents
 from xdsl_ext.analysis.reductions import accumulation
 from xdsl_ext.autoschedule.machine import size_of
 from xdsl_ext.diagnostics import location_of, name_of
@@ -90,13 +90,11 @@ class Stage:
             n for n in dict.fromkeys(shared) if self.extents[n] > 1 and n not in self.reductions
         ]
 
-    @property
-    def reduction_order(self) -> list[int]:
-        """As the input with the most loops has them, if the terms may come in any order."""
-        if not self.reads or not self.is_reorderable:
-            return list(self.reductions)
-        followed = max(self.reads, key=lambda access: len(access.loops)).loops
-        return [n for n in dict.fromkeys([*followed, *self.reductions]) if n in self.reductions]
+    def reduction_order(self, along: int) -> list[int]:
+        """As the largest input along a loop has them, if the terms may come in any order."""
+        followed = max((a for a in self.reads if along in a.loops), key=self.bytes, default=None)
+        order = followed.loops if followed and self.is_reorderable else []
+        return [n for n in dict.fromkeys([*order, *self.reductions]) if n in self.reductions]
 
     @cached_property
     def is_reorderable(self) -> bool:
@@ -177,9 +175,13 @@ def stages_in(op: Operation) -> list[Stage]:
 def _sizes(value: SSAValue) -> list[int]:
     if not isinstance(value.type, TensorType):
         return []
-    reader = Reader()
-    bounds = (reader.interval(size) for size in extents(value))
-    return [max(most if least == most else min(most, ASSUMED_EXTENT), 1) for least, most in bounds]
+    return [max(_bound(size), 1) for size in extents(value)]
+
+
+def _bound(size: Index) -> int:
+    if (static := size.static) is not None:
+        return static
+    return bisect_left(range(ASSUMED_EXTENT), True, key=lambda bound: at_most(size, Index(bound)))
 
 
 def _structured(model: Structured) -> Stage:
