@@ -95,7 +95,7 @@ def test_check_gives_the_command_that_repeats_a_difference(cli, tmp_path):
     ("arguments", "message"),
     [
         ("missing.mlir", "cannot read 'missing.mlir'"),
-        ("cut.mlir", "cut.mlir:4:"),
+        ("cut.mlir", "cut.mlir:3:69: error: expected '}'"),
         ("x.npy", "not UTF-8"),
         ("axpy.mlir --entry nope", "no function @nope"),
         ("axpy.mlir --input 1 1 1 1 1", "takes 4 arguments, but 5 inputs"),
