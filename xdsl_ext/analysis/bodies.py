@@ -13,8 +13,8 @@ def is_elementwise(model: Structured) -> bool:
     """Whether each element of an output is a pure function of scalars, and is written once."""
     return (
         not model.reduction_loops
-        and all(map.is_projected_permutation() for map in model.maps)
-        and all(len(map.results) == map.num_dims for map in model.output_maps)
+        and all(map.is_projected_permutation(allow_zero_in_results=True) for map in model.maps)
+        and all(len(m.results) == len(m.used_dims()) == m.num_dims for m in model.output_maps)
         and all(map(_is_scalar, list(model.body.ops)[:-1]))
     )
 

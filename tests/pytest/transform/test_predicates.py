@@ -34,6 +34,20 @@ def s():
     return Schedule(xdsl_ext.parse(PAYLOAD))
 
 
+def test_an_elementwise_op_may_broadcast_an_axis_of_size_1():
+    payload = """
+    func.func @f(%a: tensor<4x1xf32>, %b: tensor<4x5xf32>) {
+      %y = linalg.elementwise kind = #linalg.elementwise_kind<exp>
+          indexing_maps = [affine_map<(i, j) -> (i, 0)>, affine_map<(i, j) -> (i, j)>]
+          ins(%a : tensor<4x1xf32>) outs(%b : tensor<4x5xf32>) -> tensor<4x5xf32>
+      return
+    }"""
+    s = Schedule(xdsl_ext.parse(payload))
+    with s.attempt() as matches:
+        s.match_structured_body(s.match("linalg.elementwise"), elementwise=True)
+    assert matches
+
+
 def numbers(*handles):
     return [[param.value.data for param in handle.params] for handle in handles]
 
