@@ -76,6 +76,31 @@ def test_refusals(consumer, sizes, forall, reason):
         fused(consumer, sizes, forall)
 
 
+@pytest.mark.parametrize("loop", ["for", "forall"])
+def test_consumers_are_found_from_an_insert(loop):
+    payload = """
+    func.func @f(%a: T) -> (T, T) {
+      %y = linalg.add {first} ins(%a, %a : T, T) outs(%a : T) -> T
+      %u = linalg.mul ins(%y, %a : T, T) outs(%a : T) -> T
+      %v = linalg.sub ins(%a, %y : T, T) outs(%a : T) -> T
+      return %u, %v : T, T
+    }""".replace("T", "tensor<?xi32>")
+
+    def inside(count):
+        steps = f"""
+        %tile, %loop = transform.structured.tile_using_{loop} %first tile_sizes [5] : (H) -> (H, H)
+        %insert = transform.get_consumers_of_result %tile[0] : (H) -> H
+        %old, %new = transform.test.fuse_consumer_using_slice %insert in (%loop) {count} : (H, H) -> (H, H)"""
+        text = payload + schedule(spelled_out(steps))
+        module = assert_keeps_values(text, "transform-interpreter")
+        return [op.name for op in module.walk() if as_tileable(op) and "scf" in op.parent_op().name]
+
+    assert inside("") == ["linalg.add", "linalg.mul"]
+    assert inside("num_consumer_to_fuse = 2") == ["linalg.add", "linalg.mul", "linalg.sub"]
+    with pytest.raises(DiagnosticError, match="could not fetch consumer"):
+        inside("num_consumer_to_fuse = 3")
+
+
 @pytest.mark.parametrize("seed", seeds(25))
 def test_random_chains_keep_their_values(seed):
     rng = random.Random(seed)

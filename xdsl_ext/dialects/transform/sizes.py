@@ -182,3 +182,10 @@ class FuseSignature(_Signature):
     sizes: TypeDirective
     interchange: TypeDirective
     results: TypeDirective
+
+
+@irdl_custom_directive
+class SlicesSignature(_Signature):
+    slices: TypeDirective
+    loops: TypeDirective
+    results: TypeDirective

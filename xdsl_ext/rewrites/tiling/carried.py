@@ -29,8 +29,7 @@ class CarriedTensor:
     """What stands for it in the innermost loop."""
     box: Box
     reads: Sequence[tensor.ExtractSliceOp]
-    update: SSAValue
-    """What an iteration puts in its box."""
+    write: tensor.InsertSliceOp | ParallelInsertSliceOp
 
     @property
     def init(self) -> SSAValue:
@@ -43,7 +42,7 @@ class CarriedTensor:
         could overwrite it on the way.
         """
         is_alone = all(len(loop.carried) == 1 for loop in self.nest)
-        is_for_this = is_alone or part in self.reads or part.result is self.update
+        is_for_this = is_alone or part in self.reads or part.result is self.write.source
         return is_for_this and self.argument.block.is_ancestor(part)
 
 
@@ -73,7 +72,7 @@ def updated_by_box(loop: Loop, position: int) -> CarriedTensor | None:
             return None
     box, lists = box_of(write), Slice.of(write)
     if all(Slice.of(read) == lists or box_of(read) == box for read in reads):
-        return CarriedTensor(nest, loop.first_init + position, argument, box, reads, write.source)
+        return CarriedTensor(nest, loop.first_init + position, argument, box, reads, write)
     return None
 
 

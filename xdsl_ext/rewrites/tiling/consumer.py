@@ -107,7 +107,7 @@ class ConsumerFusion:
             if len(source.nest) > len(nest):  # The inner loops are done with the box.
                 value = extract_box(builder, _result_of(source, len(nest)), box)
             else:
-                value = _with_all_axes(builder, source.update, box)
+                value = _with_all_axes(builder, source.write.source, box)
             replace_slice(builder, op, value)
 
 
@@ -149,11 +149,29 @@ def _with_all_axes(builder: IndexBuilder, part: SSAValue, box: Box) -> SSAValue:
     return insert_box(builder, part, empty.tensor, tuple(Span(ZERO, span.size) for span in box))
 
 
-def plan_consumer_fusion(consumer: Operation, op: Operation) -> ConsumerFusion:
-    """Plan to compute `consumer` in the loop `op`, or in the nest that starts there."""
+def _require_loop(op: Operation) -> Loop:
     if not isinstance(op, scf.ForOp | ForallOp) or (loop := Loop.of(op)) is None:
         raise Refusal(op, "a consumer can be fused only into an scf.for or an scf.forall")
-    tileable = _tileable(consumer)
+    return loop
+
+
+def first_consumer(inserts: Sequence[Operation], op: Operation) -> Operation:
+    """The first op with tiles that uses each result of the loop `op` that these ops update."""
+    loop, user = _require_loop(op), op
+    carried = ((result, updated_by_box(loop, result.index)) for result in op.results)
+    results = {each.write: result for result, each in carried if each}
+    for insert in (insert for insert in inserts if insert not in results):
+        raise Refusal(insert, "expected the one insert that updates a result of the loop")
+    wanted = {result for write, result in results.items() if write in inserts}
+    while user := user.next_op:
+        if wanted and wanted <= set(user.operands) and as_tileable(user):
+            return user
+    raise Refusal(op, "could not fetch consumer to fuse: no op with tiles uses these results")
+
+
+def plan_consumer_fusion(consumer: Operation, op: Operation) -> ConsumerFusion:
+    """Plan to compute `consumer` in the loop `op`, or in the nest that starts there."""
+    loop, tileable = _require_loop(op), _tileable(consumer)
     used = {n: x for n, x in enumerate(consumer.operands) if isinstance(x, OpResult) and x.op is op}
     if not used or consumer.parent is not op.parent:
         reason = "the consumer must be in the loop's block, with a result of it as an operand"
