@@ -184,17 +184,22 @@ func.func @reductions(%A: memref<8xf32>, %init: f32) -> (f32, f32) {
 // CHECK-LABEL: func.func @two_symbols
 // CHECK:         %[[END:.*]] = affine.max
 // CHECK-NEXT:    affine.for %j = 0 to %[[END]] {
+// CHECK-NEXT:    affine.for %k = 0 to 8 {
 // CHECK-NEXT:      affine.if
 // CHECK:           affine.if
 // CHECK-NOT:     affine.for
-func.func @two_symbols(%A: memref<?xi32>, %B: memref<?xi32>, %x: i32, %n: index) {
+func.func @two_symbols(%A: memref<?x8xi32>, %B: memref<?x8xi32>, %x: i32, %n: index) {
   %m = arith.subi %n, %n : index
   affine.for %i = 0 to %n {
-    affine.store %x, %A[%i] : memref<?xi32>
+    affine.for %k = 0 to 8 {
+      affine.store %x, %A[%i, %k] : memref<?x8xi32>
+    }
   }
   affine.for %j = 0 to %m {
-    %y = affine.load %A[%j] : memref<?xi32>
-    affine.store %y, %B[%j] : memref<?xi32>
+    affine.for %k = 0 to 8 {
+      %y = affine.load %A[%j, %k] : memref<?x8xi32>
+      affine.store %y, %B[%j, %k] : memref<?x8xi32>
+    }
   }
   return
 }

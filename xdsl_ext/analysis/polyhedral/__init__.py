@@ -15,4 +15,13 @@ relation covers a plain, shifted, permuted or scaled fusion, and a slice that is
 | `search` | Put those three together |
 | `scanning` | From sets back to bounds and guards |
 | `lifetimes` | How small a temporary can be |
+
+The other rewrites see finer: each *statement* of a nest gets a new time.
+
+| Module | Job |
+|---|---|
+| `scop` | Read nests as statements |
+| `dependences` | Their graph, what it allows a loop to be, and isl's scheduler |
+| `trees`, `syntax_tree` | Check the times, and have isl generate their loops |
+| `overlap` | Whether two accesses may meet |
 """

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import islpy as isl
 
 from xdsl_ext.analysis.polyhedral.group import Dependences, FusionGroup, ScheduledNest
-from xdsl_ext.analysis.polyhedral.sets import SET, budgeted, by_level, extents, integer, size
+from xdsl_ext.analysis.polyhedral.sets import OUT, SET, budgeted, by_level, extents, integer, size
 
 FORWARDED = 2
 """The ops that a recomputed temporary saves: its store and its load never reach memory."""
@@ -21,12 +21,14 @@ class Tolerance:
     extra_work: float
     """Recomputation, as a fraction of the work of the nests."""
     strides: bool
-    """Whether an interchange may take any innermost loop across rows."""
+    """Whether any innermost loop may go across rows, or lose its vectors."""
 
 
 class Unprofitable(StrEnum):
     LITTLE_OVERLAP = "the loops would hardly run side by side"
     STRIDES = "the interchange that it needs would take the innermost loop across rows"
+    SEQUENTIAL = "the innermost loop would carry a dependence, and so run without vectors"
+    GUARDED = "the innermost loop would have a guard, and so run without vectors"
     WORK = "it would recompute more than compute-tolerance allows"
 
 
@@ -54,6 +56,34 @@ def added_strides(outer: ScheduledNest, member: ScheduledNest) -> int:
     return member.nest.strided(member.free_dims[-1]) - member.nest.strided(outer.free_dims[-1])
 
 
+def harm(outer: ScheduledNest, member: ScheduledNest) -> Unprofitable | None:
+    """What speaks against the loop that would be left innermost in a nest that runs long."""
+    nest = member.nest
+    if not member.free_dims or not outer.free_dims or not nest.is_hot:
+        return None
+    if added_strides(outer, member) > 0:
+        return Unprofitable.STRIDES
+    if nest.is_sequential(member.free_dims[-1]) > nest.is_sequential(outer.free_dims[-1]):
+        return Unprofitable.SEQUENTIAL
+    return None
+
+
+def _harm_if_shared(
+    outer: ScheduledNest, member: ScheduledNest, deps: Dependences, guards: int
+) -> Unprofitable | None:
+    """The same where a nest gives up its last loop, which could have had vectors."""
+    nest = member.nest
+    if member.free_dims or not outer.free_dims or not nest.is_hot:
+        return None
+    if nest.is_sequential(outer.free_dims[-1]):
+        return None
+    if guards:
+        return Unprofitable.GUARDED
+    together = deps.all.intersect(outer.schedule.add_dims(OUT, 1))
+    is_carried = not member.is_repeated and not together.is_subset(member.schedule)
+    return Unprofitable.SEQUENTIAL if is_carried else None
+
+
 def cost(
     outer: ScheduledNest,
     member: ScheduledNest,
@@ -67,7 +97,7 @@ def cost(
     common = _trips(times.remove_divs().intersect(loop_domain.remove_divs()))
     if 2 * common <= min(mine, theirs) or mine == 1 < theirs:
         return Unprofitable.LITTLE_OVERLAP
-    # A producer may stride, as the buffer that it writes then stays in the cache.
+    # A short producer may stride, as the buffer that it writes then stays in the cache.
     strides = added_strides(outer, member)
     if strides > 0 and deps.flow.is_empty() and not tolerance.strides:
         return Unprofitable.STRIDES
@@ -77,6 +107,10 @@ def cost(
         return Unprofitable.WORK
     distance = min(_distance(member, pairs) for pairs in budgeted(deps.reuse))
     guards = (not times.is_subset(loop_domain)) + (not loop_domain.is_subset(times))
+    if not tolerance.strides and (
+        reason := harm(outer, member) or _harm_if_shared(outer, member, deps, guards)
+    ):
+        return reason
     is_distant = distance > 0 and 2 * distance >= theirs
     return Cost(member.is_repeated, strides > 0, is_distant, guards, extra, distance)
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import islpy as isl
 from xdsl.dialects import affine
@@ -22,11 +22,13 @@ from xdsl_ext.analysis.polyhedral.sets import (
     budgeted,
     empty_map,
     parameters,
+    size,
     union,
 )
 
 MAX_DEPTH = 16
 """How many loops a band may have."""
+_HOT = 1 << 14
 
 
 def aliasing_pairs(a: ModRef, of_a: isl.Map, b: ModRef, of_b: isl.Map) -> isl.Map:
@@ -166,6 +168,21 @@ class Nest:
             elif not isinstance(op, affine.YieldOp | affine.ApplyOp):
                 total += inner or 1
         return total
+
+    @cached_property
+    def is_hot(self) -> bool:
+        """Whether its body is that of an innermost loop, and may run so often that speed counts."""
+        if any(isinstance(op, affine.ForOp) for op in self.body.walk()):
+            return False
+        runs, op = size(self.domain), self.op
+        while op := op.parent_op():
+            runs *= self.indexing.trips(op) if isinstance(op, affine.ForOp) else 1
+        return runs >= _HOT or not self.domain.project_out_all_params().is_bounded()
+
+    def is_sequential(self, dim: int) -> bool:
+        """Whether one of its loops would carry a dependence, if it were the innermost."""
+        others = (other for other in range(len(self.loops)) if other != dim)
+        return not reduce(lambda m, d: m.equate(IN, d, OUT, d), others, self.order).is_empty()
 
     def strided(self, dim: int) -> int:
         """How many accesses of the innermost loop would leave their row, if it were this one."""

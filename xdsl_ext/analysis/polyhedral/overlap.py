@@ -13,7 +13,17 @@ from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral import scanning
 from xdsl_ext.analysis.polyhedral.accesses import Access, read_access
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
-from xdsl_ext.analysis.polyhedral.sets import SET, Unsupported, bounded_work, widths
+from xdsl_ext.analysis.polyhedral.legality import Witness, example
+from xdsl_ext.analysis.polyhedral.nest import aliasing_pairs
+from xdsl_ext.analysis.polyhedral.sets import (
+    CONTEXT,
+    IN,
+    OUT,
+    SET,
+    Unsupported,
+    bounded_work,
+    widths,
+)
 
 
 class Sweep(NamedTuple):
@@ -44,6 +54,24 @@ class Overlaps:
                 )
                 return not of_a.is_disjoint(of_b)
         return True
+
+    def overtaking(
+        self, a: Effect, b: Effect, depth: int, reach: int, wins_ties: bool
+    ) -> Witness | None:
+        """A dependence from `a` to `b` that jamming the outermost loop breaks, or `Unsupported`.
+
+        Iterations of that loop less than `reach` apart share the `depth - 1` loops inside it.
+        """
+        with bounded_work():
+            first, second = self._access(a), self._access(b)
+            of_a, of_b = (self._by_iteration(each, depth) for each in (first, second))
+            pairs = aliasing_pairs(first.modref, of_a, second.modref, of_b)
+            inner = isl.Space.set_alloc(CONTEXT, 0, depth - 1)
+            near = isl.Map(f"{{ [i] -> [j] : i < j < i + {reach} }}", context=CONTEXT)
+            order = isl.Map.lex_ge(inner) if wins_ties else isl.Map.lex_gt(inner)
+            if (broken := pairs.intersect(near.flat_product(order))).is_empty():
+                return None
+            return Witness(first, second, example(first, of_a, second, of_b, broken, self.indexing))
 
     def assume_apart(self, buffer: SSAValue, others: Iterable[SSAValue | None]) -> None:
         """Note in the memory analysis what the answers for these buffers have relied on."""
@@ -89,5 +117,12 @@ class Overlaps:
         return self._accesses[effect]
 
     def _swept(self, access: Access) -> isl.Set:
+        return self._by_iteration(access, 0).range()
+
+    def _by_iteration(self, access: Access, depth: int) -> isl.Map:
+        """From the counters of the outer loops to the elements."""
         loops = access.domain.loops
-        return self.indexing.unbind(access.elements, loops).project_out(SET, 0, len(loops))
+        points = self.indexing.unbind(access.elements, loops).project_out(
+            SET, depth, len(loops) - depth
+        )
+        return isl.Map.from_range(points).move_dims(IN, 0, OUT, 0, depth)

@@ -11,7 +11,14 @@ from xdsl.ir import Operation
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral import legality, scanning
 from xdsl_ext.analysis.polyhedral.candidates import anchor_schedules, candidates
-from xdsl_ext.analysis.polyhedral.cost import Cost, Tolerance, Unprofitable, added_strides, cost
+from xdsl_ext.analysis.polyhedral.cost import (
+    Cost,
+    Tolerance,
+    Unprofitable,
+    added_strides,
+    cost,
+    harm,
+)
 from xdsl_ext.analysis.polyhedral.expressions import check_fits
 from xdsl_ext.analysis.polyhedral.group import FusionGroup, ScheduledNest
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
@@ -93,7 +100,8 @@ class Fusion:
     def _start_groups(self, outer: ScheduledNest, around: isl.Set) -> Iterator[FusionGroup]:
         for anchor in budgeted(anchor_schedules(outer)):
             if legality.keeps_own_order(anchor) and (
-                self._policy.tolerance.strides or added_strides(outer, anchor) <= 0
+                self._policy.tolerance.strides
+                or (added_strides(outer, anchor) <= 0 and not harm(outer, anchor))
             ):
                 yield FusionGroup(anchor, around)
 

@@ -113,9 +113,13 @@ def share_rows(
     groups: list[_Group] = []
     for part in parts:
         own = _streamed_rows(part, depth, machine)
+        counters = set(_outermost([part]).values())
         sources = {a for a, b in graph.edges if b in part.times}
         for group in _reachable(groups, sources):
-            if own & group.buffers and (joining := _in_step(graph, group.parts, part)):
+            # What was distributed out of one loop, such as the scaling of a row's sum, goes back.
+            was_shared = not counters.isdisjoint(_outermost(group.parts).values())
+            pays = own & group.buffers or (group.buffers and was_shared and not part.packs)
+            if pays and (joining := _in_step(graph, group.parts, part)):
                 group.parts.append(joining)
                 group.buffers.update(own)
                 break
@@ -140,8 +144,7 @@ def _in_step(graph: DependenceGraph, group: Sequence[Part], part: Part) -> Part 
     """The part, as many rows behind the group as its dependences need, if that is a constant."""
     level = _outermost([*group, part])
     distance = graph.among(level).least_distance(level)
-    is_tiled = any(each.mark for time in part.times.values() for each in time)
-    if distance is None or distance < (0 if is_tiled else -_TALLEST):
+    if distance is None or distance < (0 if part.has_tiles else -_TALLEST):
         return None
     late = replace(part, outermost={each: level[each] - distance for each in part.times})
     level = _outermost([*group, late])
@@ -155,9 +158,8 @@ def _in_blocks(group: Sequence[Part], buffers: set[SSAValue], machine: Machine) 
         size_of(element_of(buffer)) * prod(n if n >= 0 else NOMINAL for n in shape_of(buffer)[1:])
         for buffer in buffers
     )
-    is_tiled = any(each.mark for part in group for time in part.times.values() for each in time)
     size = 1 << max((machine.l2_bytes // 4 // max(row, 1)).bit_length() - 1, 0)
-    size = max(size, _TALLEST if is_tiled else 1)
+    size = max(size, _TALLEST if any(part.has_tiles for part in group) else 1)
     names = ", ".join(sorted(map(buffer_name, buffers)))
     shared = Part.sequence(group).under(tiles(_outermost(group), size))
     return shared.noting(f"{len(group)} nests take turns on blocks of {size} rows of {names}.")

@@ -172,9 +172,7 @@ class Planner:
         if None in parts:
             return None
         part = Part.sequence([*filter(None, parts)]).under(*loops)
-        part = replace(
-            part, outermost=levels[order[0]], packs=frozenset(graph.statements if packs else ())
-        )
+        part = replace(part, outermost=levels[order[0]], packs=packs)
         return part if is_written else part.noting(f"{_label(option.statement)}: {option}.")
 
 

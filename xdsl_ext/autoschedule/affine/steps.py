@@ -117,7 +117,7 @@ class _Scheduler:
             symbols = graph.scop.symbols
             times = [spell_time(each, plan.times[each], symbols) for each in graph.statements]
             _, kernels = schedule.affine_reorder(schedule.handle_to(nests), times)
-            self._finish(kernels, packs=bool(plan.packs))
+            self._finish(kernels, packs=plan.packs)
         for reason in reasons:
             emit(reason.diagnostic(Severity.REMARK, _LEFT))
 
@@ -128,7 +128,7 @@ class _Scheduler:
         schedule.comment("Load each operand of a full tile once, and keep its sums in registers.")
         schedule.affine_scalrep(kernels)
         schedule.apply_cse(kernels)
-        for kernel in list(kernels) if packs else ():
+        for kernel in [each for each in kernels if packs and each.ops[0].results]:
             with schedule.attempt():
                 schedule.comment(
                     "Copy the vectors that a column of tiles shares, to read them in order."

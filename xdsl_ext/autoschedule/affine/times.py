@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from xdsl.ir import SSAValue
@@ -30,7 +30,8 @@ class Part:
     """What the first loop counts through, in tiles or not."""
     notes: Sequence[str] = ()
     """The decisions, in words. There are none if the order is no better than the written one."""
-    packs: frozenset[Statement] = field(default_factory=frozenset[Statement])
+    packs: bool = False
+    """Whether it has a contraction, whose tiles share vectors that are worth a copy."""
 
     def under(self, *levels: Level, mark: Mark | None = None) -> Part:
         times = {
@@ -38,6 +39,11 @@ class Part:
             for statement, time in self.times.items()
         }
         return replace(self, times=times)
+
+    @property
+    def has_tiles(self) -> bool:
+        """In registers."""
+        return any(each.mark for time in self.times.values() for each in time)
 
     def noting(self, note: str) -> Part:
         return replace(self, notes=[note, *self.notes])
@@ -56,7 +62,7 @@ class Part:
             for statement, time in part.times.items()
         }
         notes = [note for part in parts for note in part.notes]
-        return Part(times, None, notes, frozenset(x for part in parts for x in part.packs))
+        return Part(times, None, notes, any(part.packs for part in parts))
 
 
 def tiles(level: Level, size: int) -> Level:

@@ -78,7 +78,7 @@ def _tile(counter: Index, loop: affine.ForOp | None, size: int) -> Index:
 
 
 def _embedded(statement: Statement, others: Sequence[Statement], depth: int) -> list[Index]:
-    """Its counters, and for each loop that it lacks, the nearer end of that of a neighbour."""
+    """Its counters. For a loop that it lacks: the nearer end of a neighbour's, or the last one."""
     counters, own = statement.counters[:depth], len(statement.loops)
     deeper = [x for x in others if x.loops[:own] == statement.loops and len(x.loops) > own]
     earlier = [other for other in deeper if other.position < statement.position]
@@ -87,7 +87,8 @@ def _embedded(statement: Statement, others: Sequence[Statement], depth: int) -> 
         lowers, uppers = bounds(loop)
         end = combine("min", *uppers) if earlier else combine("max", *lowers)
         values[loop.body.block.args[0]] = end.substitute(values)
-    return [*counters, *values.values(), *[_ZERO] * depth][:depth]
+    known = [*counters, *values.values()]
+    return known + known[-1:] * (depth - len(known))
 
 
 def plan_interchange(graph: DependenceGraph, order: Sequence[int]) -> Reordering:

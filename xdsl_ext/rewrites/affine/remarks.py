@@ -36,10 +36,12 @@ def explain(anchor: Operation, rejected: Rejected, memory: MemoryAnalysis) -> Re
     return refusal
 
 
-def forbidden_by(at: Operation, witness: Witness, at_once: bool) -> Refusal:
+def forbidden_by(
+    at: Operation, witness: Witness, at_once: bool = False, prefix: str = ""
+) -> Refusal:
     """For a new order of a nest, in which two accesses would trade places or run at once."""
     reason = _describe(witness, "while" if at_once else "before", "", "another iteration")
-    refusal = Refusal(at, f"it would break a dependence: {reason}")
+    refusal = Refusal(at, f"{prefix}it would break a dependence: {reason}")
     return refusal.note(witness.first.op, "this must come first").note(
         witness.second.op, "and this after"
     )

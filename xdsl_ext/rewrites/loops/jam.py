@@ -195,10 +195,38 @@ def _accesses(loop: Loop, memory: MemoryAnalysis) -> Iterator[_Access]:
 
 def _check_memory(loop: Loop, factor: int, memory: MemoryAnalysis) -> None:
     for first, second in product(_accesses(loop, memory), repeat=2):
-        if _may_overtake(first, second, loop, factor, memory):
+        if _may_overtake(first, second, loop, factor, memory) and not _is_cleared_exactly(
+            first, second, loop, factor, memory
+        ):
             reason = f"{_FAILED}: an iteration may depend on an earlier one that it would overtake"
             refusal = Refusal(loop.op, reason).note(first.effect.op, "this access")
             raise refusal.note(second.effect.op, "may conflict with this one in a later iteration")
+
+
+def _is_cleared_exactly(
+    first: _Access, second: _Access, loop: Loop, factor: int, memory: MemoryAnalysis
+) -> bool:
+    """In affine loops isl decides what distances cannot, and names the iterations of a refusal."""
+    shared = [x.op for x, y in zip(first.loops, second.loops) if x == y]
+    op, a, b = loop.op, first.effect, second.effect
+    if not isinstance(op, affine.ForOp) or not all(isinstance(x, affine.ForOp) for x in shared):
+        return False
+    from xdsl_ext.analysis.polyhedral.overlap import Overlaps  # These load isl.
+    from xdsl_ext.analysis.polyhedral.sets import Unsupported
+    from xdsl_ext.rewrites.affine.remarks import forbidden_by
+
+    assert op.parent is not None
+    overlaps, reach = Overlaps(op.parent, memory), factor * op.step.value.data
+    is_earlier = second.stages[len(shared)] < first.stages[len(shared)]
+    try:
+        witness = overlaps.overtaking(a, b, 1 + len(shared), reach, is_earlier)
+    except Unsupported:
+        return False
+    if witness and witness.example:
+        raise forbidden_by(op, witness, prefix=f"{_FAILED}: ")
+    if witness is None and a.target:
+        overlaps.assume_apart(a.target, [b.target])
+    return witness is None
 
 
 def _may_overtake(
