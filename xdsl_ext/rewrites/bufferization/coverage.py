@@ -27,7 +27,7 @@ def _swept(span: Span, variable: BlockArgument, range: Range) -> Span | None:
     """The span of tiles that follow one another without a gap. The last may be cut short."""
     scale = span.offset.terms.get(variable, 0)
     base = span.offset - Index.of(variable) * scale
-    is_steady = not any(variable.block.is_ancestor(value.owner) for value in base.values())
+    is_steady = all(range_of(v) or not variable.block.is_ancestor(v.owner) for v in base.values())
     if scale <= 0 or span.stride != ONE or not is_steady:
         return None
     start, limit = base + range.lower * scale, base + range.upper * scale
