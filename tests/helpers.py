@@ -24,8 +24,8 @@ def signatures(module, extent=12):
 
 def assert_keeps_values(text, pipeline, *, extent=12, exact=False):
     """Run each public function before and after `pipeline`; return the transformed module."""
-    before, after = parse(text, True), parse(text, True)
-    xdsl_ext.run_passes(after, pipeline)
+    before = parse(text, True)
+    xdsl_ext.run_passes(after := before.clone(), pipeline)
     found = list(signatures(before, extent))
     assert found, "no function can be run"
     for signature in found:
