@@ -1,5 +1,7 @@
 """`auto-schedule` on textbook nests: what it decides, and that every bit stays."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,7 @@ from xdsl_ext.autoschedule import Machine, auto_schedule
 from xdsl_ext.autoschedule.affine import planning, times
 from xdsl_ext.schedule.eager import Schedule
 
+ROOT = Path(__file__).parents[3]
 AVX2 = Machine(vector_bytes=32, registers=16, l1_bytes=32 << 10, l2_bytes=512 << 10)
 SMALL = Machine(vector_bytes=16, registers=16, l1_bytes=512, l2_bytes=2048)
 """For it, nests that the NumPy engine runs quickly are large."""
@@ -46,6 +49,11 @@ def small(monkeypatch):
 def test_decisions(name, decisions):
     script = scheduled(Nest(name).mlir(), AVX2).script()
     assert all(decision in script for decision in decisions), script
+
+
+def test_a_pipeline_is_fused():
+    schedule = scheduled((ROOT / "benchmarks/workloads/unsharp_mask.mlir").read_text(), AVX2)
+    assert "affine-loop-fusion" in schedule.script() and " mod 3" in str(schedule.payload)
 
 
 def test_a_nest_with_no_better_order_stays_as_it_is():

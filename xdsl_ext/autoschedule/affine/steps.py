@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from xdsl.dialects import affine, func
+from xdsl.dialects import affine, func, memref
 from xdsl.ir import Operation
 
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral.scop import Statement
 from xdsl_ext.autoschedule.affine.planning import Planner
-from xdsl_ext.autoschedule.affine.profiles import references
+from xdsl_ext.autoschedule.affine.profiles import bytes_in, references
 from xdsl_ext.autoschedule.affine.times import spell_time
 from xdsl_ext.autoschedule.machine import Machine
 from xdsl_ext.diagnostics import Severity, emit, name_of
+from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.rewrites.affine.drivers import is_too_deep, nests_in
 from xdsl_ext.rewrites.affine.expansion import plan_expansion
 from xdsl_ext.rewrites.affine.reordering import read_nests, refusing
@@ -27,6 +28,7 @@ _LEFT = "left as written: "
 
 def schedule_nests(schedule: Schedule, function: func.FuncOp, machine: Machine) -> None:
     _inline_calls(schedule, function)
+    _fuse_temporaries_away(schedule, function, machine)
     _Scheduler(schedule, function, machine).schedule_inside(function)
 
 
@@ -42,6 +44,24 @@ def _inline_calls(schedule: Schedule, function: func.FuncOp) -> None:
         with schedule.attempt():
             schedule.comment(f"Inline {call.callee}, to see what the loop around it touches.")
             schedule.inline(schedule.handle_to(call))
+
+
+def _fuse_temporaries_away(schedule: Schedule, function: func.FuncOp, machine: Machine) -> None:
+    """Only where each store visits new elements: a shrunken buffer leaves no room for tiles."""
+
+    def allocated() -> int:
+        return sum(bytes_in(op.memref) for op in function.walk() if isinstance(op, memref.AllocOp))
+
+    def comes_back(store: affine.StoreOp) -> bool:
+        return sum(isinstance(op, affine.ForOp) for op in ancestors(store)) > len(set(store.indices))
+
+    stores = (op for op in function.walk() if isinstance(op, affine.StoreOp))
+    if (before := allocated()) > machine.l2_bytes and not any(map(comes_back, stores)):
+        with schedule.attempt():
+            schedule.comment("Fuse the nests, so that the buffers between them shrink.")
+            schedule.apply_registered_pass(schedule.handle_to(function), "affine-loop-fusion")
+            if 2 * allocated() > before:
+                schedule.refuse("the buffers hardly shrink")
 
 
 class _Scheduler:
