@@ -25,6 +25,7 @@ bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.automatic
 	$(BIN)/python -m benchmarks.native
 	$(BIN)/python -m benchmarks.execution
+	$(BIN)/python -m benchmarks.nests
 	$(BIN)/python -m benchmarks.affine_fusion
 	$(BIN)/python -m benchmarks.compile_time
 	$(BIN)/python -m benchmarks.growth

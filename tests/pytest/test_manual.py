@@ -29,6 +29,17 @@ def test_tutorial(command, shown, tmp_path):
     assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
 
 
+def test_the_stencil_page(tmp_path):
+    examples = shutil.copytree(ROOT / "docs/examples", tmp_path / "examples")
+    assert blocks("affine-loops.md", "python") == [(examples / "heat_tiles.py").read_text()]
+    for session in blocks("affine-loops.md", "console"):
+        command, shown = session.removeprefix("$ ").split("\n", 1)
+        printed = subprocess.check_output(
+            command, shell=True, cwd=examples, stderr=subprocess.STDOUT, text=True
+        )
+        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
+
+
 def test_python_example(tmp_path):
     subprocess.run(["python", "-c", blocks("python.md", "python")[0]], cwd=tmp_path, check=True)
 

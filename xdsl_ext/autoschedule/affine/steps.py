@@ -53,7 +53,9 @@ def _fuse_temporaries_away(schedule: Schedule, function: func.FuncOp, machine: M
         return sum(bytes_in(op.memref) for op in function.walk() if isinstance(op, memref.AllocOp))
 
     def comes_back(store: affine.StoreOp) -> bool:
-        return sum(isinstance(op, affine.ForOp) for op in ancestors(store)) > len(set(store.indices))
+        return sum(isinstance(op, affine.ForOp) for op in ancestors(store)) > len(
+            set(store.indices)
+        )
 
     stores = (op for op in function.walk() if isinstance(op, affine.StoreOp))
     if (before := allocated()) > machine.l2_bytes and not any(map(comes_back, stores)):
@@ -163,4 +165,7 @@ def _why_opaque(statement: Statement) -> Refusal | None:
         return Refusal(op, f"this '{name_of(op)}' carries values, or is not affine")
     if access := next((each for each in statement.accesses if each.subscripts is None), None):
         return Refusal(access.op, f"this '{name_of(access.op)}' may touch any element")
+    buffers = (each.modref.buffer for each in statement.accesses if each.modref.writes)
+    if all(buffer and isinstance(buffer.owner, memref.AllocOp) for buffer in buffers):
+        return None  # Fusion has folded a temporary.
     return Refusal(statement.ops[-1], "a loop around this has a step, or a subscript a division")
