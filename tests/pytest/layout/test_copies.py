@@ -54,6 +54,24 @@ def test_promotion_needs_views_that_lie_apart(operands, offset, is_safe):
         assert_keeps(text, lambda s: s.promote(s.match("linalg.negf"), operands), [numbers([8])])
 
 
+def test_a_thread_copies_back_no_element_of_another():
+    view = "memref<7xf32, strided<[1], offset: ?>>"
+    text = f"""func.func @f(%x: memref<4xf32>, %m: memref<8xf32>) {{
+      scf.forall (%t) in (2) {{
+        %v = memref.subview %m[%t] [7] [1] : memref<8xf32> to {view}
+        linalg.generic {{indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (2 * i)>], iterator_types = ["parallel"]}}
+            ins(%x : memref<4xf32>) outs(%v : {view}) {{
+        ^bb0(%a: f32, %b: f32):
+          linalg.yield %a : f32
+        }}
+      }}
+      return
+    }}"""
+    s = Schedule(parse(text))
+    with pytest.raises(Refused, match="only a part of operand #1"):
+        s.promote(s.match("linalg.generic"))
+
+
 @pytest.mark.parametrize(
     "name",
     [

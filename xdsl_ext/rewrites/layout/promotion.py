@@ -15,6 +15,7 @@ from xdsl_ext.analysis.effects import READ, has_fixed_body, is_buffer
 from xdsl_ext.analysis.indices import Index, extents, static_bound
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.slices import ZERO, Span
+from xdsl_ext.dialects.interfaces import LoopLike, RegionBranch, lookup
 from xdsl_ext.dialects.linalg import NAMED_OPS
 from xdsl_ext.dialects.linalg.model import Structured
 from xdsl_ext.dialects.linalg.operands import element_type_of
@@ -96,6 +97,7 @@ def plan_promotion(
     memory = MemoryAnalysis(op)
     _check_operands(model, sizes, memory)
     _check_body(model, sizes, memory)
+    _check_threads(model, sizes)
     whole = {position: shape for position, shape in sizes.items() if position in full}
     values = padding_values(model, _lengthened_loops(model, whole))
     return Promotion(op, sizes, {n: values.get(n) for n in whole}, memory.assumed)
@@ -146,6 +148,22 @@ def _check_body(model: Structured, promoted: Collection[int], memory: MemoryAnal
         if is_written and not memory.assume_disjoint(target, model.operands[n]):
             refusal = Refusal(model.op, f"its body may reach operand #{n} in another way")
             raise refusal.note(op, "this op has the effect")
+
+
+def _check_threads(model: Structured, promoted: Collection[int]) -> None:
+    """To copy back an element that the op skips could undo what another thread has written."""
+    loop = model.op
+    while loop and not _is_parallel(loop):
+        loop = loop.parent_op()
+    for n in promoted:
+        if loop and n >= len(model.inputs) and not model.maps[n].is_projected_permutation():
+            refusal = Refusal(model.op, f"it may write only a part of operand #{n}")
+            raise refusal.note(loop, "another iteration of this parallel loop may write the rest")
+
+
+def _is_parallel(op: Operation) -> bool:
+    """Whether it is a loop in which control does not flow from one iteration to the next."""
+    return bool(lookup(op, LoopLike)) and not lookup(op, RegionBranch)
 
 
 def promote_tensor(value: SSAValue, space: Attribute | None, rewriter: PatternRewriter) -> SSAValue:
