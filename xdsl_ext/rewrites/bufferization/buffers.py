@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from xdsl.ir import Attribute, Block, Operation, Region
 
+from xdsl_ext.analysis.slices import Box
 from xdsl_ext.dialects.mixed import Mixed, Slice
 from xdsl_ext.rewrites.bufferization.layouts import BufferType
-from xdsl_ext.rewrites.bufferization.subsets import Box, Subset
+from xdsl_ext.rewrites.bufferization.subsets import Subset
 
 if TYPE_CHECKING:
     from xdsl_ext.rewrites.bufferization.emitter import Emitter

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.ir import BlockArgument
 
 from xdsl_ext.analysis.indices import Index, Range, at_most, minimum, range_of
-from xdsl_ext.rewrites.bufferization.subsets import ONE, Box, Span
+from xdsl_ext.analysis.slices import ONE, Box, Span
 
 
 def swept(box: Box | None, variables: Sequence[BlockArgument]) -> Box | None:
@@ -18,7 +18,8 @@ def swept(box: Box | None, variables: Sequence[BlockArgument]) -> Box | None:
             box = (*box[: moving[0]], span, *box[moving[0] + 1 :])
         elif moving or not at_most(range.lower + 1, range.upper):
             return None
-        if any(variable in index.values() for span in box for index in span):
+        indices = (index for span in box for index in (span.offset, span.size, span.stride))
+        if any(variable in index.values() for index in indices):
             return None
     return box
 

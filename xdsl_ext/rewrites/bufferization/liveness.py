@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, TypeAlias
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from xdsl_ext.analysis.effects import FREE, WRITE, effects, has_fixed_body
+from xdsl_ext.analysis.slices import Box
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.rewrites.bufferization.layouts import has_tensors, is_tensor
-from xdsl_ext.rewrites.bufferization.subsets import Box, box_contains, box_of, sizes_of, whole_box
+from xdsl_ext.rewrites.bufferization.subsets import box_contains, box_of, sizes_of, whole_box
 
 if TYPE_CHECKING:
     from xdsl_ext.rewrites.bufferization.rule import Rule

@@ -13,11 +13,10 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import SSAValue
 
 from xdsl_ext.analysis.indices import Index, at_most, extents, read
+from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span
 from xdsl_ext.dialects.mixed import Slice
 
 Shape: TypeAlias = tuple[Index, ...]
-
-ZERO, ONE = Index(0), Index(1)
 
 
 def sizes_of(tensor: SSAValue) -> Shape:
@@ -25,39 +24,9 @@ def sizes_of(tensor: SSAValue) -> Shape:
     return extents(tensor) if isinstance(tensor.type, TensorType) else (Index.of(tensor),)
 
 
-class Span(NamedTuple):
-    """The indices that a slice takes along one axis."""
-
-    offset: Index
-    size: Index
-    stride: Index = ONE
-
-    @property
-    def last(self) -> Index | None:
-        """The greatest index, if the first is known to be the least."""
-        stride = self.stride.static
-        return self.offset + (self.size - 1) * stride if stride and stride > 0 else None
-
-    def contains(self, other: Span) -> bool:
-        if self == other:
-            return True
-        if self.stride != ONE or (last := other.last) is None:
-            return False
-        return at_most(self.offset, other.offset) and at_most(last + 1, self.offset + self.size)
-
-    def is_disjoint(self, other: Span) -> bool:
-        mine, theirs = self.last, other.last
-        if self == other or mine is None or theirs is None:
-            return False
-        return at_most(mine + 1, other.offset) or at_most(theirs + 1, self.offset)
-
-
-Box: TypeAlias = tuple[Span, ...]
-
-
 def box_of(part: Slice) -> Box:
     spans = (Span(*map(read, entries)) for entries in zip(part.offsets, part.sizes, part.strides))
-    return tuple(span._replace(stride=ONE) if span.size == ONE else span for span in spans)
+    return tuple(Span(span.offset, ONE) if span.size == ONE else span for span in spans)
 
 
 def whole_box(shape: Shape) -> Box:
@@ -114,10 +83,10 @@ class Subset:
         if (axes := self._axes()) is None:
             return Subset(shape, (*self.path, _Selection(self.shape, box)), self)
         spans = list(self.path[-1].box)
-        for axis, (offset, size, stride) in zip(axes, box):
+        for axis, inner in zip(axes, box):
             outer = spans[axis]
-            stride = ONE if size == ONE else outer.stride * stride
-            spans[axis] = Span(outer.offset + offset * outer.stride, size, stride)
+            stride = ONE if inner.size == ONE else outer.stride * inner.stride
+            spans[axis] = Span(outer.offset + inner.offset * outer.stride, inner.size, stride)
         return Subset(shape, (*self.path[:-1], self.path[-1]._replace(box=tuple(spans))), self)
 
     def _axes(self) -> list[int] | None:
@@ -149,5 +118,6 @@ class Subset:
         for mine, theirs in zip(self.path, other.path):
             if mine != theirs:
                 pairs = zip(mine.box, theirs.box)
-                return mine.shape == theirs.shape and any(a.is_disjoint(b) for a, b in pairs)
+                apart = (a != b and (a.precedes(b) or b.precedes(a)) for a, b in pairs)
+                return mine.shape == theirs.shape and any(apart)
         return False

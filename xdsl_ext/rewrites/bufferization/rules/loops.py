@@ -9,6 +9,7 @@ from xdsl.dialects import scf
 from xdsl.dialects.builtin import DYNAMIC_INDEX
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
+from xdsl_ext.analysis.slices import Box
 from xdsl_ext.dialects.interfaces import SequentialLoop
 from xdsl_ext.dialects.mixed import Slice
 from xdsl_ext.dialects.scf.forall import ForallOp, InParallelOp
@@ -21,7 +22,7 @@ from xdsl_ext.rewrites.bufferization.liveness import Hint, Liveness, Write
 from xdsl_ext.rewrites.bufferization.planner import Planner, Runs
 from xdsl_ext.rewrites.bufferization.rule import Rule, rule
 from xdsl_ext.rewrites.bufferization.rules.branches import exits
-from xdsl_ext.rewrites.bufferization.subsets import Box, Subset, sizes_of
+from xdsl_ext.rewrites.bufferization.subsets import Subset, sizes_of
 
 COPIED_ELEMENTS = 1024
 """A yielded tensor of at most this size is copied to its iter arg, rather than allocated anew."""
