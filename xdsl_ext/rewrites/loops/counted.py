@@ -86,43 +86,44 @@ def continue_after(loop: Loop, rewriter: PatternRewriter) -> Loop:
     return copy
 
 
+def _like(loop: Loop, bounds: Sequence[SSAValue], inits: Sequence[SSAValue], body: Region) -> Loop:
+    op, properties = loop.op, dict(loop.op.properties)
+    if isinstance(segments := properties.get("operandSegmentSizes"), DenseArrayBase):
+        sizes = [*segments.get_values()[:-1], len(inits)]
+        properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, sizes)
+    new = op.create(
+        operands=[*bounds, *inits],
+        result_types=[value.type for value in inits],
+        properties=properties,
+        attributes=dict(op.attributes),
+        location=op.location,
+        regions=[body],
+    )
+    return Loop(new)
+
+
 def empty_like(
     loop: Loop, inits: Sequence[SSAValue], bounds: Mapping[SSAValue, SSAValue] | None = None
 ) -> Loop:
     """A detached loop over the same range, some `bounds` replaced, that carries other values."""
-    op, types, (variable,) = loop.op, [value.type for value in inits], loop.variables
-    body = Block([end := loop.terminator.create()], arg_types=[variable.type, *types])
+    (variable,), end = loop.variables, loop.terminator.create(location=loop.op.location)
+    body = Block([end], arg_types=[value.type for value in (variable, *inits)])
     end.operands, body.args[0].name_hint = body.args[1:], variable.name_hint
-    properties = dict(op.properties)
-    if isinstance(op, affine.ForOp):
-        sizes = [len(op.lowerBoundOperands), len(op.upperBoundOperands), len(inits)]
-        properties["operandSegmentSizes"] = DenseArrayBase.from_list(i32, sizes)
-    new = op.create(
-        operands=[*((bounds or {}).get(x, x) for x in op.operands[: loop.first_init]), *inits],
-        result_types=types,
-        properties=properties,
-        attributes=dict(op.attributes),
-        regions=[Region(body)],
-    )
-    new.location = end.location = op.location
-    return Loop(new)
+    new_bounds = [(bounds or {}).get(x, x) for x in loop.op.operands[: loop.first_init]]
+    return _like(loop, new_bounds, inits, Region(body))
 
 
 def carry_more(loop: Loop, inits: Sequence[SSAValue], rewriter: PatternRewriter) -> Loop:
-    """Rebuild an `scf.for` or an `scf.forall` with more results, which it leaves as they start."""
-    op, body, all_inits = loop.op, loop.body, [*loop.inits, *inits]
+    """Rebuild a loop with more results, which it leaves as they start."""
+    op, body = loop.op, loop.body
     added = [rewriter.insert_block_argument(body, len(body.args), init.type) for init in inits]
-    if isinstance(op, ForallOp):
-        region = rewriter.move_region_contents_to_new_regions(op.body)
-        new = ForallOp(op.lower_bounds, op.upper_bounds, op.steps, all_inits, region, op.mapping)
-    else:
-        assert isinstance(op, scf.ForOp)
+    if not isinstance(op, ForallOp):
         loop.terminator.operands = [*loop.terminator.operands, *added]
-        region = rewriter.move_region_contents_to_new_regions(op.body)
-        new = scf.ForOp(op.lb, op.ub, op.step, all_inits, region)
-    new.attributes, new.location = dict(op.attributes), op.location
-    rewriter.replace(op, new, new.results[: len(op.results)])
-    return Loop(new)
+        rewriter.notify_op_modified(loop.terminator)
+    region = rewriter.move_region_contents_to_new_regions(op.regions[0])
+    new = _like(loop, op.operands[: loop.first_init], [*loop.inits, *inits], region)
+    rewriter.replace(op, new.op, new.op.results[: len(op.results)])
+    return new
 
 
 class ForNest:

@@ -14,7 +14,6 @@ from typing import cast
 from xdsl.dialects import arith, scf, vector
 from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.irdl import IRDLOperation
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -25,9 +24,9 @@ from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.subsets import Subset, subset_of, transfer_of
 from xdsl_ext.dialects.interfaces import SequentialLoop, ShapeQuery, is_buffer, lookup
-from xdsl_ext.rewrites.canonicalization.editing import rebuild, update, with_groups
 from xdsl_ext.rewrites.canonicalization.loops import erase_iter_args
 from xdsl_ext.rewrites.canonicalization.transfers import padded, read_of_write
+from xdsl_ext.rewrites.loops.counted import carry_more
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.vectors import VectorBuilder, is_poison
 
@@ -95,7 +94,7 @@ class Hoisting:
                 rewriter.replace(read.op, (), [first.part])
         if not (updated := [group for group in self.groups if group.writes]):
             return loop.op
-        loop = _carry(loop, [group.reads[0].part for group in updated], rewriter)
+        loop = carry_more(loop, [group.reads[0].part for group in updated], rewriter)
         for slot, group in enumerate(updated, len(loop.carried) - len(updated)):
             _forward(group, loop, slot, rewriter)
         slots = sorted({group.slot for group in updated if group.slot is not None})
@@ -110,20 +109,6 @@ class Hoisting:
 def _move(op: Operation, point: InsertPoint, rewriter: PatternRewriter) -> None:
     op.detach()
     rewriter.insert(op, point)
-
-
-def _carry(loop: Loop, inits: Sequence[SSAValue], rewriter: PatternRewriter) -> Loop:
-    """The loop with these values carried too. Each iteration yields them as it got them."""
-    op, body = loop.op, loop.body
-    assert isinstance(op, IRDLOperation)
-    field, _ = op.get_irdl_definition().operands[-1]
-    operands, properties = with_groups(op, **{field: [*loop.inits, *inits]})
-    added = [rewriter.insert_block_argument(body, len(body.args), init.type) for init in inits]
-    update(loop.terminator, rewriter, [*loop.terminator.operands, *added])
-    types = [*op.result_types, *(init.type for init in inits)]
-    new = rebuild(op, rewriter, operands, types, properties)
-    rewriter.replace(op, (), new.results[: len(op.results)])
-    return Loop(new)
 
 
 def _forward(group: _Group, loop: Loop, slot: int, rewriter: PatternRewriter) -> None:
