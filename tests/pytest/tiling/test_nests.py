@@ -49,7 +49,7 @@ def test_dependences_that_jamming_keeps(read):
 
 @pytest.mark.parametrize("read", ["%i - 1, %j + 1", "%i + 2, %j - 1", "%j, %i", "%i - 1, 5"])
 def test_dependences_that_it_would_reverse(read):
-    with pytest.raises(DiagnosticError, match="would overtake"):
+    with pytest.raises(DiagnosticError, match="would break a dependence"):
         transformed(stencil(read), JAM)
 
 
