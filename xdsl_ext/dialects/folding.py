@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import isnan, prod
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from xdsl.dialects.builtin import (
     DYNAMIC_INDEX,
     AnyFloat,
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     FloatAttr,
     IndexType,
     IntegerAttr,
@@ -22,6 +23,7 @@ from xdsl.traits import ConstantLike, HasFolder, OpTrait
 from xdsl.utils.hints import isa
 from xdsl.utils.type import get_element_type_or_self
 
+from xdsl_ext.compat.resources import resource_data
 from xdsl_ext.compat.splats import splat, stored_bytes
 from xdsl_ext.dialects.interfaces import attach, lookup
 from xdsl_ext.dialects.mixed import Slice
@@ -145,10 +147,12 @@ def constant_like(type: Attribute, numbers: Sequence[Any]) -> Attribute | None:
 
 def reshaped_constant(value: SSAValue, type: Attribute, *, splat_only: bool) -> Attribute | None:
     """The bits of a dense constant, in order, under a type of another shape."""
-    constant = constant_of(value)
+    constant, shaped = constant_of(value), cast(Any, type)
+    if isinstance(constant, DenseResourceAttr) and _is_static(type) and not splat_only:
+        has_data = resource_data(constant) is not None
+        return DenseResourceAttr(constant.resource_handle, shaped) if has_data else None
     if not (isa(constant, DenseIntOrFPElementsAttr) and _is_static(type) and len(constant)):
         return None
-    shaped: Any = type
     if constant.is_splat():
         size = constant.get_element_type().compile_time_size
         return splat(shaped, stored_bytes(constant)[:size])

@@ -95,6 +95,20 @@ def test_constant_weights_are_packed_once(transposed):
     assert_same_values(text, s)
 
 
+def test_weights_in_a_resource_are_packed_through_a_reshape():
+    data = np.arange(700, dtype=np.float32).tobytes().hex()
+    text = program(lambda net: net.dense(net.argument(24, 20), 35)).replace(
+        ", %a1: tensor<20x35xf32>) -> (tensor<24x35xf32>) {",
+        """) -> tensor<24x35xf32> {
+        %w = arith.constant dense_resource<w> : tensor<700xf32>
+        %a1 = tensor.expand_shape %w [[0, 1]] output_shape [20, 35] : tensor<700xf32> into tensor<20x35xf32>""",
+    )
+    text += f'{{-# dialect_resources: {{ builtin: {{ w: "0x04000000{data}" }} }} #-}}'
+    s = scheduled(text, TINY[0])
+    assert "fold_constant_packs" in s.script() and not ops(s, "linalg.pack")
+    assert_same_values(text, s)
+
+
 def test_a_named_op_and_its_generic_form_get_the_same_nest():
     def generic(net):
         x, w = net.argument(96, 256), net.argument(256, 256)

@@ -20,6 +20,9 @@ from xdsl_ext.dialects.linalg.relayout import PackOp
 
 _FEWEST_VECTORS = 4
 """In a row of a cache block. With fewer, the other factor comes from memory too often."""
+_VECTORS_IF_CUT = 16
+"""The same, where the reduction is cut anyway."""
+_VECTORS_IN_A_STREAM = 128
 _STREAMS = 8
 """How many rows that lie far apart a prefetcher follows at once."""
 
@@ -63,25 +66,30 @@ class Reduction:
     @cached_property
     def depth(self) -> int | None:
         """How many steps to take at a time, if the caches cannot serve all of them."""
-        stage, panel, machine = self.stage, self.panel, self.machine
+        stage, panel, cache = self.stage, self.panel, self.machine.l2_bytes
         if panel is None or (tile := self.tile) is None:
             return None
         one = dict.fromkeys(stage.parallel, 1)
-        steps, column = stage.points(one), stage.bytes(panel, one)
+        steps, extent = stage.points(one), stage.extents[tile.column]
         if not self.is_reused:
-            is_strided = tile.width < stage.extents[tile.column] and steps > 2 * _STREAMS
-            is_far = stage.bytes(panel, {**one, tile.column: stage.extents[tile.column]})
-            return _STREAMS if is_strided and is_far > machine.l2_bytes else None
-        narrowest = max(_FEWEST_VECTORS * lanes_of(stage, machine), tile.width)
-        if column * narrowest <= machine.l2_bytes * 2 // 3:
+            is_strided = tile.width < extent and steps > 2 * _STREAMS
+            is_large = stage.bytes(panel, one | {tile.column: extent}) > cache
+            return _STREAMS if is_strided and is_large else None
+        column = stage.bytes(panel, one)
+        if column * max(_FEWEST_VECTORS * self._lanes, tile.width) <= cache * 2 // 3:
             return None
-        return max(steps * (machine.l2_bytes // 2) // (column * narrowest * 4), 1)
+        return max(steps * (cache // 2) // (column * _VECTORS_IF_CUT * self._lanes), 1)
 
     @property
     def narrowest_block(self) -> int:
         """In elements along the panel's rows."""
-        least = _FEWEST_VECTORS * lanes_of(self.stage, self.machine)
-        return least * (1 if self.depth is None else 4 if self.is_reused else 32)
+        if self.depth is None:
+            return _FEWEST_VECTORS * self._lanes
+        return (_VECTORS_IF_CUT if self.is_reused else _VECTORS_IN_A_STREAM) * self._lanes
+
+    @property
+    def _lanes(self) -> int:
+        return lanes_of(self.stage, self.machine)
 
 
 @dataclass(frozen=True)

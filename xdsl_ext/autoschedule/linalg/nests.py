@@ -32,6 +32,8 @@ class Level(IntEnum):
 
 
 class Nests:
+    """Each step cuts the last op of a kernel, fuses its producers, and goes on in the new loop."""
+
     def __init__(self, schedule: Schedule, machine: Machine) -> None:
         self.schedule, self.machine = schedule, machine
 
@@ -72,7 +74,9 @@ class Nests:
         s.comment(f"Cut {root} into blocks of {_shape(root, sizes)}{_along(members)}, {reason}.")
         target, producers = s.handle_to(root.op), self._handle(members)
         _, loop = s.tile_using_forall(target, _listed(sizes))
-        self._fuse(producers, loop.named("blocks"), members)
+        self._fuse(producers, loop.named("blocks"))
+        if members:
+            s.apply_cse(loop)  # A producer got a tile for each of its uses.
         self.build(_body(loop), Level.CACHE)
         return True
 
@@ -114,12 +118,13 @@ class Nests:
                 f"Compute {root} in register tiles of {_shape(root, sizes)}{_along(members)}."
             )
         loops = self._tile(root, sizes, members)
-        if reduction and chosen:
-            block = _body(loops[-1]) if loops else root.op.parent
-            assert block is not None
-            stages = filter(None, map(Stage.of, block.ops if loops else [reduction.stage.op]))
-            for stage in [stage for stage in stages if stage.reductions]:
-                self._accumulate(stage, chosen, Dataflow(block))
+        if reduction and chosen and not loops:
+            self._accumulate(reduction.stage, chosen, dataflow)
+        elif chosen:
+            inner = Dataflow(_body(loops[-1]))
+            for stage in filter(None, map(Stage.of, inner.backwards())):
+                if stage.reductions:
+                    self._accumulate(stage, chosen, inner)
         self._peel(root, sizes, loops)
         return True
 
@@ -146,7 +151,7 @@ class Nests:
             reduction_dims=[chosen.loop] if len(steps) > 1 else (),
             outputs=len(stage.outputs),
         )
-        self._fuse(producers, outer, members)
+        self._fuse(producers, outer)
         loops = [s.handle_to(op) for op in outer.op.walk() if lookup(op, LoopLike)]
         self._peel(stage, steps, loops)
 
@@ -159,17 +164,15 @@ class Nests:
         target, producers = s.handle_to(root.op), self._handle(members)
         is_sorted = [*sizes] == sorted(sizes)
         _, *loops = s.tile_using_for(target, listed, interchange=() if is_sorted else order)
-        self._fuse(producers, loops[0], ())
+        self._fuse(producers, loops[0])
         return loops
 
     def _handle(self, members: Sequence[Member]) -> Handle | None:
         return self.schedule.handle_to(each.stage.op for each in members) if members else None
 
-    def _fuse(self, producers: Handle | None, loop: Handle, merged: Sequence[Member]) -> None:
+    def _fuse(self, producers: Handle | None, loop: Handle) -> None:
         if producers is not None:
             self.schedule.fuse_into_containing_op(producers, loop)
-        if merged:
-            self.schedule.apply_cse(loop)
 
     def _peel(self, stage: Stage, sizes: Sizes, loops: Sequence[Handle]) -> None:
         """Give the last, short tiles loops of their own, so that the others have static shapes."""

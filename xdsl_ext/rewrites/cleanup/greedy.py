@@ -4,7 +4,13 @@ from collections.abc import Hashable, Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, IntegerAttr, UnknownLoc
+from xdsl.dialects.builtin import (
+    DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
+    FloatAttr,
+    IntegerAttr,
+    UnknownLoc,
+)
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import (
     PatternRewriter,
@@ -30,9 +36,9 @@ class NotConverged(Exception):
 
 def materialize(constant: Attribute | None, type: Attribute) -> arith.ConstantOp | None:
     """The op for a constant that a folder gave, if `arith` has one."""
-    if isa(constant, IntegerAttr | FloatAttr | DenseIntOrFPElementsAttr) and constant.type == type:
-        return arith.ConstantOp(constant)
-    return None
+    if not isa(constant, IntegerAttr | FloatAttr | DenseIntOrFPElementsAttr | DenseResourceAttr):
+        return None
+    return arith.ConstantOp(constant) if constant.type == type else None
 
 
 def _replace_if_folded(op: Operation, rewriter: PatternRewriter) -> None:
