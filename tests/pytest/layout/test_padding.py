@@ -5,10 +5,12 @@ from math import inf, nan
 
 import numpy as np
 import pytest
+from xdsl.interpreter import Interpreter
 
 from tests.helpers import seeds
+from tests.networks import Network
 from tests.pytest.layout.programs import Generic, assert_keeps, count, numbers, shuffled, some
-from xdsl_ext import Refused, Schedule, parse
+from xdsl_ext import NumPyFunctions, Refused, Schedule, parse
 
 COPIES = ["none", "linalg.copy", "bufferization.materialize_in_destination"]
 
@@ -249,3 +251,32 @@ def test_the_loops_are_padded_to_sizes_and_never_cut(sizes, multiples, type):
 
     arguments = [numbers(shape, hostile=True) for shape in ((11, 9), (9, 7), (11, 7))]
     assert_keeps(MATMUL, steps, arguments)
+
+
+@pytest.mark.parametrize("values", [[], [0.0, 0.0, 0.0], [-0.0, -0.0, -0.0]])
+@pytest.mark.parametrize(
+    ("body", "x"),
+    [
+        (["arith.addf %old, %x0"], -0.0),
+        (["arith.subf %old, %x0"], 0.0),
+        (["arith.mulf %x0, %x1", "arith.addf %t0, %old"], -0.0),
+        (["math.fma %x0, %x1, %old"], -0.0),
+        (["arith.mulf %x0, %x0", "arith.addf %t0, %old"], -0.0),
+    ],
+)
+def test_a_sum_keeps_the_sign_of_its_zero(body, x, values):
+    net = Network()
+    inputs = [net.argument(3, 7), net.argument(3, 7)]
+    text = net.text(net.generic("ij;ij->i", inputs, net.argument(3), *body))
+    s = Schedule(parse(text))
+    s.pad(s.match("linalg.generic"), [1], multiples=[4], values=values)
+    arguments = [np.full(*each, np.float32) for each in [((3, 7), x), ((3, 7), 1), (3, -0.0)]]
+    want, got = (plain(module, *arguments) for module in (parse(text), s.payload))
+    assert want.tobytes() == got.tobytes()
+
+
+def plain(module, *arguments):
+    """Without BLAS, whose zeros may have either sign."""
+    interpreter = Interpreter(module)
+    interpreter.register_implementations(NumPyFunctions(fast_paths=False))
+    return interpreter.call_op("entry", arguments)[0]

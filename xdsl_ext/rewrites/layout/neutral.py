@@ -2,20 +2,23 @@
 
 Such an iteration may not fail, and may change only elements that are padding themselves. That is
 shown by folding the body on the padding values, with everything else unknown: so `0 * x` is no 0
-among floats, where `x` may be infinite. The one liberty taken is that adding 0.0 counts as
-neutral, though it turns a sum of -0.0 into 0.0.
+among floats, where `x` may be infinite.
+
+Adding 0.0 turns a sum of -0.0 into 0.0, so a zero takes the sign with which the term is -0.0. If no
+sign gives that, as in `x * x`, then no real term is -0.0 either, and nor is the sum.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import islice, product
-from math import inf, isinf, isnan
+from math import copysign, inf, isinf, isnan
 from typing import Any
 
 from xdsl.dialects import arith, math, ub
-from xdsl.dialects.builtin import AnyFloat
+from xdsl.dialects.builtin import AnyFloat, FloatAttr
 from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.ir.affine import AffineDimExpr
+from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.effects import is_pure, is_speculatable
 from xdsl_ext.dialects.folding import constant_like, constant_of, fold, number_of
@@ -51,8 +54,14 @@ def padding_values(
         for choice in islice(product(*options), MAX_TRIALS):
             values = {**usual, **fixed, **dict(zip(padded, choice))}
             if not any(_harm(model, loop, values) for loop in loops):
-                return values
+                return with_signs(values)
         return None
+
+    def with_signs(values: dict[int, Attribute]) -> dict[int, Attribute]:
+        options = [_either_sign(values[n]) for n in padded]
+        trials = (values | dict(zip(padded, c)) for c in islice(product(*options), MAX_TRIALS))
+        exact = (t for t in trials if not any(_harm(model, n, t, signed=True) for n in loops))
+        return next(exact, values)
 
     if (values := search(given)) is not None:
         return values
@@ -76,6 +85,12 @@ def _candidates(model: Structured, operand: int) -> list[Attribute]:
     return [constant for constant in dict.fromkeys(found) if constant is not None]
 
 
+def _either_sign(value: Attribute) -> list[Attribute]:
+    if isa(value, FloatAttr) and value.value.data == 0:
+        return [value, *filter(None, [constant_like(value.type, [-value.value.data])])]
+    return [value]
+
+
 def _extremes(type: Attribute) -> list[Attribute | None]:
     """The ends of each order on a type, and NaN. None for one that the type lacks."""
     on_floats = Kind.MAXIMUMF, Kind.MINIMUMF, Kind.MAXNUMF
@@ -89,8 +104,10 @@ def _flags(op: Operation) -> Collection[FastMathFlag]:
     return getattr(op.properties.get("fastmath"), "data", ())
 
 
-def _harm(model: Structured, loop: int, values: Mapping[int, Attribute]) -> Refusal | None:
-    """What may go wrong in an iteration past the end of a loop."""
+def _harm(
+    model: Structured, loop: int, values: Mapping[int, Attribute], signed: bool = False
+) -> Refusal | None:
+    """What may go wrong in an iteration past the end of a loop. If `signed`, -0.0 must stay."""
     in_padding = [AffineDimExpr(loop) in map.results for map in model.maps]
     known = {
         position: constant
@@ -99,7 +116,7 @@ def _harm(model: Structured, loop: int, values: Mapping[int, Attribute]) -> Refu
         is not None
         and (in_padding[position] or input.type == element_type_of(input))
     }
-    iteration = _Iteration(model, known)
+    iteration = _Iteration(model, known, signed)
     try:
         for op in list(model.body.ops)[:-1]:
             if not iteration.run(op):
@@ -121,8 +138,8 @@ def _harm(model: Structured, loop: int, values: Mapping[int, Attribute]) -> Refu
 class _Iteration:
     """A copy of a body, in which some elements are constants and each op is folded as it comes."""
 
-    def __init__(self, model: Structured, known: Mapping[int, Attribute]) -> None:
-        self.block = Block(arg_types=model.body.arg_types)
+    def __init__(self, model: Structured, known: Mapping[int, Attribute], signed: bool) -> None:
+        self.block, self._signed = Block(arg_types=model.body.arg_types), signed
         self._values: dict[SSAValue, SSAValue] = {
             old: self._constant(known[old.index]) if old.index in known else new
             for old, new in zip(model.body.args, self.block.args)
@@ -152,13 +169,15 @@ class _Iteration:
         if kind := kind_of(op):
             identity = identity_of(kind, op.result_types[0], _flags(op))
             for kept, other, number in zip(op.operands, op.operands[::-1], numbers[::-1]):
-                is_zero = kind is Kind.ADD and number == 0
+                is_zero = kind is Kind.ADD and self._adds_nothing(number)
                 if is_zero or (number is not None and constant_of(other) == identity):
                     return [kept]
         match op, numbers:
-            case arith.SubfOp(), [_, 0]:
+            case arith.SubfOp(), [_, float(term)] if self._adds_nothing(-term):
                 return op.operands[:1]
-            case math.FmaOp(), [float(a), float(b), _] if 0.0 in (a, b) and a * b == 0:
+            case math.FmaOp(), [float(a), float(b), _] if 0.0 in (a, b) and self._adds_nothing(
+                a * b
+            ):
                 return op.operands[2:]
             case math.ExpOp() | math.Exp2Op(), [float(power)] if power == -inf:
                 return (
@@ -169,6 +188,11 @@ class _Iteration:
                 return [each for each in outcomes if each is not None and len(outcomes) == 1]
             case _:
                 return ()
+
+    def _adds_nothing(self, term: float | None) -> bool:
+        if isinstance(term, float) and self._signed and copysign(1, term) > 0:
+            return False
+        return term == 0
 
     def _outcomes(
         self, comparison: Operation, unknown: int
