@@ -43,6 +43,7 @@ def small(monkeypatch):
         ("mvt", ["2 nests take turns on blocks of 8 rows of %A"]),
         ("jacobi_2d", ["16 time steps", "parallel (t * 2 + i) floordiv"]),
         ("gauss_seidel", ["t * 2 + i + j innermost, 8 copies along t + i"]),
+        ("deriche", ["%Y: j innermost, 8 lanes along i"]),
         ("symm", ["transform.affine.expand", "%s: k innermost"]),
     ],
 )

@@ -103,6 +103,15 @@ class DependenceGraph:
     def is_parallel(self, level: Level) -> bool:
         return next(self.carried(level), None) is None
 
+    def is_recurrence(self, level: Level) -> bool:
+        """Whether a loop carries a cycle all along, and not only to or from a few iterations."""
+        return any(
+            _spans(piece.domain(), a.domain) and _spans(piece.range(), b.domain)
+            for cycle in self.components()
+            for (a, b), pairs in cycle.carried(level)
+            for piece in pairs.get_basic_maps()
+        )
+
     def least_distance(self, level: Level) -> int | None:
         """The fewest iterations of a loop that a dependence spans, if that is negative; else 0."""
         distances = [
@@ -204,6 +213,10 @@ def _without_ends(pairs: isl.Map) -> isl.Map:
         for piece in pairs.remove_divs().get_basic_maps()
     ]
     return union(map(isl.Map.from_basic_map, pieces))
+
+
+def _spans(part: isl.BasicSet, whole: isl.Set) -> bool:
+    return whole.is_subset(isl.Set.from_basic_set(part.affine_hull()))
 
 
 def _equal(level: Level, a: Statement, b: Statement) -> isl.Map:

@@ -21,7 +21,7 @@ _ROW_BYTES = 4096
 """A stretch of memory long enough for the prefetcher to get going."""
 _STEPS = 16
 _TALLEST = 8
-"""Every tile in registers divides this many rows."""
+"""The most copies that a tile in registers has."""
 
 
 def _even(trips: int, most: int, multiple: int = 1, tiles: int = 1) -> int:
@@ -144,7 +144,7 @@ def _in_step(graph: DependenceGraph, group: Sequence[Part], part: Part) -> Part 
     """The part, as many rows behind the group as its dependences need, if that is a constant."""
     level = _outermost([*group, part])
     distance = graph.among(level).least_distance(level)
-    if distance is None or distance < (0 if part.has_tiles else -_TALLEST):
+    if distance is None or distance < (0 if part.height > 1 else -_TALLEST):
         return None
     late = replace(part, outermost={each: level[each] - distance for each in part.times})
     level = _outermost([*group, late])
@@ -159,7 +159,7 @@ def _in_blocks(group: Sequence[Part], buffers: set[SSAValue], machine: Machine) 
         for buffer in buffers
     )
     size = 1 << max((machine.l2_bytes // 4 // max(row, 1)).bit_length() - 1, 0)
-    size = max(size, _TALLEST if any(part.has_tiles for part in group) else 1)
+    size = max(size, *(part.height for part in group))
     names = ", ".join(sorted(map(buffer_name, buffers)))
     shared = Part.sequence(group).under(tiles(_outermost(group), size))
     return shared.noting(f"{len(group)} nests take turns on blocks of {size} rows of {names}.")

@@ -17,9 +17,11 @@ _MEMORY_BYTES, _CACHE_BYTES = 8, 32
 """What arrives in a cycle."""
 _AS_WRITTEN = 0.8
 """A kernel must cost less than this share of the loops as written, for the model is rough."""
+_BROADCAST = 8
+"""How many times an op costs more if its result must then be spread over a vector."""
 _ROWS = 8
 """How many rows of a buffer can be walked at once: the ways of a cache."""
-_EDGE = 4
+_EDGE = 1.5
 """The cycles that an iteration takes in a tile that is not full, besides its waiting."""
 
 
@@ -114,6 +116,9 @@ def _in_full_tile(kernel: Kernel, profile: Profile, machine: Machine, lanes: int
         if loop == inner or (profile.is_reduction(loop) and loop not in tile)
     )
     busy, misses, sums, operands, fixed = profile.work * size / lanes, 0.0, 0.0, 0.0, 0.0
+    if vector is not None and vector != inner:
+        # What all lanes share is computed once in each copy, but must then be broadcast.
+        busy += profile.uniform_work[vector] * (_BROADCAST * kernel.copies - size / lanes)
     for each in profile.references:
         count = prod(extent for loop, extent in tile.items() if each.moves(loop))
         registers = count / lanes if each.moves(vector) else count

@@ -91,7 +91,7 @@ class Planner:
         inside, outer = graph.within(levels[0]), (*outer, levels[0])
         parts = [self._cycle(cycle, outer) for cycle in inside.components()]
         part = Part.sequence(blocking.share_rows(inside, parts, len(outer), self.machine))
-        return replace(part.under(levels[0]), outermost=levels[0])
+        return replace(part.under(levels[0]), outermost=levels[0], height=1)
 
     def _stencil(
         self, graph: DependenceGraph, outer: Sequence[Level], levels: Sequence[Level]
@@ -105,6 +105,8 @@ class Planner:
             for each, profile in profiles.items()
         ):
             return None
+        if len(space) == 1 and any(each.latencies[1] for each in profiles.values()):
+            return None  # Only several time steps side by side can hide the recurrence of one row.
         inside, first = graph.within(time), next(iter(profiles))
         parts = [
             self._kernel(cycle, [time], space) or _in_order(cycle, space)
@@ -172,7 +174,7 @@ class Planner:
         if None in parts:
             return None
         part = Part.sequence([*filter(None, parts)]).under(*loops)
-        part = replace(part, outermost=levels[order[0]], packs=packs)
+        part = replace(part, outermost=levels[order[0]], height=tile.get(order[0], 1), packs=packs)
         return part if is_written else part.noting(f"{_label(option.statement)}: {option}.")
 
 
@@ -221,6 +223,13 @@ def _profiles(
         if found is None:
             return {}
         profiles[each] = found
+    deepest = graph.among(profiles)
+    for loop, level in enumerate(levels):
+        # A profile sees the recurrences of one statement, and misses those through several.
+        if not any(each.latencies[loop] for each in profiles.values()) and deepest.within(
+            *levels[:loop], *levels[loop + 1 :]
+        ).is_recurrence(level):
+            profiles = {each: profile.waiting(loop) for each, profile in profiles.items()}
     return profiles
 
 

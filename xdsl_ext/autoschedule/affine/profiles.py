@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
@@ -23,6 +23,8 @@ from xdsl_ext.rewrites.vectors import element_of
 NOMINAL = 1000
 """The size that is assumed where only a run can tell."""
 
+_FORWARDING = 6
+"""The cycles from a store to a load of the same element."""
 _FREE = affine.ApplyOp, affine.LoadOp, affine.StoreOp
 _DIVISIONS = arith.DivfOp, arith.DivSIOp, arith.DivUIOp, arith.RemSIOp, arith.RemUIOp
 
@@ -110,6 +112,8 @@ class Profile:
     references: Sequence[Reference]
     work: float
     """The cycles of arithmetic in one iteration, if none waits for another."""
+    uniform_work: Sequence[float]
+    """For each loop, the part of that on loaded values which the loop does not change."""
     latencies: Sequence[float]
     """For each loop, the cycles for which an iteration waits for the one before."""
     trips: Sequence[int]
@@ -143,12 +147,18 @@ class Profile:
         return Profile(
             list(dict.fromkeys(found.values())),
             sum(_cycles(op)[0] for op in statement.ops),
+            [_uniform_work(statement, found, loop) for loop in range(len(loops))],
             [_latency(statement, found, loop) for loop in range(len(loops))],
             [min(trips_of(statement, statement.counters[n]) for n in each) for each in moved],
             [len(each) == 1 and _is_regular(statement.loops[each[0] :]) for each in moved],
             moved.index(last) if last in moved else None,
             without_vector_form(statement) is None,
         )
+
+    def waiting(self, loop: int) -> Profile:
+        """The same with a recurrence through memory along a loop."""
+        latencies = [_FORWARDING if n == loop else wait for n, wait in enumerate(self.latencies)]
+        return replace(self, latencies=latencies)
 
     def is_reduction(self, loop: int) -> bool:
         return not any(each.writes and each.moves(loop) for each in self.references)
@@ -161,6 +171,14 @@ def _is_regular(loops: Sequence[affine.ForOp]) -> bool:
         and all(upper.static is not None for upper in uppers)
         and not any(counter in inner.operands for inner in loops[1:])
     )
+
+
+def _uniform_work(statement: Statement, found: dict[Operation, Reference], loop: int) -> float:
+    moves: dict[object, bool] = {op: each.moves(loop) for op, each in found.items()}
+    for op in statement.ops:
+        if inputs := [moves[value.owner] for value in op.operands if value.owner in moves]:
+            moves[op] = any(inputs)
+    return sum(_cycles(op)[0] for op in statement.ops if moves.get(op) is False)
 
 
 def _latency(statement: Statement, found: dict[Operation, Reference], loop: int) -> float:

@@ -30,6 +30,8 @@ class Part:
     """What the first loop counts through, in tiles or not."""
     notes: Sequence[str] = ()
     """The decisions, in words. There are none if the order is no better than the written one."""
+    height: int = 1
+    """How many iterations of that loop make a tile in registers."""
     packs: bool = False
     """Whether it has a contraction, whose tiles share vectors that are worth a copy."""
 
@@ -39,11 +41,6 @@ class Part:
             for statement, time in self.times.items()
         }
         return replace(self, times=times)
-
-    @property
-    def has_tiles(self) -> bool:
-        """In registers."""
-        return any(each.mark for time in self.times.values() for each in time)
 
     def noting(self, note: str) -> Part:
         return replace(self, notes=[note, *self.notes])
@@ -62,7 +59,7 @@ class Part:
             for statement, time in part.times.items()
         }
         notes = [note for part in parts for note in part.notes]
-        return Part(times, None, notes, any(part.packs for part in parts))
+        return Part(times, None, notes, packs=any(part.packs for part in parts))
 
 
 def tiles(level: Level, size: int) -> Level:
