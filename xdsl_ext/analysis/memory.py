@@ -6,6 +6,7 @@ mark the arguments `llvm.noalias`, so that the engines refuse any other call.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice
 from typing import Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -51,6 +52,7 @@ class MemoryAnalysis:
         self._globals: dict[object, SSAValue] = {}
         self._classes: dict[SSAValue | None, object] = {None: None}
         self._temporary: dict[SSAValue, bool] = {}
+        self._is_written = cache(_may_be_written)
         self._closures: dict[SSAValue, _Marks] = {}
 
     def effects(self, op: Operation) -> list[Effect]:
@@ -125,7 +127,7 @@ class MemoryAnalysis:
             return []
         if len(arguments) == 2:
             # A mark on the one that is written leaves the inputs free to overlap each other.
-            arguments.sort(key=lambda x: (x not in self.assumed, not _may_be_written(x)))
+            arguments.sort(key=lambda x: (x not in self.assumed, not self._is_written(x)))
             return [[argument] for argument in arguments]
         argument, other = arguments[0], b if a is arguments[0] else a
         if other is None:
