@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from xdsl.dialects import func, scf
+from xdsl.dialects import affine, func, scf
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
@@ -40,11 +40,21 @@ class Inlining:
                     block.erase_op(end)
             ops = [scf.ExecuteRegionOp(call.result_types, body)]
             results, ops[0].location = ops[0].results, call.location
+        applies = _applied_to(call)
         rewriter.insert(ops, InsertPoint.before(call))
         rewriter.replace(call, (), results)
         new = [inner for op in ops for inner in op.walk()]
-        lower_for_lack_of_symbols(new, rewriter)
+        lower_for_lack_of_symbols([*new, *applies], rewriter)
         return new
+
+
+def _applied_to(call: Operation) -> list[Operation]:
+    """The `affine.apply` that depend on its results, which may turn out to be counters."""
+    ops = [call]
+    for op in ops:
+        users = dict.fromkeys(use.operation for result in op.results for use in result.uses)
+        ops += (user for user in users if isinstance(user, affine.ApplyOp) and user not in ops)
+    return ops[1:]
 
 
 def plan_inlining(call: Operation, calls: CallGraph) -> Inlining:

@@ -31,6 +31,11 @@ CYCLE = nest(
     "%b = affine.load B[%i, %j]  affine.store %b, A[%i, %j]"
 )
 GATHER = nest("%a = memref.load A[%j, %i]  affine.store %a, B[%i, %j]")
+APPLIED = nest(
+    "%a = affine.load B[%i, %j]  %k = arith.index_cast %a : i32 to index\n"
+    "%l = affine.apply affine_map<(d) -> (d + 1)>(%k)\n"
+    "%b = arith.index_cast %l : index to i32  affine.store %b, A[%i, %j]"
+)
 BACKWARDS = r"iteration \(2, 0\) reads %A\[1, 1\] before iteration \(1, 1\) writes it"
 
 
@@ -58,6 +63,17 @@ def reorder(*times):
         (CYCLE, lambda s, i, j: s.affine_distribute(i), r"reads %A\[1, 0\] before iteration"),
         (CYCLE, reorder("(i, j) -> (i, parallel j)", "(i, j) -> (i, j)"), "mark it alike"),
         (GATHER, reorder("(i, j) -> (i, vector j)"), "'memref.load' cannot run in the lanes"),
+        (APPLIED, reorder("(i, j) -> (i, vector j)"), "'affine.apply' cannot run in the lanes"),
+        (ALONG_ROWS, lambda s, i, j: s.affine_skew(j, [2**62 - 1]), "near the limits of an index"),
+        (ALONG_ROWS, reorder(f"(i, j) -> (i, (i * {2**61} + j) mod 9)"), "near the limits"),
+        (
+            nest(
+                "%a = affine.load B[0, %j]  %v = vector.broadcast %a : i32 to vector<i32>\n"
+                "vector.print %v : vector<i32>"
+            ),
+            lambda s, i, j: s.affine_pack(j),
+            "cannot hold a row of vector<i32>",
+        ),
         (
             nest("%a = affine.load A[2, %j]  affine.store %a, A[%i, %j]"),
             lambda s, i, j: s.affine_pack(j),
@@ -78,7 +94,9 @@ def test_refusals_give_the_reason_and_change_nothing(text, step, reason):
     assert str(module) == before
 
 
-@pytest.mark.parametrize("time", ["(i, j) -> (k)", "(i, j) -> (vector i, unroll j)", "i, j", ""])
+@pytest.mark.parametrize(
+    "time", ["(i, j) -> (k)", "(i, j) -> (vector i, unroll j)", "i, j", "", "(i, j) -> (i * j)"]
+)
 def test_a_malformed_time_is_an_error(time):
     schedule = Schedule(module := xdsl_ext.parse(DIAGONAL))
     with pytest.raises((xdsl_ext.DiagnosticError, ValueError), match="in the time"):
@@ -90,6 +108,52 @@ def test_nests_with_a_store_between_them_are_not_reordered_together():
     schedule = Schedule(xdsl_ext.parse(function(f"{row} affine.store %x, B[0, 0]\n{row}")))
     with pytest.raises(Refused, match="must follow one another"):
         schedule.affine_reorder(schedule.match("affine.for"), ["(i) -> (i)"] * 2)
+
+
+@pytest.mark.parametrize(
+    "step", [lambda s, i: s.affine_tile(i, [4]), lambda s, i: s.affine_distribute(i)]
+)
+def test_a_load_that_sinks_into_a_loop_needs_distinct_arguments(step):
+    body = "affine.for %i = 0 to 8 { %a = affine.load B[%i, 0]\n"
+    body += "affine.for %j = 0 to 8 { %b = arith.addi %a, %x : i32  affine.store %b, A[%i, %j] } }"
+    schedule = Schedule(module := xdsl_ext.parse(function(body)))
+    step(schedule, schedule.handle_to(loops(module)[0]))
+    assert "llvm.noalias" in str(module)
+
+
+@pytest.mark.parametrize("maps", [[f"d * {2**62} floordiv 4"], [f"d * {2**62}", "d floordiv 4"]])
+def test_an_index_that_wraps_is_computed_as_written(maps):
+    body = "%v0 = affine.apply affine_map<(d) -> (d)>(%j)\n"
+    for n, result in enumerate([*maps, f"d floordiv {2**58}"]):
+        body += f"%v{n + 1} = affine.apply affine_map<(d) -> ({result})>(%v{n})\n"
+    body += f"%a = arith.index_cast %v{len(maps) + 1} : index to i32  affine.store %a, A[%i, %j]"
+    after = assert_keeps_values(nest(body), "affine-loop-tile{tile-size=2}", exact=True)
+    assert len(loops(after)) == 4
+
+
+@pytest.mark.parametrize("name", ["affine-scalrep", "affine-loop-tile{tile-size=2}"])
+def test_the_greatest_index_may_stand_for_no_bound(name):
+    body = "%a = affine.load A[%i, 0]  %b = arith.addi %a, %x : i32  affine.store %b, A[%i, 0]"
+    columns = f"-3 to min affine_map<(i) -> (i - 5, {2**63 - 1})>(%i)"
+    assert_keeps_values(nest(body, columns), name, exact=True)
+
+
+@pytest.mark.parametrize(
+    "name, source",
+    [
+        ("inline", "%k = func.call @same(%j) : (index) -> index"),
+        (
+            "affine-scalrep",
+            "%t = memref.alloca() : memref<index>  affine.store %j, %t[] : memref<index>\n"
+            "%k = affine.load %t[] : memref<index>",
+        ),
+    ],
+)
+def test_a_counter_does_not_become_a_symbol(name, source):
+    body = f"{source}\n%l = affine.apply affine_map<()[s] -> (s + 1)>()[%k]\n"
+    body += "%a = arith.index_cast %l : index to i32  affine.store %a, A[%i, %j]"
+    text = nest(body) + "func.func private @same(%k: index) -> index { return %k : index }"
+    assert "affine.apply" not in str(assert_keeps_values(text, name, exact=True))
 
 
 def test_isl_may_give_up(monkeypatch):

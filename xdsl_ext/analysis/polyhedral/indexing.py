@@ -173,9 +173,15 @@ class Indexing:
                 return divide(self.index(dividend), isl.Val(str(divisor.constant), CONTEXT))
         raise Unsupported("an expression is not affine")
 
-    def starts_far_out(self, loop: affine.ForOp) -> bool:
-        """Whether constants take a counter so near the limits of an index that sums may wrap."""
-        return not self._small.fits(Index.of(loop.body.block.args[0]) * 1024)
+    def is_far_out(self, index: Index) -> bool:
+        """Whether constants take a part of it so near the limits of an index that sums may wrap."""
+        parts = (part for atom in index.terms if isinstance(atom, Node) for part in atom.operands)
+        return not self._small.fits(index * 1024) or any(map(self.is_far_out, parts))
+
+    def has_far_bound(self, loop: affine.ForOp) -> bool:
+        lowers = self._small.results_of(loop.lowerBoundMap.data, loop.lowerBoundOperands)
+        uppers = self._small.results_of(loop.upperBoundMap.data, loop.upperBoundOperands)
+        return any(map(self.is_far_out, (*lowers, *uppers)))
 
     def may_be_huge(self, loop: affine.ForOp) -> bool:
         """Whether the counter of a loop may come near the limits of an index."""

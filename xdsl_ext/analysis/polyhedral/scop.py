@@ -20,7 +20,7 @@ from xdsl_ext.analysis.aliasing import Origin, origin
 from xdsl_ext.analysis.effects import is_buffer, is_dead, is_movable
 from xdsl_ext.analysis.indices import Index, evaluate
 from xdsl_ext.analysis.memory import MemoryAnalysis, ModRef
-from xdsl_ext.analysis.polyhedral.accesses import Access, read_access
+from xdsl_ext.analysis.polyhedral.accesses import Access, AffineAccess, read_access
 from xdsl_ext.analysis.polyhedral.expressions import expression
 from xdsl_ext.analysis.polyhedral.indexing import Indexing, position_of
 from xdsl_ext.analysis.polyhedral.sets import (
@@ -65,6 +65,18 @@ class Statement:
         """Positions and counters by turns. The run as written is their lexicographic order."""
         pairs = zip(self.counters, map(Index, self.position[1:]))
         return [Index(self.position[0]), *(index for pair in pairs for index in pair)]
+
+    @cached_property
+    def affine_ops(self) -> set[Operation]:
+        """Those that compute indices or subscripts from counters and symbols, without wrapping."""
+        mapped = {op: op.indices for op in self.ops if isinstance(op, AffineAccess)} | {
+            op: op.mapOperands for op in self.ops if isinstance(op, affine.ApplyOp)
+        }
+        return {
+            op
+            for op, operands in mapped.items()
+            if all(each is not None for each in self.indexing.results(op.map.data, operands))
+        }
 
     def function(self, index: Index) -> isl.Map:
         """From any point to the value there of an expression in counters and symbols."""
@@ -135,8 +147,13 @@ class Scop:
         values = (self.indexing.values[position] for position in sorted(positions))
         return [value for value in values if not self.indexing.is_inside(value)]
 
+    @property
+    def repeats_loads(self) -> bool:
+        """Whether statements load anew what was loaded once, since no write is to alias it."""
+        return any(isinstance(op, affine.LoadOp) for op in self._recomputed)
+
     def noalias(self) -> set[SSAValue]:
-        """The arguments that must be distinct if the statements are to change their order."""
+        """The arguments that must be distinct if accesses are to change their order."""
         self.memory.assumed.clear()
         for a, b in product(self._modrefs, repeat=2):
             if a.writes:
@@ -158,8 +175,8 @@ class Scop:
     ) -> None:
         if len(around) == MAX_DEPTH:
             raise Unsupported(f"a nest is more than {MAX_DEPTH} loops deep")
-        if self.indexing.starts_far_out(loop):
-            raise Unsupported("a counter comes near the limits of an index")
+        if self.indexing.has_far_bound(loop):
+            raise Unsupported("a bound comes near the limits of an index")
         self._counters.add(loop.body.block.args[0])
         self._read_block(loop.body.block, (*around, loop), position, count())
 

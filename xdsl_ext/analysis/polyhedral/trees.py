@@ -70,6 +70,8 @@ def loops_for(graph: DependenceGraph, times: Times) -> Sequence[Node]:
     """The code that runs the statements at these times, or `Violated`."""
     if not times:
         return []
+    if any(graph.scop.indexing.is_far_out(each.index) for time in times.values() for each in time):
+        raise Unsupported("a new loop would come near the limits of an index")
     tree = _Tree(graph, times, check(graph, times))
     try:
         return tree.generate(isl.ast_loop_type.atomic)

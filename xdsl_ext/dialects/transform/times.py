@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from xdsl.context import Context
 from xdsl.ir.affine import AffineMap
-from xdsl.parser import Parser
 from xdsl.utils.exceptions import ParseError
+
+from xdsl_ext.compat.exact import ExactParser
 
 
 class Mark(StrEnum):
@@ -30,8 +31,9 @@ class Time(NamedTuple):
         before, bracket, results = results.partition("(")
         matches = [match for each in results.split(",") if (match := _MARKED.fullmatch(each))]
         plain = f"{inputs}->{before}{bracket}{','.join(match[2] for match in matches)}"
+        parser = ExactParser(Context(), f"affine_map<{plain}>", "<time>")
         try:
-            map = Parser(Context(), f"affine_map<{plain}>").parse_attribute().data  # pyright: ignore[reportAttributeAccessIssue, reportUnknownMemberType, reportUnknownVariableType]
+            map = parser.parse_attribute().data  # pyright: ignore[reportAttributeAccessIssue, reportUnknownMemberType, reportUnknownVariableType]
         except ParseError as failure:
             raise ValueError(f'in the time "{text}": {failure.msg}') from None
         assert isinstance(map, AffineMap)

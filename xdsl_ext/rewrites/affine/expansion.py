@@ -9,8 +9,8 @@ from functools import partial
 from math import prod
 
 from xdsl.dialects import affine, memref
-from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, IndexType, IntegerType
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.dialects.builtin import DYNAMIC_INDEX
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
@@ -19,6 +19,7 @@ from xdsl_ext.analysis.polyhedral.expressions import bounding_box
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
 from xdsl_ext.dialects.interfaces import is_buffer
 from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.rewrites.affine.instances import is_number
 from xdsl_ext.rewrites.affine.maps import applied_map
 from xdsl_ext.rewrites.affine.reordering import refusing
 from xdsl_ext.rewrites.indices import IndexBuilder
@@ -125,7 +126,7 @@ def plan_expansion(nest: Operation) -> Expansion:
         carrying = [
             (op, found)
             for op in nest.walk(region_first=True)
-            if isinstance(op, affine.ForOp) and op.results and all(map(_is_number, op.result_types))
+            if isinstance(op, affine.ForOp) and op.results and all(map(is_number, op.result_types))
             if op.parent and (found := cells(op.parent))
         ]
     if not scalars and not carrying:
@@ -133,10 +134,6 @@ def plan_expansion(nest: Operation) -> Expansion:
             nest, "no scalar starts anew in each iteration of affine loops, or they are too many"
         )
     return Expansion(nest, scalars, carrying)
-
-
-def _is_number(type: Attribute) -> bool:
-    return isinstance(type, AnyFloat | IntegerType | IndexType)
 
 
 def _users(value: SSAValue) -> list[Operation]:

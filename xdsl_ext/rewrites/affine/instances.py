@@ -25,22 +25,32 @@ _Mapped = AffineAccess | affine.ApplyOp
 def without_vector_form(statement: Statement) -> Operation | None:
     """The first op that keeps a statement from running in the lanes of vectors."""
     opaque = {access.op for access in statement.accesses if access.subscripts is None}
-    return next((op for op in statement.ops if op in opaque or not _has_vector_form(op)), None)
+    ops = (op for op in statement.ops if op in opaque or not _has_vector_form(op, statement))
+    return next(ops, None)
 
 
-def _has_vector_form(op: Operation) -> bool:
+def _folds(op: _Mapped, statement: Statement) -> bool:
+    """Whether new counters can be substituted into its map."""
+    return op in statement.affine_ops and can_rewrite(op)
+
+
+def _has_vector_form(op: Operation, statement: Statement) -> bool:
     if isinstance(op, affine.LoadOp | affine.StoreOp):
-        return can_rewrite(op) and _is_number((op.results or op.operands)[0].type, least_bits=8)
+        return _folds(op, statement) and is_lane((op.results or op.operands)[0].type)
     if isinstance(op, affine.ApplyOp):
-        return can_rewrite(op)
+        return _folds(op, statement)
     is_plain = op.has_trait(ConstantLike) or lookup(op, Elementwise) is not None
-    return is_plain and all(map(_is_number, (*op.operand_types, *op.result_types)))
+    return is_plain and all(map(is_number, (*op.operand_types, *op.result_types)))
 
 
-def _is_number(type: Attribute, least_bits: int = 1) -> bool:
-    """In memory, only whole powers of two are laid out in a vector as they are in an array."""
+def is_number(type: Attribute) -> bool:
+    return isinstance(type, AnyFloat | IntegerType | IndexType)
+
+
+def is_lane(type: Attribute) -> bool:
+    """Whether such elements are laid out in a vector as they are in an array."""
     if isinstance(type, IntegerType | AnyFloat):
-        return least_bits == 1 or type.bitwidth in (8, 16, 32, 64)
+        return type.bitwidth in (8, 16, 32, 64)
     return isinstance(type, IndexType)
 
 
@@ -49,13 +59,14 @@ def build_instance(
 ) -> None:
     """`lanes` has the values of the statement's counters in each lane."""
     counters = (loop.body.block.args[0] for loop in statement.loops)
-    instance = _Instance(builder, len(lanes), dict(zip(counters, zip(*lanes))))
+    instance = _Instance(statement, builder, len(lanes), dict(zip(counters, zip(*lanes))))
     for op in statement.ops:
         instance.add(op)
 
 
 @dataclass
 class _Instance:
+    statement: Statement
     outside: IndexBuilder
     width: int
     indices: dict[SSAValue, Sequence[Index]]
@@ -65,9 +76,9 @@ class _Instance:
 
     def add(self, op: Operation) -> None:
         builder = VectorBuilder(self.outside.rewriter, self.outside.point, op.location)
-        if isinstance(op, affine.ApplyOp) and can_rewrite(op):
+        if isinstance(op, affine.ApplyOp) and _folds(op, self.statement):
             self.indices[op.result] = [index for (index,) in self._results(op, op.operands)]
-        elif isinstance(op, AffineAccess) and can_rewrite(op):
+        elif isinstance(op, AffineAccess) and _folds(op, self.statement):
             self._access(op, builder)
         else:
             used = dict.fromkeys(value for inner in op.walk() for value in inner.operands)

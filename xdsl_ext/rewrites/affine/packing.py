@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import partial
 
 from xdsl.dialects import affine, memref
-from xdsl.ir import Operation, SSAValue
+from xdsl.dialects.builtin import VectorType
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
+from xdsl.utils.hints import isa
 
 from xdsl_ext.analysis.effects import READ, is_buffer, is_dead, is_movable
 from xdsl_ext.analysis.indices import Index
@@ -16,6 +18,7 @@ from xdsl_ext.analysis.polyhedral.overlap import Overlaps, Sweep
 from xdsl_ext.analysis.polyhedral.scanning import Loop
 from xdsl_ext.dialects.shapes import shape_of
 from xdsl_ext.rewrites.affine.building import Position, Values, descend
+from xdsl_ext.rewrites.affine.instances import is_lane, is_number
 from xdsl_ext.rewrites.affine.maps import applied_map
 from xdsl_ext.rewrites.affine.remarks import buffer_name
 from xdsl_ext.rewrites.affine.reordering import refusing
@@ -94,6 +97,12 @@ def _erase_dead(ops: Sequence[Operation], rewriter: PatternRewriter) -> None:
         rewriter.erase(op)
 
 
+def _fits_a_row(type: Attribute) -> bool:
+    if not isa(type, VectorType):
+        return is_number(type)
+    return bool(type.shape) and not type.get_num_scalable_dims() and is_lane(type.element_type)
+
+
 def plan_packing(inner: Operation, memory: MemoryAnalysis) -> Packing:
     outer = inner.parent_op()
     while isinstance(outer, affine.IfOp):
@@ -137,6 +146,8 @@ def plan_packing(inner: Operation, memory: MemoryAnalysis) -> Packing:
     ]
     if not packed:
         raise refusal
+    if odd := next((value for value in packed if not _fits_a_row(value.type)), None):
+        raise Refusal(inner, f"a buffer cannot hold a row of {odd.type}").note(odd, "the value")
     with refusing(inner):
         sweep = overlaps.sweep(inner)
     symbols = overlaps.indexing.values

@@ -103,7 +103,8 @@ def plan_reordering(graph: DependenceGraph, times: Times, moves: bool = True) ->
             raise refusal.note(op, "here")
     with refusing(scop.nests[0]):
         code = loops_for(graph, {statement: times[statement] for statement in scop.statements})
-    return Reordering(scop.nests, code, scop.indexing.values, scop.noalias() if moves else ())
+    noalias = scop.noalias() if moves or scop.repeats_loads else ()
+    return Reordering(scop.nests, code, scop.indexing.values, noalias)
 
 
 def plan_written_times(

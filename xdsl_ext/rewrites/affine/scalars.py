@@ -23,6 +23,7 @@ from xdsl_ext.rewrites.affine.building import empty_guard
 from xdsl_ext.rewrites.affine.maps import bounds
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.noalias import mark_noalias
+from xdsl_ext.rewrites.scopes import lower_for_lack_of_symbols
 
 WINDOW = 64
 """How many elements are followed at a time."""
@@ -238,7 +239,9 @@ def plan_promotion(loop: affine.ForOp, memory: MemoryAnalysis) -> Promotion | No
             planner.overlaps.assume_apart(element.buffer, {effect.target for effect in others})
             promoted.append(accesses)
     always_runs = planner.overlaps.always_runs(loop)
-    return Promotion(loop, promoted, always_runs, set(memory.assumed)) if promoted else None
+    if not promoted or (not always_runs and planner.overlaps.indexing.has_far_bound(loop)):
+        return None  # The test for whether it runs subtracts one bound from another.
+    return Promotion(loop, promoted, always_runs, set(memory.assumed))
 
 
 def replace_scalars(
@@ -246,6 +249,7 @@ def replace_scalars(
 ) -> None:
     """All of it, inside `root` and on it."""
     memory = MemoryAnalysis(root)
+    applies = [op for op in root.walk() if isinstance(op, affine.ApplyOp)]
     for op in [op for op in root.walk() if op is root or _is_isolated(op)]:
         for block in _blocks(op):
             plan_forwarding(block, memory).apply(rewriter)
@@ -256,6 +260,7 @@ def replace_scalars(
     for loop in [op for op in root.walk(region_first=True) if isinstance(op, affine.ForOp)]:
         if plan := plan_promotion(loop, memory):
             plan.apply(rewriter, follow)
+    lower_for_lack_of_symbols(applies, rewriter)  # What was loaded may now be a counter.
 
 
 def _never_read(root: Operation) -> Iterator[Operation]:
