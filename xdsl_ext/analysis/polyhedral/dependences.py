@@ -21,11 +21,13 @@ from xdsl_ext.analysis.polyhedral.sets import (
     CONTEXT,
     IN,
     OUT,
+    PARAM,
     Unsupported,
     bounded_work,
     budgeted,
     integer,
     only_piece,
+    to_int,
     union,
 )
 
@@ -33,7 +35,7 @@ Level: TypeAlias = Mapping[Statement, Index]
 """A loop that statements share: its counter, in terms of the old counters of each."""
 Edge: TypeAlias = tuple[Statement, Statement]
 
-_SCHEDULING = 10
+_SCHEDULING = 4
 """The budget of the scheduler, as for `bounded_work`."""
 
 CONTEXT.set_schedule_serialize_sccs(1)
@@ -149,11 +151,14 @@ class DependenceGraph:
     def schedule(self) -> tuple[list[Level], bool]:
         """The loops that isl's scheduler has all the statements share, and whether that is all."""
         names = {statement: f"S{number}" for number, statement in enumerate(self.statements)}
-        domains = [each.domain.set_tuple_name(name).to_union_set() for each, name in names.items()]
-        domain = reduce(isl.UnionSet.union, domains)
+        hulls = (each.domain.affine_hull().set_tuple_name(name) for each, name in names.items())
+        domain = reduce(
+            isl.UnionSet.union,
+            (isl.UnionSet.from_basic_set(hull.drop_unused_params()) for hull in hulls),
+        )
         validity = isl.UnionMap.empty(domain.get_space())
         for (a, b), pairs in budgeted(self.edges.items()):
-            endless = _in_order(a, b, _without_ends(pairs)).coalesce()
+            endless = _in_order(a, b, _without_ends(pairs)).coalesce().drop_unused_params()
             validity = validity.union(
                 endless.set_tuple_name(IN, names[a]).set_tuple_name(OUT, names[b])
             )
@@ -195,14 +200,19 @@ def _in_order(first: Statement, second: Statement, pairs: isl.Map) -> isl.Map:
 
 
 def _without_ends(pairs: isl.Map) -> isl.Map:
-    """Drop the bounds on single counters. Each doubles the corners that the scheduler visits."""
+    """Drop the bounds that involve only one counter, or a multiple of anything.
+
+    Each doubles the corners that the scheduler visits, and large factors can stall it.
+    """
 
     def relates(constraint: isl.Constraint) -> bool:
-        counters = ((kind, dim) for kind in (IN, OUT) for dim in range(pairs.dim(kind)))
-        return (
-            constraint.is_equality()
-            or sum(constraint.involves_dims(*each, 1) for each in counters) > 1
-        )
+        factors = [
+            abs(to_int(constraint.get_coefficient_val(kind, dim)))
+            for kind in (IN, OUT, PARAM)
+            for dim in range(pairs.dim(kind))
+        ]
+        counters = factors[: pairs.dim(IN) + pairs.dim(OUT)]
+        return constraint.is_equality() or (max(factors) == 1 and sum(counters) > 1)
 
     pieces = [
         reduce(

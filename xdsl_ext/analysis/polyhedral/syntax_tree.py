@@ -81,9 +81,7 @@ def generate(
     roles: Sequence[Role],
 ) -> list[Node]:
     """Above each band of the schedule stands a mark with the number of its role."""
-    (tree,) = (
-        isl.AstBuild.from_context(context).node_from_schedule(each) for each in budgeted([schedule])
-    )
+    tree = isl.AstBuild.from_context(context).node_from_schedule(schedule)
     return list(_Scope(statements, roles).nodes(tree))
 
 
