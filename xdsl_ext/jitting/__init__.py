@@ -1,19 +1,22 @@
 """`xdsl_ext.jit`: schedule, compile, and keep the code for the next time."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import binding as llvm
 from platformdirs import user_cache_path
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
 
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.calling.arrays import Array
@@ -21,7 +24,7 @@ from xdsl_ext.calling.constants import number_elided
 from xdsl_ext.calling.signature import entry_function
 from xdsl_ext.dialects.extension import LOWERINGS
 from xdsl_ext.driver.pickling import PortableModule
-from xdsl_ext.driver.pipeline import Pass, apply_passes, parse_passes
+from xdsl_ext.driver.pipeline import Pass, apply_passes, available_passes, parse_passes
 from xdsl_ext.driver.reading import parse, read_text
 from xdsl_ext.engines import check_native, usable_cores
 from xdsl_ext.jitting.disk_cache import Cache
@@ -29,6 +32,7 @@ from xdsl_ext.native.function import NativeFunction
 from xdsl_ext.native.storage import StoredFunction, stored
 
 _PACKAGE = Path(__file__).parents[1]
+_KEYED = sys.stdlib_module_names | {"typing_extensions", "xdsl", "xdsl_ext"}
 
 
 def jit(
@@ -114,11 +118,14 @@ class _Script(Pass):
     path: str
     text: str
 
+    def module(self) -> ModuleOp:
+        return parse(self.text, True, name=self.path)
+
     def run(self, ctx: Context, module: ModuleOp) -> None:
         # A warm start should not wait for the transform dialect to load.
         from xdsl_ext.schedule.entry import run_schedule
 
-        run_schedule(ctx, module, parse(self.text, True, name=self.path))
+        run_schedule(ctx, module, self.module())
 
 
 class _Jitted:
@@ -144,12 +151,28 @@ def _load(request: _Request, module: ModuleOp | None) -> NativeFunction:
     if cache and (data := cache.get(key)):
         return StoredFunction(data, request.thread_count, lambda: request.compile(request.module()))
     module = module or request.module()
-    # What another package makes of its ops may change at any time.
-    is_ours = not any(map(LOWERINGS.of, module.walk()))
+    is_keyed = all(map(_is_keyed, module.walk()))
     function = request.compile(module)
-    if cache and is_ours and (data := stored(function)):
+    if is_keyed and request.schedule:
+        is_keyed = all(map(_is_keyed, _Script(*request.schedule).module().walk()))
+    if cache and is_keyed and (data := stored(function)):
         cache.put(key, data)
     return function
+
+
+def _is_keyed(op: Operation) -> bool:
+    """Whether the key covers what an op does. Other packages and files may change at any time."""
+    passes: list[type[ModulePass]] = []
+    if op.name == "transform.apply_registered_pass":
+        pipeline, available = cast(StringAttr, op.properties["pass_name"]).data, available_passes()
+        passes = [available[name]() for name in available.keys() & re.split(r"[\s,{}]", pipeline)]
+    options = (option.name for each in passes for option in fields(each))
+    modules = (base.__module__ for kind in (type(op), *passes) for base in kind.__mro__)
+    return (
+        LOWERINGS.of(op) is None
+        and all(module.partition(".")[0] in _KEYED for module in modules)
+        and not any(re.search("file|path", option) for option in options)
+    )
 
 
 @cache
@@ -157,6 +180,6 @@ def _environment() -> tuple[object, ...]:
     """The processor and the software. Our version says nothing of a checkout that is edited."""
     features = llvm.get_host_cpu_features().flatten()
     processor = llvm.get_process_triple(), llvm.get_host_cpu_name(), features, os.cpu_count()
-    packages = [version(name) for name in ("llvmlite", "ml_dtypes", "numpy", "xdsl")]
+    packages = [version(name) for name in ("islpy", "llvmlite", "ml_dtypes", "numpy", "xdsl")]
     sources = sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))))
     return *processor, sys.version, *packages, sources.hexdigest()

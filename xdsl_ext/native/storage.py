@@ -17,7 +17,9 @@ from xdsl.dialects.builtin import (
     DictionaryAttr,
     FileLineColLoc,
     FunctionType,
+    IntAttr,
     LocationAttr,
+    StringAttr,
     UnitAttr,
     UnregisteredOp,
 )
@@ -36,7 +38,7 @@ from xdsl_ext.native.frames import address_of
 from xdsl_ext.native.function import Binary, Code, NativeFunction
 
 _QUOTED = 1000
-"""How much of a line is kept for messages. The rest is most often weights."""
+"""How much of a line is kept past an op, for messages. The rest is most often weights."""
 _ALIGNMENT = 64
 
 
@@ -45,15 +47,15 @@ def stored(function: NativeFunction) -> bytes | None:
     binary, written = function.usual.binary, function.signature.function
     if binary.requests or function.mutable_globals():
         return None
-    lines = defaultdict[str, dict[int, str]](dict)
+    ends = defaultdict[tuple[Source, int], int](int)
 
     def place(op: Operation) -> tuple[str, int, int] | None:
         if not isinstance(at := location_of(op), FileLineColLoc):
             return None
-        name, line = at.filename.data, at.line.data
-        if line not in lines[name] and line and isinstance(name, Source):
-            lines[name][line] = name.line(line)[:_QUOTED]
-        return name, line, at.column.data
+        name, line, column = at.filename.data, at.line.data, at.column.data
+        if line and isinstance(name, Source):
+            ends[name, line] = max(ends[name, line], column + _QUOTED)
+        return name, line, column
 
     description = {
         "name": written.sym_name.data,
@@ -65,7 +67,7 @@ def stored(function: NativeFunction) -> bytes | None:
         "checks": [
             (name_of(op), place(op), parts, fault.__name__) for op, parts, fault in binary.checks
         ],
-        "lines": lines,
+        "lines": [(name, line, name.line(line)[:end]) for (name, line), end in ends.items()],
     }
     parts = {symbol: array.tobytes("A") for symbol, array in binary.imports.items()}
     parts |= {"code": binary.code, "description": json.dumps(description).encode()}
@@ -82,10 +84,17 @@ class StoredFunction(NativeFunction):
         with np.load(BytesIO(data), allow_pickle=False) as archive:
             parts: dict[str, Array] = dict(archive)
         code, said = parts.pop("code").tobytes(), json.loads(parts.pop("description").tobytes())
-        sources = {name: _source(name, lines) for name, lines in said["lines"].items()}
+        lines = defaultdict[str, dict[int, str]](dict)
+        for name, line, text in said["lines"]:
+            lines[name][line] = text
+        sources = {name: _source(name, known) for name, known in lines.items()}
 
         def at(place: Sequence[Any] | None) -> LocationAttr:
-            return UNKNOWN_LOC if place is None else sources[place[0]].at(*place[1:])
+            if place is None:
+                return UNKNOWN_LOC
+            name, line, column = place
+            file = sources[name] if line in lines[name] else name
+            return FileLineColLoc(StringAttr(file), IntAttr(line), IntAttr(column))
 
         kinds = {name: UnregisteredOp.with_name(name) for name in {c[0] for c in said["checks"]}}
         checks = [
@@ -113,10 +122,9 @@ class StoredFunction(NativeFunction):
         return self._compiled._version(arguments)
 
 
-def _source(name: str, lines: dict[str, str]) -> Source:
+def _source(name: str, lines: dict[int, str]) -> Source:
     """The lines that are not known are empty."""
-    numbers = range(1, max(map(int, lines), default=0) + 1)
-    return Source.of(name, "\n".join(lines.get(str(number), "") for number in numbers))
+    return Source.of(name, "\n".join(lines.get(number + 1, "") for number in range(max(lines))))
 
 
 def _type(text: str) -> FunctionType:

@@ -63,6 +63,11 @@ def reorder(*times):
         (CYCLE, lambda s, i, j: s.affine_distribute(i), r"reads %A\[1, 0\] before iteration"),
         (CYCLE, reorder("(i, j) -> (i, parallel j)", "(i, j) -> (i, j)"), "mark it alike"),
         (GATHER, reorder("(i, j) -> (i, vector j)"), "'memref.load' cannot run in the lanes"),
+        (
+            nest("%unused = affine.load A[%i - 1, %j]  affine.store %x, A[%i, %j]"),
+            lambda s, i, j: s.affine_parallelize(i),
+            r"\] while iteration",
+        ),
         (APPLIED, reorder("(i, j) -> (i, vector j)"), "'affine.apply' cannot run in the lanes"),
         (ALONG_ROWS, lambda s, i, j: s.affine_skew(j, [2**62 - 1]), "near the limits of an index"),
         (ALONG_ROWS, reorder(f"(i, j) -> (i, (i * {2**61} + j) mod 9)"), "near the limits"),

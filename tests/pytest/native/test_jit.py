@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from xdsl.passes import ModulePass
 
 import xdsl_ext
 from xdsl_ext import DiagnosticError, jitting
+from xdsl_ext.driver.context import installed
 from xdsl_ext.jitting import disk_cache
 from xdsl_ext.jitting.disk_cache import Cache
 
@@ -61,6 +63,32 @@ def test_a_warm_start_gives_the_same_values_and_errors(compiled, form, tmp_path)
     assert len(compiled) == 1 and str(program) == text
     (entry,) = (folder := tmp_path / "xdsl-ext").iterdir()
     assert (folder.stat().st_mode & 0o777, entry.stat().st_mode & 0o777) == (0o700, 0o600)
+
+
+@pytest.mark.parametrize("before, after", [(" " * 1500, ""), ("", 'loc("model.py":30:4)')])
+def test_a_warm_error_has_the_same_place(compiled, before, after):
+    text = f"func.func @f(%a: i32) -> i32 {{{before}%r = arith.divsi %a, %a : i32 {after}\n"
+    cold, warm = (xdsl_ext.jit(text + "return %r : i32 }", "f") for _ in range(2))
+    assert failure(cold, 0) == failure(warm, 0) and len(compiled) == 1
+
+
+class Foreign(ModulePass):
+    name = "foreign"
+
+    def apply(self, ctx, op):
+        pass
+
+
+@pytest.mark.parametrize("name, count", [("cse", 1), ("canonicalize,foreign", 2)])
+def test_what_a_pass_of_another_package_made_is_not_kept(
+    compiled, tmp_path, monkeypatch, name, count
+):
+    monkeypatch.setitem(installed().all_passes, "foreign", lambda: Foreign)
+    step = f'%new = transform.apply_registered_pass "{name}" to %root '
+    step += ": (!transform.any_op) -> !transform.any_op  transform.yield"
+    (script := tmp_path / "schedule.mlir").write_text(NO_STEPS.replace("transform.yield", step))
+    assert [xdsl_ext.jit(TINY, "f", schedule=script)(7) for _ in range(2)] == [7, 7]
+    assert len(compiled) == count
 
 
 def test_a_warm_function_takes_arrays_as_a_cold_one_does(compiled):

@@ -17,7 +17,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import ConstantLike
 
 from xdsl_ext.analysis.aliasing import Origin, origin
-from xdsl_ext.analysis.effects import is_buffer, is_dead, is_movable
+from xdsl_ext.analysis.effects import is_buffer, is_dead, is_movable, is_pure
 from xdsl_ext.analysis.indices import Index, evaluate
 from xdsl_ext.analysis.memory import MemoryAnalysis, ModRef
 from xdsl_ext.analysis.polyhedral.accesses import Access, AffineAccess, read_access
@@ -191,7 +191,7 @@ class Scop:
         self._recomputed.update(self._to_recompute(ops))
         for run in budgeted(_runs([op for op in ops if op not in self._recomputed], block)):
             if len(run) > 1 or not self._is_affine(run[0]):
-                if not all(map(is_dead, run)):
+                if not all(is_dead(op) and is_pure(op) for op in run):  # Any load can race.
                     self._add(run, block, loops, (*position, next(places)))
             elif isinstance(run[0], affine.ForOp):
                 self._read_loop(run[0], loops, (*position, next(places)))
