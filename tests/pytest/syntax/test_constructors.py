@@ -1,9 +1,9 @@
 """Ops built from Python verify, print as expected and declare their effects."""
 
 import pytest
-from xdsl.dialects import arith, scf
 from xdsl.dialects import func as stock_func
 from xdsl.dialects import memref as stock_memref
+from xdsl.dialects import scf
 from xdsl.dialects import tensor as stock_tensor
 from xdsl.dialects.builtin import (
     AffineMapAttr,
@@ -139,7 +139,9 @@ BUILT = {
     'iterator_types = ["reduction"]': lambda a: vector.ContractionOp(
         a.v, a.v, a.x, [IDENTITY, IDENTITY, AffineMap(1, 0, ())]
     ),
-    "vector.mask %k {": lambda a: vector.MaskOp(a.k, arith.AddfOp(a.v, a.v)),
+    "vector.mask %k {": lambda a: vector.MaskOp(
+        a.k, vector.MultiReductionOp(CombiningKindFlag.ADD, a.v, a.x, [0])
+    ),
     "vector.gather %m[%n] [%lanes]": lambda a: vector.GatherOp(a.m, [a.n], a.lanes, a.k, a.v),
 }
 
