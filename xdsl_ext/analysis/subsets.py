@@ -108,6 +108,8 @@ def _transfer(op: TransferOp) -> Subset | None:
     is_plain = moved.type.element_type == op.source.type.element_type  # pyright: ignore[reportAttributeAccessIssue]
     if not is_plain or moved.type.get_num_scalable_dims() or has_fixed_body(op.parent_op()):
         return None
+    if op.mask and not op.permutation_map.data.used_dims():
+        return None  # The one lane of its mask runs along no dimension.
     dims = transfer_dims(op)
     sizes = dict(zip(dims, shape_of(moved)))
     spans = (Span(read(start), Index(sizes.get(dim, 1))) for dim, start in enumerate(op.indices))

@@ -66,7 +66,7 @@ def amend(*stock: type) -> Callable[[_Class], _Class]:
     def decorate(amendment: _Class) -> _Class:
         for target in stock:
             members = {k: v for k, v in vars(amendment).items() if not k.startswith("_")}
-            if issubclass(target, IRDLOperation):
+            if issubclass(target, IRDLOperation) and hasattr(target, "name"):
                 members = _take_syntax(target, members)
             _set(target, members, vars(amendment)["__doc__"])
         return amendment

@@ -238,3 +238,41 @@ def test_a_value_may_serve_an_op_twice(body, group):
     rng, payload = np.random.default_rng(0), corner(body)
     arrays = [np.asarray(numbers(rng, shape, "f32")) for shape in ((5, 6), (), (2, 3))]
     assert_keeps(payload, scheduled(payload, patterns(f"vector.{group}")), [*arrays, 2])
+
+
+ONE_ELEMENT = """func.func @f(%n: index, %on: i1, %x: tensor<4xf32>, %s: tensor<f32>)
+    -> (tensor<4xf32>, tensor<f32>, tensor<f32>, tensor<LANESxf32>) {
+  %i = arith.constant 1 : index
+  %pad = arith.constant 7.0 : f32
+  %v = arith.constant dense<5.0> : vector<f32>
+  %m = MASK
+  %a = vector.transfer_write %v, %x[%i], %m : vector<f32>, tensor<4xf32>
+  %filled = linalg.fill ins(%pad : f32) outs(%s : tensor<f32>) -> tensor<f32>
+  %b = vector.transfer_write %v, %filled[], %m : vector<f32>, tensor<f32>
+  %r = vector.transfer_read %x[%i], %pad, %m : tensor<4xf32>, vector<f32>
+  %c = vector.transfer_write %r, %s[] : vector<f32>, tensor<f32>
+  %w = vector.transfer_read %a[%i], %pad, %m
+    {in_bounds = [true], permutation_map = affine_map<(d) -> (0)>} : tensor<4xf32>, vector<LANESxf32>
+  %zero = arith.constant 0 : index
+  %empty = tensor.empty() : tensor<LANESxf32>
+  %d = vector.transfer_write %w, %empty[%zero] : vector<LANESxf32>, tensor<LANESxf32>
+  return %a, %b, %c, %d : tensor<4xf32>, tensor<f32>, tensor<f32>, tensor<LANESxf32>
+}"""
+
+
+@pytest.mark.parametrize(
+    "mask, lanes, pipeline",
+    [
+        ("vector.create_mask %n : vector<1xi1>", 4, "canonicalize"),
+        ("vector.create_mask %n : vector<1xi1>", 100_000, "one-shot-bufferize"),
+        ("vector.broadcast %on : i1 to vector<i1>", 4, "canonicalize"),
+    ],
+)
+def test_the_mask_of_one_element(mask, lanes, pipeline):
+    text = ONE_ELEMENT.replace("MASK", mask).replace("LANES", str(lanes))
+    xdsl_ext.run_passes(module := xdsl_ext.parse(text), pipeline)
+    for engine in ("numpy", "native"):
+        f = xdsl_ext.function(xdsl_ext.parse(str(module)), "f", engine=engine)
+        for n, want in enumerate([(2, 7, 7, 7), (5, 5, 2, 5)]):
+            a, b, c, d = f(n, bool(n), np.full(4, 2, np.float32), np.zeros((), np.float32))
+            assert (a[1], b, c, *set(d)) == want, engine

@@ -1,9 +1,10 @@
 """xDSL's `vector` ops that load and store."""
 
 from collections.abc import Callable
+from typing import Any, cast
 
 from xdsl.dialects import vector
-from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType
+from xdsl.dialects.builtin import I64, IntegerAttr, MemRefType, VectorType, i1
 from xdsl.ir import Operation
 from xdsl.irdl import ParsePropInAttrDict, opt_prop_def
 from xdsl.parser import Parser
@@ -41,6 +42,31 @@ class PlainAccess(vector.LoadOp):
 
 attach((vector.LoadOp, vector.MaskedLoadOp), Reads("base"))
 attach((vector.StoreOp, vector.MaskedStoreOp), Writes("base"))
+
+
+_ONE_LANE = VectorType(i1, [1])
+_resolve_attrs = vector.VectorTransferOperation.resolve_attrs
+_verify_transfer = vector.VectorTransferOperation.verify_op
+
+
+@amend(vector.VectorTransferOperation)
+class Transfer:
+    """The mask of a transfer of one element is a `vector<i1>` in xDSL, and has one lane in MLIR."""
+
+    @staticmethod
+    def resolve_attrs(parser: Parser, *arguments: Any) -> tuple[Any, ...]:
+        *before, mask, position = arguments
+        _, map, in_bounds = cast(Any, _resolve_attrs)(parser, *before, None, position)
+        if mask is not None and not map.data.used_dims():
+            known = parser.ssa_values.get(mask.operand_name, ())
+            if all(value.type != VectorType(i1, []) for value in known):
+                return parser.resolve_operand(mask, _ONE_LANE), map, in_bounds
+        return _resolve_attrs(parser, *arguments)
+
+    @staticmethod
+    def verify_op(op: Any, array: Any, moved: Any, mask: Any, inferred: Any, *rest: Any) -> None:
+        is_single = mask == _ONE_LANE and not inferred.get_shape()
+        _verify_transfer(op, array, moved, mask, mask if is_single else inferred, *rest)
 
 
 def _keeping_attributes(parse: Callable[[Parser], Operation]) -> Callable[[Parser], Operation]:

@@ -68,7 +68,8 @@ class Access:
     @cached_property
     def active(self) -> list[Index] | None:
         """The sizes less the lanes that are masked off. None if the rest may be no box."""
-        if (sizes := mask_sizes(self.mask) if self.mask else ()) is None:
+        sizes = mask_sizes(self.mask) if self.mask else ()
+        if sizes is None or len(sizes) > len(self.axes):
             return None
         known = dict(zip(self.axes, sizes))
         return [known.get(dim, Index(size)) for dim, size in enumerate(self.sizes)]

@@ -82,8 +82,6 @@ def minor_identity(op: TransferOp, rewriter: PatternRewriter) -> None:
     if op.permutation_map.data.is_minor_identity() or (transfer := transfer_of(op)) is None:
         return
     rank, used = len(transfer.spans), [dim for dim in transfer.dims if dim is not None]
-    if op.mask and not used:
-        return
     dims = tuple(range(min(used, default=rank), rank))
     box = {dim: transfer.spans[dim].size.constant for dim in dims}
     builder, shape = VectorBuilder.before(op, rewriter), list(box.values())

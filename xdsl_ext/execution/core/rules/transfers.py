@@ -62,7 +62,8 @@ class _Box:
             active, positions = self._select(array, start, mask)
             if races:
                 races.write(op, array, positions)
-            array[positions] = values[active] if positions else values
+            if positions or active:
+                array[positions] = values[active] if positions else values
 
         return write
 

@@ -182,7 +182,7 @@ def _transferred(
         return None, False
     pairs = zip(op.permutation_map.data.results, shape_of(values))
     lanes = {index.position: size for index, size in pairs if isinstance(index, AffineDimExpr)}
-    active = op.mask and _active_sizes(op.mask)
+    active = _active_sizes(op.mask) if op.mask and lanes else None
     sizes = dict[int, Mixed](zip(sorted(lanes), active) if active else lanes)
     part = _block(op.indices, [sizes.get(dim, 1) for dim in range(len(op.indices))])
     return part, not op.mask or bool(active)

@@ -226,12 +226,14 @@ def _lane(
     dims, mask = transfer_dims(op), op.mask and source(op.mask)
     clipped = [dim for dim, within in zip(dims, op.in_bounds) if dim is not None and not within]
 
+    single = [Index(0)] * len(shape_of(op.mask)) if op.mask else []
+
     def lane(b: NestBuilder, at: Point) -> tuple[Point, list[SSAValue]]:
         along = {dim: i for dim, i in zip(dims, at) if dim is not None}
         point = [read(start) + along.get(dim, 0) for dim, start in enumerate(op.indices)]
         conditions = [_less(b, point[dim], extent(op.source, dim)) for dim in clipped]
         if mask:
-            conditions.append(mask(b, [along[dim] for dim in sorted(along)]))
+            conditions.append(mask(b, [along[dim] for dim in sorted(along)] or single))
         return point, conditions
 
     return lane
