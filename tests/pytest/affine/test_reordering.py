@@ -161,6 +161,28 @@ def test_a_counter_does_not_become_a_symbol(name, source):
     assert "affine.apply" not in str(assert_keeps_values(text, name, exact=True))
 
 
+def test_tiles_with_a_few_dependences_between_lanes_lose_no_iteration():
+    """The stretches between them have disjunctive guards."""
+    text = """
+    func.func @entry(%x: memref<64xi32>, %A: memref<24x24xi32>) {
+      affine.for %t = 1 to 20 { affine.for %i = 1 to 24 {
+        affine.for %j = 1 to affine_map<(i) -> (i)>(%i) {
+          %a = affine.load %x[%i] : memref<64xi32>
+          %b = affine.load %A[%i, %t] : memref<24x24xi32>
+          %c = affine.load %A[%i, %j] : memref<24x24xi32>
+          %d = arith.addi %a, %b : i32
+          %e = arith.addi %c, %d : i32
+          affine.store %e, %x[%t + %j] : memref<64xi32>
+          affine.store %e, %A[%i, %j] : memref<24x24xi32>
+      } } }
+      return
+    }"""
+    schedule = Schedule(module := xdsl_ext.parse(text))
+    want, times = outputs(module), ["(t, i, j) -> (t, i, j floordiv 4, vector j mod 4)"]
+    schedule.affine_reorder(schedule.handle_to(loops(module)[0]), times)
+    assert "vector<4xi32>" in str(module) and outputs(module) == want
+
+
 def test_isl_may_give_up(monkeypatch):
     for operations in (1, 3, 10):
         monkeypatch.setattr(sets, "OPERATIONS", operations)

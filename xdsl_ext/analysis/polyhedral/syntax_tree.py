@@ -20,7 +20,6 @@ from xdsl_ext.analysis.polyhedral.scop import Statement
 from xdsl_ext.analysis.polyhedral.sets import CONTEXT, Unsupported, budgeted
 from xdsl_ext.dialects.transform.times import Mark
 
-CONTEXT.set_ast_build_allow_or(0)
 CONTEXT.set_ast_build_scale_strides(0)
 
 # islpy's stubs lack the members that end in an underscore.
@@ -109,7 +108,7 @@ class _Scope:
             case _NodeType.if_:
                 otherwise = [*self.nodes(node.if_get_else_node())] if node.if_has_else() else []
                 then = [*self.nodes(node.if_get_then_node())]
-                yield If(self._guard(node.if_get_cond()), then, otherwise)
+                yield from self._branch(node.if_get_cond(), then, otherwise)
             case _:
                 name, *point = _arguments(node.user_get_expr())
                 statement = self.statements[name.get_id().get_name()]
@@ -135,6 +134,18 @@ class _Scope:
         if _kind(expr) != kind:
             return (self._value(expr),)
         return tuple(choice for each in _arguments(expr) for choice in self._choices(each, kind))
+
+    def _branch(
+        self, condition: isl.AstExpr, then: Sequence[Node], otherwise: Sequence[Node]
+    ) -> Sequence[Node]:
+        """An `affine.if` has no "or". isl's own option to do without it loses iterations."""
+        if _kind(condition) in (_Op.or_, _Op.or_else):
+            first, second = _arguments(condition)
+            return self._branch(first, then, self._branch(second, then, otherwise))
+        if _has_or(condition):
+            first, second = _arguments(condition)
+            return self._branch(first, self._branch(second, then, otherwise), otherwise)
+        return [If(self._guard(condition), then, otherwise)]
 
     def _guard(self, condition: isl.AstExpr) -> Guard:
         kind = _kind(condition)
@@ -167,6 +178,12 @@ class _Scope:
 
 def _kind(expr: isl.AstExpr) -> int | None:
     return expr.get_op_type() if expr.get_type() == isl.ast_expr_type.op else None
+
+
+def _has_or(expr: isl.AstExpr) -> bool:
+    if _kind(expr) in (_Op.and_, _Op.and_then):
+        return any(map(_has_or, _arguments(expr)))
+    return _kind(expr) in (_Op.or_, _Op.or_else)
 
 
 def _arguments(expr: isl.AstExpr) -> list[isl.AstExpr]:

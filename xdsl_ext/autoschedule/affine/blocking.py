@@ -95,8 +95,7 @@ def _streamed_rows(part: Part, depth: int, machine: Machine) -> set[SSAValue]:
         for statement, outermost in (part.outermost or {}).items()
         for each in (references(statement) or {}).values()
         if each.subscripts and (each.subscripts[0] - outermost).static is not None
-        if rank(statement, each.subscripts)
-        >= max(len(statement.loops) - depth, len(each.subscripts))
+        if rank(statement, each.subscripts) >= len(statement.loops) - depth >= len(each.subscripts)
         if bytes_in(each.buffer) > machine.l2_bytes
     }
 

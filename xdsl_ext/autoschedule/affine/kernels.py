@@ -84,7 +84,8 @@ def _cost(kernel: Kernel, profile: Profile, machine: Machine, lanes: int) -> flo
     inner, tile = kernel.inner, kernel.tile
     if not tile:
         strides = (each.stride(inner) for each in profile.references)
-        if not profile.latencies[inner] and all(stride in (-1, 0, 1) for stride in strides):
+        is_free = not profile.latencies[inner] and inner not in profile.carriers
+        if is_free and all(stride in (-1, 0, 1) for stride in strides):
             kernel = Kernel(inner, inner, 2 * lanes)
         bonus = _AS_WRITTEN if inner == profile.innermost else 0.95
         return bonus * (_in_full_tile(kernel, profile, machine, lanes) + _memory(profile, machine))

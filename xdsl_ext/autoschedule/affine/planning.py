@@ -163,13 +163,6 @@ class Planner:
         if (inside := _within(graph, loops[:-1])) is None or not inside.allows(loops[-1]):
             return None
         is_written = inner == profile.innermost and order == sorted(order) and not tile
-        if (
-            not tile
-            and not profile.latencies[inner]
-            and profile.has_vector_form
-            and not inside.is_parallel(loops[-1])
-        ):
-            return None  # The model counts on LLVM's vectors, but only full tiles can have them.
         parts = [_in_tile(cycle, kernel, levels) for cycle in inside.within(loops[-1]).components()]
         if None in parts:
             return None
@@ -226,10 +219,11 @@ def _profiles(
     deepest = graph.among(profiles)
     for loop, level in enumerate(levels):
         # A profile sees the recurrences of one statement, and misses those through several.
-        if not any(each.latencies[loop] for each in profiles.values()) and deepest.within(
-            *levels[:loop], *levels[loop + 1 :]
-        ).is_recurrence(level):
-            profiles = {each: profile.waiting(loop) for each, profile in profiles.items()}
+        if not any(each.latencies[loop] for each in profiles.values()):
+            alone = deepest.within(*levels[:loop], *levels[loop + 1 :])
+            if not all(cycle.is_parallel(level) for cycle in alone.components()):
+                waits = alone.is_recurrence(level)
+                profiles = {each: old.carrying(loop, waits) for each, old in profiles.items()}
     return profiles
 
 

@@ -122,6 +122,8 @@ class Profile:
     innermost: int | None
     """The loop that moves as the innermost one does in the statement as written."""
     has_vector_form: bool
+    carriers: frozenset[int] = frozenset()
+    """Loops with dependences, which LLVM does not vectorise. Full tiles may avoid them."""
 
     @staticmethod
     def of(statement: Statement, outer: Sequence[Index], loops: Sequence[Index]) -> Profile | None:
@@ -155,10 +157,11 @@ class Profile:
             without_vector_form(statement) is None,
         )
 
-    def waiting(self, loop: int) -> Profile:
-        """The same with a recurrence through memory along a loop."""
-        latencies = [_FORWARDING if n == loop else wait for n, wait in enumerate(self.latencies)]
-        return replace(self, latencies=latencies)
+    def carrying(self, loop: int, waits: bool) -> Profile:
+        """The same with dependences along a loop: a recurrence if it `waits`, or else a few."""
+        latencies = list(self.latencies)
+        latencies[loop] = _FORWARDING if waits else 0
+        return replace(self, latencies=latencies, carriers=self.carriers | {loop})
 
     def is_reduction(self, loop: int) -> bool:
         return not any(each.writes and each.moves(loop) for each in self.references)
