@@ -162,7 +162,9 @@ class Planner:
                 loops[len(first) : len(first)] = blocks
         if (inside := _within(graph, loops[:-1])) is None or not inside.allows(loops[-1]):
             return None
-        is_written = inner == profile.innermost and order == sorted(order) and not tile
+        is_written = inner == profile.innermost and not tile
+        if is_written and len(graph.statements) > 1:  # Sharing all loops could only add guards.
+            return _as_written(graph, len(option.statement.loops) - len(levels))
         parts = [_in_tile(cycle, kernel, levels) for cycle in inside.within(loops[-1]).components()]
         if None in parts:
             return None
