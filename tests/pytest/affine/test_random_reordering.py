@@ -78,12 +78,12 @@ def rewritten(seed):
 
 def test_steps_keep_values():
     applied = set()
-    for seed in seeds(16):
+    for seed in seeds(24):
         module, names = rewritten(seed)
         want = outputs(xdsl_ext.parse(Program(seed).text()))
         assert outputs(module) == want, f"seed {seed}, {names}:\n{module}"
         applied |= names
-    assert len(applied) >= len(STEPS) - 2
+    assert applied >= STEPS.keys() - {"pack", "expand"}  # Those two apply to few nests.
 
 
 @pytest.mark.parametrize("seed", seeds(10))

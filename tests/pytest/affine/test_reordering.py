@@ -9,6 +9,7 @@ from benchmarks.loop_language import Nest
 from tests.helpers import assert_keeps_values
 from tests.pytest.affine.test_random_nests import loops, outputs
 from xdsl_ext.analysis.polyhedral import sets
+from xdsl_ext.rewrites.affine.drivers import nests_in
 from xdsl_ext.schedule.eager import Refused, Schedule
 
 SQUARE = "memref<8x8xi32>"
@@ -181,6 +182,39 @@ def test_tiles_with_a_few_dependences_between_lanes_lose_no_iteration():
     want, times = outputs(module), ["(t, i, j) -> (t, i, j floordiv 4, vector j mod 4)"]
     schedule.affine_reorder(schedule.handle_to(loops(module)[0]), times)
     assert "vector<4xi32>" in str(module) and outputs(module) == want
+
+
+@pytest.mark.parametrize("columns", ["0 to 7", "affine_map<(i) -> (i)>(%i) to 7", "2 to 8 step 3"])
+def test_packing_keeps_values(columns):
+    body = "%a = affine.load A[%j, 3]  %b = arith.addi %a, %x : i32  affine.store %b, B[%i, %j]"
+    schedule = Schedule(module := xdsl_ext.parse(nest(body, columns)))
+    want = outputs(module)
+    schedule.affine_pack(schedule.handle_to(loops(module)[1]))
+    assert "affine.load %packed" in str(module) and outputs(module) == want
+
+
+SWAPPING = function("""affine.for %i = 0 to 8 {
+  %r:2 = affine.for %j = 0 to affine_map<(i) -> (i)>(%i) iter_args(%p = %x, %q = %x) -> (i32, i32) {
+    %a = affine.load A[%i, %j]
+    %sum = arith.addi %a, %q : i32
+    affine.yield %sum, %p : i32, i32
+  }
+  affine.store %r#1, B[%i, 0]
+  affine.for %j = 1 to 8 { affine.store %r#0, B[%i, %j] }
+}""")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [SWAPPING, Nest("symm", 5).mlir(), Nest("ludcmp", 5, True).mlir(), Nest("deriche", 5).mlir()],
+    ids=["carried", "symm", "symbolic", "deriche"],
+)
+def test_expansion_keeps_values(text):
+    schedule = Schedule(module := xdsl_ext.parse(text))
+    want = outputs(module)
+    schedule.affine_expand(schedule.handle_to(list(nests_in(module))[-1]))
+    assert "memref.alloc(" in str(module) and "iter_args" not in str(module)
+    assert outputs(module) == want
 
 
 def test_isl_may_give_up(monkeypatch):
