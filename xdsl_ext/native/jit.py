@@ -90,4 +90,14 @@ def runtime() -> dict[str, int]:
     library.keep_for_ever()
     for repair in (memory.recover_cache, threads.forget_workers):
         os.register_at_fork(after_in_child=ctypes.CFUNCTYPE(None)(library[repair.name]))
-    return {name: library[name] for name in names}
+    return {name: library[name] for name in names} | _half_conversions()
+
+
+def _half_conversions() -> dict[str, int]:
+    """What LLVM calls where the processor cannot convert `f16`. GCC's library has it from 12 on."""
+    try:
+        libgcc = ctypes.CDLL("libgcc_s.so.1")
+        names = "__extendhfsf2", "__truncsfhf2"
+        return {name: ctypes.cast(libgcc[name], ctypes.c_void_p).value or 0 for name in names}
+    except (OSError, AttributeError):
+        return {}

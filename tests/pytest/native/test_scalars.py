@@ -1,12 +1,14 @@
 """Each op on numbers gives the NumPy engine's bits, and each elementary function is accurate."""
 
 import math
+import platform
 
 import ml_dtypes
 import numpy as np
 import pytest
 
 from tests.pytest.native.engines import assert_agree, assert_same_bits, both, native
+from xdsl_ext.native import jit
 
 FLOATS = {"f16": np.float16, "bf16": ml_dtypes.bfloat16, "f32": np.float32, "f64": np.float64}
 INTEGERS = {"i4": np.int8, "i8": np.int8, "i32": np.int32, "i64": np.int64}
@@ -160,3 +162,16 @@ def test_scaling_casts():
       return %near, %down, %wide : !h, !h, !s }""")  # fmt: skip
     numbers = np.float32([0, -0.3, 7.9, 1e-40, 1e-6, 3e38, np.inf, np.nan])
     assert isinstance(assert_agree(functions, numbers.repeat(8), np.tile(numbers, 8)), list)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="runs code for x86")
+@pytest.mark.parametrize("type", FLOATS)
+def test_the_oldest_processor_computes_on_each_float(type, monkeypatch):
+    oldest = jit.target_machine("x86-64")
+    monkeypatch.setattr(jit, "target_machine", lambda: oldest)
+    t = f"tensor<9x{type}>"
+    text = f"""func.func @f(%x: {t}) -> {t} {{
+      %y = linalg.mul ins(%x, %x : {t}, {t}) outs(%x : {t}) -> {t}
+      return %y : {t}
+    }}"""
+    assert_agree(both(text), np.linspace(-3, 100, 9).astype(FLOATS[type]))
