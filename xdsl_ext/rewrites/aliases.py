@@ -1,14 +1,13 @@
 """Making a load or a store address the buffer behind a view, and an insert that behind a slice."""
 
 from collections.abc import Sequence
-from math import prod
 
 from xdsl.dialects import memref, tensor, vector
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter
 
-from xdsl_ext.analysis.indices import Index, extents, read
-from xdsl_ext.analysis.slices import ONE, box_of
+from xdsl_ext.analysis.indices import read
+from xdsl_ext.analysis.slices import ONE, box_of, point_in_source
 from xdsl_ext.analysis.subsets import TransferOp, subset_of, transfer_of
 from xdsl_ext.dialects.memref import PrefetchOp
 from xdsl_ext.dialects.mixed import Slice, as_shape, dropped_dims
@@ -19,7 +18,6 @@ from xdsl_ext.rewrites.canonicalization.editing import update, with_groups
 from xdsl_ext.rewrites.canonicalization.patterns import PatternSet
 from xdsl_ext.rewrites.canonicalization.slices import slice_of_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.reshapes import grouped
 from xdsl_ext.rewrites.vectors import TransferAccess
 
 FOLD_VIEWS = PatternSet()
@@ -31,40 +29,6 @@ MERGE_SLICES.on(tensor.ExtractSliceOp)(slice_of_slice)
 _VectorAccess = vector.LoadOp | vector.StoreOp | vector.MaskedLoadOp | vector.MaskedStoreOp
 
 
-def _in_source(view: object, point: Sequence[Index]) -> list[Index] | None:
-    """Where an element of a view lies in the buffer that it is a view of."""
-    match view:
-        case memref.SubviewOp():
-            at = dict(zip(kept_axes(view), point))
-            spans = enumerate(box_of(view))
-            return [span.offset + span.stride * at.get(dim, 0) for dim, span in spans]
-        case memref.ExpandShapeOp():
-            widths = [len(group) for group in view.reassociation]
-            groups = grouped([*zip(point, extents(view.result))], widths)
-            return [_linear(group) for group in groups]
-        case memref.CollapseShapeOp():
-            sizes = extents(view.src)
-            groups = grouped(sizes, [len(group) for group in view.reassociation])
-            found = [i for index, group in zip(point, groups) for i in _digits(index, group)]
-            return found or [Index(0)] * len(sizes)
-        case _:
-            return None
-
-
-def _linear(digits: Sequence[tuple[Index, Index]]) -> Index:
-    total = Index(0)
-    for digit, base in digits:
-        total = total * base + digit
-    return total
-
-
-def _digits(number: Index, bases: Sequence[Index]) -> list[Index]:
-    """The first is not reduced, so an index that is out of bounds stays so."""
-    strides = (prod(bases[dim + 1 :], start=ONE) for dim in range(len(bases)))
-    first, *others = (number // stride for stride in strides)
-    return [first, *(digit % base for digit, base in zip(others, bases[1:]))]
-
-
 @FOLD_VIEWS.on(memref.LoadOp, memref.StoreOp, PrefetchOp)
 def element_of_view(
     op: memref.LoadOp | memref.StoreOp | PrefetchOp, rewriter: PatternRewriter
@@ -72,7 +36,7 @@ def element_of_view(
     view = op.memref.owner
     if isinstance(op, PrefetchOp) and isinstance(view, memref.CollapseShapeOp):
         return  # It never fails, but a division by the size of an empty buffer would.
-    if (point := _in_source(view, [*map(read, op.indices)])) is not None:
+    if (point := point_in_source(view, [*map(read, op.indices)])) is not None:
         assert isinstance(view, Operation)
         indices = [*map(IndexBuilder.before(op, rewriter).value, point)]
         update(op, rewriter, *with_groups(op, memref=view.operands[:1], indices=indices))
@@ -93,7 +57,7 @@ def vector_of_view(op: _VectorAccess, rewriter: PatternRewriter) -> None:
         return
     whole = len(shape_of(view.source))
     if _along(view, range(rank - lanes, rank)) == [*range(whole - lanes, whole)]:
-        point = _in_source(view, [*map(read, op.indices)]) or ()
+        point = point_in_source(view, [*map(read, op.indices)]) or ()
         indices = [*map(IndexBuilder.before(op, rewriter).value, point)]
         update(op, rewriter, *with_groups(op, base=[view.source], indices=indices))
 
@@ -104,7 +68,7 @@ def transfer_of_view(op: TransferOp, rewriter: PatternRewriter) -> None:
     if not isinstance(view, memref.SubviewOp) or (transfer := transfer_of(op)) is None:
         return
     if not transfer.clipped and (dims := _along(view, transfer.dims)) is not None:
-        point = _in_source(view, [span.offset for span in transfer.spans]) or ()
+        point = point_in_source(view, [span.offset for span in transfer.spans]) or ()
         indices = [*map(IndexBuilder.before(op, rewriter).value, point)]
         operands, properties = with_groups(op, source=[view.source], indices=indices)
         map_ = TransferAccess(view.source, indices, dims).map

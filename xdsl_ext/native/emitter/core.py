@@ -23,6 +23,7 @@ from xdsl_ext.dialects.func import CallIndirectOp
 from xdsl_ext.dialects.mixed import Mixed
 from xdsl_ext.native.analysis.lifetimes import Lifetimes
 from xdsl_ext.native.analysis.proofs import Proofs
+from xdsl_ext.native.analysis.streams import Element
 from xdsl_ext.native.analysis.work import Work
 from xdsl_ext.native.builder import I1, I64, PTR, Builder, Type, Value, Variable
 from xdsl_ext.native.emitter.values import (
@@ -115,6 +116,7 @@ class Program:
 
     def __post_init__(self) -> None:
         self.lifetimes, self.proofs, self.work = Lifetimes(self.module), Proofs(), Work()
+        self.prefetches: dict[Operation, list[Element]] = {}
         self._tags: dict[Hashable, Any] = {}
         root = self.llvm.add_metadata(["root"])
         self._data, other = (

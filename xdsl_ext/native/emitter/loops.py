@@ -9,12 +9,15 @@ from xdsl.dialects import affine, scf
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Operation, SSAValue
 
+from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.dialects.interfaces import AffineBound, Bound, Bounds, LoopLike, lookup
 from xdsl_ext.dialects.shapes import shape_of
+from xdsl_ext.native.analysis.streams import prefetches
 from xdsl_ext.native.builder import I64, Type, Value
-from xdsl_ext.native.emitter.bounds import Hoisted
+from xdsl_ext.native.emitter.bounds import Hoisted, evaluate
 from xdsl_ext.native.emitter.core import Emitter, Slots, rule
 from xdsl_ext.native.emitter.indices import apply_map, extreme
+from xdsl_ext.native.emitter.transfers import prefetch
 from xdsl_ext.native.emitter.values import Native, number_type
 from xdsl_ext.native.runtime.state import FUEL
 
@@ -41,15 +44,15 @@ class Axis(NamedTuple):
 def axes_of(op: Operation, e: Emitter) -> list[Axis]:
     signed = "unsignedCmp" not in op.properties
 
-    def evaluate(bound: Bound, kind: str = "max") -> Value:
+    def value_of(bound: Bound, kind: str = "max") -> Value:
         if isinstance(bound, AffineBound):
             return extreme(kind, apply_map(e, *bound))
         return e.scalar(bound).resize(I64, signed=signed)
 
     axes: list[Axis] = []
     for variable, bounds in zip(op.regions[0].block.args, _bounds(op)):
-        first, stop = evaluate(bounds.lower), evaluate(bounds.upper, "min")
-        step = evaluate(bounds.step)
+        first, stop = value_of(bounds.lower), value_of(bounds.upper, "min")
+        step = value_of(bounds.step)
         is_positive = step > 0 if signed else step.ne(0)
         e.require(is_positive, "has the step {}, which is not positive", step)
         runs = first.compare("slt" if signed else "ult", stop)
@@ -91,6 +94,8 @@ def emit_nest(
         return
     axis, cost = axes[0], work.unpaid(op.regions[0].block)
     if len(axes) > 1 or not _is_innermost(op):
+        if loop := Loop.of(op):
+            e.program.prefetches |= prefetches(loop, work)
         with _inside(e), b.count(axis.trips) as iteration:
             if work.is_long(op):
                 e.spend(cost)
@@ -151,9 +156,13 @@ def _strips(e: Emitter, trips: Value, cost: int) -> Generator[tuple[Value, Value
 def for_loop(op: affine.ForOp | scf.ForOp, e: Emitter) -> list[Native]:
     carried = Slots(e, op.result_types)
     carried.set(e[init] for init in op.operands[len(op.operands) - len(op.results) :])
-    emit_nest(
-        e, op, axes_of(op, e), lambda at: carried.set(e.block(op.body.block, [*at, *carried.get()]))
-    )
+
+    def body(at: list[Value]) -> None:
+        carried.set(e.block(op.body.block, [*at, *carried.get()]))
+        for buffer, position in e.program.prefetches.get(op, ()):
+            prefetch(e, buffer, [evaluate(e, index) for index in position])
+
+    emit_nest(e, op, axes_of(op, e), body)
     return carried.get()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import ir
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import VectorType, f32, f64
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.ir.affine import AffineMap
 
 from xdsl_ext.analysis.indices import at_most, extent, read
@@ -278,9 +278,16 @@ def update(op: Any, e: Emitter) -> Value:
     return old
 
 
+def prefetch(
+    e: Emitter, buffer: SSAValue, position: Sequence[Value], writes: bool = False, locality: int = 2
+) -> None:
+    """It never fails, so the position may lie outside the buffer."""
+    hints = (e.b.constant(hint, I32) for hint in (writes, locality, 1))
+    e.b.call("llvm.prefetch", VOID, e.memref(buffer).address(position, inbounds=False), *hints)
+
+
 @rule("affine.prefetch", "memref.prefetch")
-def prefetch(op: Any, e: Emitter) -> None:
+def prefetch_op(op: Any, e: Emitter) -> None:
     map = op.map.data if "map" in op.properties else AffineMap.identity(len(op.indices))
-    address = e.memref(op.memref).address(apply_map(e, map, op.indices), inbounds=False)
-    hints = (bool(op.isWrite), op.localityHint.value.data, 1)
-    e.b.call("llvm.prefetch", VOID, address, *(e.b.constant(hint, I32) for hint in hints))
+    position = apply_map(e, map, op.indices)
+    prefetch(e, op.memref, position, bool(op.isWrite), op.localityHint.value.data)
