@@ -23,7 +23,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks.automatic
+	$(BIN)/python -m benchmarks.automatic 2
 	$(BIN)/python -m benchmarks.native
+	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.execution
 	$(BIN)/python -m benchmarks.nests
 	$(BIN)/python -m benchmarks.affine_fusion
