@@ -297,6 +297,8 @@ class Builder:
         self.module = module
         self.function = _declare(module, name, result, parameters)
         self.function.attributes.add("nounwind")
+        # Or else LLVM spills vectors unaligned, and one across two pages slows a loop threefold.
+        self.function.attributes.alignstack = 64
         self.arguments = [self.wrap(argument) for argument in self.function.args]
         self._frame = ir.IRBuilder(self.function.append_basic_block())
         self.ir: Any = ir.IRBuilder(self.block())

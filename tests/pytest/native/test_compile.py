@@ -1,5 +1,6 @@
 """`xdsl-ext compile` gives code that a C program links and calls."""
 
+import re
 import shutil
 import subprocess
 
@@ -119,3 +120,11 @@ def test_refusals_write_nothing(folder, capsys, text, flags, message):
     assert main(["compile", "bad.mlir", "-o", "bad.o", "--header", *flags]) == 1
     assert message in capsys.readouterr().err
     assert not list(folder.glob("bad.[oh]"))
+
+
+def test_every_frame_is_aligned_for_spilled_vectors(folder):
+    assert main(["compile", "kernel.mlir", "-o", "kernel.ll"]) == 0
+    text = (folder / "kernel.ll").read_text()
+    used = set(re.findall(r"^define .* (#\d+)", text, re.M))
+    assert used
+    assert used <= set(re.findall(r"^attributes (#\d+) = .*alignstack=64", text, re.M))
