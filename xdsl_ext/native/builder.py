@@ -1,11 +1,11 @@
-"""LLVM IR written as Python: values with operators, structured control flow, and records."""
+"""LLVM IR written as Python: values with operators, and structured control flow."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeAlias, overload
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 
@@ -463,46 +463,3 @@ def _mangle(type: Type) -> str:
     if isinstance(type, ir.VectorType):
         return f"v{type.count}{type.element.intrinsic_name}"
     return "void" if type == VOID else type.intrinsic_name
-
-
-class Field:
-    """Some words of a `Record`. Reading the attribute loads the first, and setting it stores."""
-
-    word: int
-
-    def __init__(self, type: Type = I64, words: int = 1) -> None:
-        self.type, self.words = type, words
-
-    def __set_name__(self, owner: type[Record], name: str) -> None:
-        self.word = owner.WORDS
-        owner.WORDS += self.words
-
-    @overload
-    def __get__(self, record: None, owner: object) -> Self: ...
-    @overload
-    def __get__(self, record: Record, owner: object) -> Value: ...
-    def __get__(self, record: Record | None, owner: object) -> Self | Value:
-        return self if record is None else record.address(self).load(self.type)
-
-    def __set__(self, record: Record, value: int | Value) -> None:
-        builder = record.pointer.builder
-        stored = value if isinstance(value, Value) else builder.constant(value, self.type)
-        record.address(self).store(stored)
-
-
-@dataclass(frozen=True)
-class Record:
-    """A pointer to a structure, whose class lists its fields."""
-
-    WORDS: ClassVar[int] = 0
-    pointer: Value
-
-    @classmethod
-    def on_stack(cls, builder: Builder) -> Self:
-        """A new one whose words are all zero."""
-        record = cls(builder.stack(I64, cls.WORDS))
-        record.pointer.store(builder.wrap(ir.Constant(ir.ArrayType(I64, cls.WORDS), None)))
-        return record
-
-    def address(self, field: Field) -> Value:
-        return self.pointer.offset(field.word, I64)

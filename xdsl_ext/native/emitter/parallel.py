@@ -17,12 +17,13 @@ from xdsl_ext.analysis.indices.bounds import MAX_COUNT
 from xdsl_ext.dialects.arith import AtomicKind
 from xdsl_ext.dialects.func import CallIndirectOp
 from xdsl_ext.dialects.memref import GenericAtomicRMWOp
-from xdsl_ext.native.builder import F64, I64, PTR, WORD, Field, Record, Value, bits_in
+from xdsl_ext.native.builder import F64, I64, PTR, WORD, Value, bits_in
 from xdsl_ext.native.emitter.arithmetic import round_to
 from xdsl_ext.native.emitter.core import Emitter, Slots, rule
 from xdsl_ext.native.emitter.loops import Axis, axes_of, emit_nest
 from xdsl_ext.native.emitter.scalars import combiner
 from xdsl_ext.native.emitter.values import Native, map_leaves, number_type
+from xdsl_ext.native.records import Field, Record
 from xdsl_ext.native.runtime.state import Call, Thread
 from xdsl_ext.native.runtime.threads import run_parallel
 

@@ -5,7 +5,8 @@ Touching a fresh page costs more than most arithmetic on it, so large blocks are
 
 import sys
 
-from xdsl_ext.native.builder import I32, I64, PTR, VOID, WORD, Builder, Field, Record, Value
+from xdsl_ext.native.builder import I32, I64, PTR, VOID, WORD, Builder, Value
+from xdsl_ext.native.records import Field, Record
 from xdsl_ext.native.runtime.state import Call, Thread, holding, process_wide, routine
 
 ALIGNMENT = 64

@@ -16,12 +16,11 @@ from xdsl_ext.native.builder import (
     VOID,
     WORD,
     Builder,
-    Field,
-    Record,
     Type,
     Value,
     define_global,
 )
+from xdsl_ext.native.records import Field, Record
 
 MAX_DETAILS = 64
 """How many numbers a failure can report."""

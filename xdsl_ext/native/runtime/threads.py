@@ -4,7 +4,8 @@ A job is a function that takes iterations from a shared counter until none is le
 thread offers some seats, runs the job itself, and waits only for the workers that took a seat.
 """
 
-from xdsl_ext.native.builder import I1, I32, I64, PTR, VOID, Builder, Field, Record, Value
+from xdsl_ext.native.builder import I1, I32, I64, PTR, VOID, Builder, Value
+from xdsl_ext.native.records import Field, Record
 from xdsl_ext.native.runtime.state import (
     OPAQUE,
     Call,
