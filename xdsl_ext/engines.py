@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
 from xdsl.ir import Attribute
 
 from xdsl_ext.calling.arrays import Array
+from xdsl_ext.calling.signature import returned
 from xdsl_ext.diagnostics import DiagnosticError, error
 from xdsl_ext.driver.pickling import PortableModule
 
@@ -57,8 +58,7 @@ class _Function:
         self.results, self.mutable_globals = executable.results, executable.mutable_globals
 
     def __call__(self, *arguments: Any) -> Any:
-        results = self.results(*arguments)
-        return None if not results else results[0] if len(results) == 1 else results
+        return returned(self.results(*arguments))
 
     @cached_property
     def _portable(self) -> PortableModule:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 from math import prod
 from typing import TypeAlias
 
@@ -13,6 +12,7 @@ from xdsl.dialects import memref
 from xdsl_ext.analysis.indices import Index, at_most, extents, read, wrapped
 from xdsl_ext.dialects.mixed import Slice, SliceOp
 from xdsl_ext.dialects.result_shapes import kept_axes
+from xdsl_ext.dialects.shapes import grouped
 
 ZERO, ONE = Index(0), Index(1)
 
@@ -65,12 +65,11 @@ def point_in_source(view: object, point: Sequence[Index]) -> list[Index] | None:
             spans = enumerate(box_of(view))
             return [span.offset + span.stride * at.get(dim, 0) for dim, span in spans]
         case memref.ExpandShapeOp():
-            digits = zip(point, extents(view.result))
-            return [_linear([*islice(digits, len(group))]) for group in view.reassociation]
+            digits = [*zip(point, extents(view.result))]
+            return [*map(_linear, grouped(digits, [*map(len, view.reassociation)]))]
         case memref.CollapseShapeOp():
             sizes = extents(view.src)
-            rest = iter(sizes)
-            groups = ([*islice(rest, len(group))] for group in view.reassociation)
+            groups = grouped(sizes, [*map(len, view.reassociation)])
             found = [i for index, group in zip(point, groups) for i in _digits(index, group)]
             return found or [Index(0)] * len(sizes)
         case _:

@@ -40,6 +40,11 @@ def entry_function(module: ModuleOp, name: str) -> FuncOp:
     return op
 
 
+def returned(results: tuple[Any, ...]) -> Any:
+    """What a Python call gives: None, a value or a tuple."""
+    return None if not results else results[0] if len(results) == 1 else results
+
+
 def write_back(copies: Copies) -> None:
     """To follow a call, even one that has failed."""
     for original, copy in copies:

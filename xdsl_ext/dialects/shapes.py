@@ -1,6 +1,7 @@
 """Shaped types: what they know of sizes and strides, and the checks that many verifiers make."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from math import prod
 from typing import TypeVar
 
@@ -30,6 +31,7 @@ ANY_MEMREF = MemRefType | UnrankedMemRefType
 Ranked = TensorType | MemRefType
 
 _RankedT = TypeVar("_RankedT", bound=Ranked)
+_T = TypeVar("_T")
 
 
 def shape_of(value: SSAValue) -> tuple[int, ...]:
@@ -161,3 +163,7 @@ def verify_groups(
     assert isinstance(expanded.type, ShapedType)
     if groups or collapsed.type.get_shape() or not set(expanded.type.get_shape()) <= {1}:
         verify_reshape_like_types(collapsed.type, expanded.type, groups)
+
+
+def grouped(items: Sequence[_T], widths: Sequence[int]) -> list[Sequence[_T]]:
+    return [items[start:end] for start, end in pairwise(accumulate(widths, initial=0))]

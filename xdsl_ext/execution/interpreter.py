@@ -31,7 +31,7 @@ from xdsl_ext.calling.arrays import Array, read_only
 from xdsl_ext.calling.constants import is_mutable_global, number_elided
 from xdsl_ext.calling.dtypes import MEMREFS
 from xdsl_ext.calling.errors import FAILURES, located
-from xdsl_ext.calling.signature import Signature, entry_function, write_back
+from xdsl_ext.calling.signature import Signature, entry_function, returned, write_back
 from xdsl_ext.dialects import load_extensions
 from xdsl_ext.dialects.extension import INTERPRETER_FUNCTIONS, NUMPY_RULES
 from xdsl_ext.execution.core.arrays import as_allocation, check_alive
@@ -222,8 +222,7 @@ class Function:
         return self._interpreter.call_op(self._op, arguments)
 
     def __call__(self, *arguments: Any) -> Any:
-        results = self.results(*arguments)
-        return None if not results else results[0] if len(results) == 1 else results
+        return returned(self.results(*arguments))
 
     @property
     def is_in_parallel_loop(self) -> bool:

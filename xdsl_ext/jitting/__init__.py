@@ -21,7 +21,7 @@ from xdsl.passes import ModulePass
 from xdsl_ext.analysis.verification import verify
 from xdsl_ext.calling.arrays import Array
 from xdsl_ext.calling.constants import number_elided
-from xdsl_ext.calling.signature import entry_function
+from xdsl_ext.calling.signature import entry_function, returned
 from xdsl_ext.dialects.extension import LOWERINGS
 from xdsl_ext.driver.pickling import PortableModule
 from xdsl_ext.driver.pipeline import Pass, apply_passes, available_passes, parse_passes
@@ -135,8 +135,7 @@ class _Jitted:
         self.results, self.mutable_globals = function.results, function.mutable_globals
 
     def __call__(self, *arguments: Any) -> Any:
-        results = self.results(*arguments)
-        return None if not results else results[0] if len(results) == 1 else results
+        return returned(self.results(*arguments))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Jitted, (self._request,), self.mutable_globals()

@@ -25,6 +25,7 @@ from xdsl_ext.native.builder import WORD
 MAX_UNRANKED = 8
 """The rank to which an unranked memref is padded, with sizes of 1."""
 _HEADER_WORDS = 8
+_CACHE_LINE = 64
 
 
 def padded_rank(type: Attribute) -> int:
@@ -54,6 +55,14 @@ def offsets(types: Iterable[Attribute]) -> list[int]:
 
 def address_of(array: Array) -> int:
     return array.__array_interface__["data"][0]
+
+
+def aligned_copy(array: Array, past: int = 0) -> Array:
+    """In row-major order, starting so many bytes past a cache line."""
+    memory = np.empty(array.nbytes + _CACHE_LINE, np.uint8)
+    copy = np.ndarray(array.shape, array.dtype, memory, (past - address_of(memory)) % _CACHE_LINE)
+    copy[...] = array
+    return copy
 
 
 def packer(type: Attribute, any_strides: bool) -> Callable[[Any], bytes]:

@@ -15,7 +15,7 @@ from xdsl_ext.calling.dtypes import MEMREFS
 from xdsl_ext.calling.errors import Fault, Unsupported, UnsupportedError, located
 from xdsl_ext.calling.externals import call_external, printed, runner_library, undefined
 from xdsl_ext.calling.layouts import has_layout, strided_layout, with_layout
-from xdsl_ext.calling.signature import Copies, Signature, entry_function, write_back
+from xdsl_ext.calling.signature import Copies, Signature, entry_function, returned, write_back
 from xdsl_ext.native import jit
 from xdsl_ext.native.builder import WORD
 from xdsl_ext.native.emitter import Arguments, Program, emit_program
@@ -130,8 +130,7 @@ class NativeFunction:
         self._release = ctypes.PYFUNCTYPE(None, ctypes.c_void_p)(jit.runtime()[release.name])
 
     def __call__(self, *arguments: Any) -> Any:
-        results = self.results(*arguments)
-        return None if not results else results[0] if len(results) == 1 else results
+        return returned(self.results(*arguments))
 
     def results(self, *arguments: Any) -> tuple[Any, ...]:
         """Call the function, for a tuple however many results it has."""

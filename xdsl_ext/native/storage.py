@@ -34,12 +34,11 @@ from xdsl_ext.diagnostics import Source, location_of, name_of
 from xdsl_ext.driver.context import new_context
 from xdsl_ext.native.emitter import Arguments
 from xdsl_ext.native.emitter.core import Check
-from xdsl_ext.native.frames import address_of
+from xdsl_ext.native.frames import aligned_copy
 from xdsl_ext.native.function import Binary, Code, NativeFunction
 
 _QUOTED = 1000
 """How much of a line is kept past an op, for messages. The rest is most often weights."""
-_ALIGNMENT = 64
 
 
 def stored(function: NativeFunction) -> bytes | None:
@@ -104,7 +103,7 @@ class StoredFunction(NativeFunction):
         marks = (DictionaryAttr({NOALIAS: UnitAttr()} if on else {}) for on in said["noalias"])
         function = FuncOp(said["name"], _type(said["type"]), arg_attrs=ArrayAttr(marks))
         function.location = at(said["place"])
-        imports = {symbol: _aligned(contents) for symbol, contents in parts.items()}
+        imports = {symbol: aligned_copy(contents) for symbol, contents in parts.items()}
         binary = Binary(code, _type(said["frame"]), False, checks, (), imports)
         self._link(Signature(function, written=said["written"]), binary, (), threads, None)
 
@@ -129,10 +128,3 @@ def _source(name: str, lines: dict[int, str]) -> Source:
 
 def _type(text: str) -> FunctionType:
     return ExactParser(new_context(True), text, "<cache>").parse_function_type()
-
-
-def _aligned(contents: Array) -> Array:
-    memory = np.empty(contents.size + _ALIGNMENT, np.uint8)
-    aligned = memory[-address_of(memory) % _ALIGNMENT :][: contents.size]
-    aligned[:] = contents
-    return aligned

@@ -1,9 +1,8 @@
 """Reading and building the ops that change a tensor's shape and keep its elements in order."""
 
 from collections.abc import Hashable, Sequence
-from itertools import accumulate, pairwise
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from xdsl.dialects import tensor
 from xdsl.dialects.builtin import (
@@ -21,12 +20,12 @@ from xdsl.ir import Block, Region, SSAValue
 from xdsl_ext.analysis.indices import Index, extent
 from xdsl_ext.dialects.linalg.model import shape_of
 from xdsl_ext.dialects.mixed import Mixed, Slice, split
+from xdsl_ext.dialects.shapes import grouped
 from xdsl_ext.dialects.tensor import extract_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
 
 Reshape = tensor.ExpandShapeOp | tensor.CollapseShapeOp
 
-_T = TypeVar("_T")
 
 _LONGEST_CHAIN = 8
 """Through how many reshapes and casts a tensor is followed."""
@@ -52,10 +51,6 @@ def axes_of(value: SSAValue) -> list[Axis]:
 def widths_of(op: Reshape) -> list[int]:
     """How many expanded dimensions each collapsed one stands for."""
     return [len(group) for group in op.reassociation]
-
-
-def grouped(items: Sequence[_T], widths: Sequence[int]) -> list[Sequence[_T]]:
-    return [items[start:end] for start, end in pairwise(accumulate(widths, initial=0))]
 
 
 def is_dense(value: SSAValue) -> bool:

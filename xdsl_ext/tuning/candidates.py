@@ -16,7 +16,7 @@ from xdsl_ext.driver.pipeline import collector_paused
 from xdsl_ext.equivalence.functions import Entry, functions
 from xdsl_ext.equivalence.observation import Outputs, outputs_of
 from xdsl_ext.equivalence.trial import Expectation
-from xdsl_ext.native.frames import address_of
+from xdsl_ext.native.frames import aligned_copy
 from xdsl_ext.native.function import NativeFunction
 from xdsl_ext.native.storage import StoredFunction, stored
 from xdsl_ext.schedule.eager import Schedule, read_writer
@@ -26,7 +26,7 @@ _T = TypeVar("_T")
 
 _HOPELESS = 10
 """A candidate whose first call takes this many times as long as the reference's is not timed."""
-_CACHE_LINE, _MALLOC_ALIGNMENT = 64, 16
+_MALLOC_ALIGNMENT = 16
 
 
 class Job(NamedTuple):
@@ -128,10 +128,5 @@ class Candidates:
 
 def _as_allocated(argument: Any) -> Any:
     """NumPy's arrays seldom start on a cache line, so no candidate may win because one does."""
-    if not isinstance(argument, np.ndarray):
-        return argument
-    memory = np.empty(argument.nbytes + _CACHE_LINE, np.uint8)
-    start = (_MALLOC_ALIGNMENT - address_of(memory)) % _CACHE_LINE
-    copy = np.ndarray(argument.shape, argument.dtype, memory, start)
-    copy[...] = argument
-    return copy
+    is_array = isinstance(argument, np.ndarray)
+    return aligned_copy(argument, _MALLOC_ALIGNMENT) if is_array else argument

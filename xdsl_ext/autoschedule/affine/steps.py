@@ -16,7 +16,7 @@ from xdsl_ext.diagnostics import Severity, emit, name_of
 from xdsl_ext.dialects.transform.regions import ancestors
 from xdsl_ext.rewrites.affine.drivers import is_too_deep, nests_in
 from xdsl_ext.rewrites.affine.expansion import plan_expansion
-from xdsl_ext.rewrites.affine.reordering import read_nests, refusing
+from xdsl_ext.rewrites.affine.reordering import next_with_effects, read_nests, refusing
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.schedule.eager import Handle, Schedule
 
@@ -90,9 +90,7 @@ class _Scheduler:
         """The runs of them between which nothing touches memory."""
         run: list[Operation] = []
         for nest in nests:
-            op = run[-1].next_op if run else None
-            while op is not None and op is not nest and not self._memory.effects(op):
-                op = op.next_op
+            op = next_with_effects(run[-1], nest, self._memory) if run else None
             if run and (op is not nest or len(run) == _MAX_NESTS):
                 yield run
                 run = []

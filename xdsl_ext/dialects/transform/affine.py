@@ -23,11 +23,9 @@ from xdsl_ext.dialects.transform.base import (
     TransformOp,
     transform_op,
 )
-from xdsl_ext.dialects.transform.syntax import strings
+from xdsl_ext.dialects.transform.syntax import SIGNATURE, strings
 from xdsl_ext.dialects.transform.times import Time
 from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle
-
-_SIGNATURE = " attr-dict `:` functional-type(operands, results)"
 
 
 def _integers(values: Iterable[int]) -> DenseArrayBase[I64]:
@@ -78,7 +76,7 @@ class ReorderOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target custom<_Lines>($times)" + _SIGNATURE
+    assembly_format = "$target custom<_Lines>($times)" + SIGNATURE
     custom_directives = (_Lines,)
 
     def __init__(self, target: SSAValue, times: Sequence[str]):
@@ -114,7 +112,7 @@ class TileOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target $sizes" + _SIGNATURE
+    assembly_format = "$target $sizes" + SIGNATURE
 
     def __init__(self, target: SSAValue, sizes: Sequence[int]):
         super().__init__(
@@ -153,7 +151,7 @@ class InterchangeOp(_LoopOp):
 
     order = prop_def(DenseArrayBase[I64])
 
-    assembly_format = "$target $order" + _SIGNATURE
+    assembly_format = "$target $order" + SIGNATURE
 
     def __init__(self, target: SSAValue, order: Sequence[int]):
         super().__init__(
@@ -179,7 +177,7 @@ class SkewOp(_LoopOp):
 
     factors = prop_def(DenseArrayBase[I64])
 
-    assembly_format = "$target $factors" + _SIGNATURE
+    assembly_format = "$target $factors" + SIGNATURE
 
     def __init__(self, target: SSAValue, factors: Sequence[int]):
         super().__init__(
@@ -197,7 +195,7 @@ class DistributeOp(_LoopOp):
 
     name = "transform.affine.distribute"
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue):
         super().__init__(operands=[target], result_types=[ANY_OP])
@@ -213,7 +211,7 @@ class ParallelizeOp(_LoopOp):
 
     name = "transform.affine.parallelize"
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue):
         super().__init__(operands=[target], result_types=[ANY_OP])

@@ -23,9 +23,8 @@ from xdsl_ext.dialects.transform.base import (
     transform_op,
 )
 from xdsl_ext.dialects.transform.sizes import SlicesSignature
+from xdsl_ext.dialects.transform.syntax import SIGNATURE
 from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle
-
-_SIGNATURE = " attr-dict `:` functional-type(operands, results)"
 
 
 @transform_op
@@ -50,7 +49,7 @@ class FuseConsumerOp(TransformOp):
 
     traits = traits_def(Consumes("consumer"), ChangesPayload())
 
-    assembly_format = "$consumer `into` $loop" + _SIGNATURE
+    assembly_format = "$consumer `into` $loop" + SIGNATURE
 
     def __init__(self, consumer: SSAValue, loop: SSAValue):
         super().__init__(operands=[consumer, loop], result_types=[ANY_OP, ANY_OP])
@@ -72,7 +71,7 @@ class TestFuseConsumerOp(TransformOp):
 
     traits = traits_def(Consumes("consumer", "loops"), ChangesPayload(), AllowsAliases())
 
-    assembly_format = "$consumer `into` `(` $loops `)`" + _SIGNATURE
+    assembly_format = "$consumer `into` `(` $loops `)`" + SIGNATURE
 
     def __init__(self, consumer: SSAValue, loops: Sequence[SSAValue]):
         super().__init__(operands=[consumer, loops], result_types=[ANY_OP, [ANY_OP] * len(loops)])

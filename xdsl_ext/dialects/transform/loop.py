@@ -7,9 +7,9 @@ from xdsl.irdl import operand_def, prop_def, result_def, traits_def, var_result_
 from xdsl.utils.exceptions import VerifyException
 
 from xdsl_ext.dialects.transform.base import ChangesPayload, Consumes, TransformOp, transform_op
+from xdsl_ext.dialects.transform.syntax import SIGNATURE
 from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle
 
-_SIGNATURE = " attr-dict `:` functional-type(operands, results)"
 _FALSE = BoolAttr.from_bool(False)
 
 
@@ -76,7 +76,7 @@ class CoalesceOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue):
         super().__init__(operands=[target], result_types=[ANY_OP])
@@ -102,7 +102,7 @@ class PeelOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue, *, peel_front: bool = False):
         """`target` has the type `!transform.op<"scf.for">`."""
@@ -155,7 +155,7 @@ class ForallToForOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue, rank: int):
         super().__init__(operands=[target], result_types=[[ANY_OP] * rank])
@@ -167,7 +167,7 @@ class _ConversionOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue):
         super().__init__(operands=[target], result_types=[[ANY_OP]])
@@ -213,7 +213,7 @@ class FuseSiblingOp(TransformOp):
 
     traits = traits_def(Consumes("target", "source"), ChangesPayload())
 
-    assembly_format = "$target `into` $source" + _SIGNATURE
+    assembly_format = "$target `into` $source" + SIGNATURE
 
     def __init__(self, target: SSAValue, source: SSAValue):
         super().__init__(operands=[target, source], result_types=[ANY_OP])
@@ -238,7 +238,7 @@ class OutlineOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue, func_name: str):
         super().__init__(

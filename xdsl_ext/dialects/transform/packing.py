@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xdsl.dialects.builtin import BoolAttr, DenseArrayBase, i64
 from xdsl.dialects.transform import OperationType
 from xdsl.dialects.utils import DynamicIndexList
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.irdl import (
     ParsePropInAttrDict,
     operand_def,
@@ -21,16 +21,10 @@ from xdsl_ext.dialects.mixed import Markers, Mixed, split
 from xdsl_ext.dialects.transform.base import ChangesPayload, Consumes, TransformOp, transform_op
 from xdsl_ext.dialects.transform.cleanup import PatternsOp
 from xdsl_ext.dialects.transform.sizes import listed, verify_listed
+from xdsl_ext.dialects.transform.syntax import INTEGERS, SIGNATURE, integers
 from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle, OpHandleOrParam
 
-INTEGERS = DenseArrayBase.constr(i64)
-SIGNATURE = " attr-dict `:` functional-type(operands, results)"
-
 _TRUE = BoolAttr.from_bool(True)
-
-
-def integers(values: Sequence[int]) -> Attribute | None:
-    return DenseArrayBase.from_list(i64, values) if values else None
 
 
 def entries(array: Markers | None) -> Sequence[int]:

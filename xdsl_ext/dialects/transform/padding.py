@@ -34,15 +34,9 @@ from xdsl_ext.dialects.transform.base import (
     transform_op,
 )
 from xdsl_ext.dialects.transform.cleanup import PatternsOp
-from xdsl_ext.dialects.transform.packing import (
-    INTEGERS,
-    SIGNATURE,
-    entries,
-    integers,
-    verify_permutation,
-)
+from xdsl_ext.dialects.transform.packing import entries, verify_permutation
 from xdsl_ext.dialects.transform.sizes import listed, verify_listed
-from xdsl_ext.dialects.transform.syntax import flag
+from xdsl_ext.dialects.transform.syntax import INTEGERS, SIGNATURE, flag, integers
 from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle, OpHandleOrParam, ValueHandle
 
 _Numbers = ArrayAttr[IntegerAttr[I64]]

@@ -45,7 +45,7 @@ from xdsl_ext.dialects.syntax import parse_arrow_types, parse_body
 from xdsl_ext.dialects.transform.base import Matcher, TransformOp, transform_op
 from xdsl_ext.dialects.transform.navigation import PickingOp, Positions
 from xdsl_ext.dialects.transform.sequences import Failures
-from xdsl_ext.dialects.transform.syntax import Case, CaseOf, flag, strings
+from xdsl_ext.dialects.transform.syntax import SIGNATURE, Case, CaseOf, flag, strings
 from xdsl_ext.dialects.transform.types import (
     ANY_OP,
     ANY_VALUE,
@@ -60,7 +60,6 @@ from xdsl_ext.dialects.transform.types import (
     kind_of,
 )
 
-_SIGNATURE = " attr-dict `:` functional-type(operands, results)"
 _PICKS = (
     "$target `[` custom<Positions>(${}, $is_inverted, $is_all) `]` attr-dict `:` "
     "custom<Signature>(type($target), type($result))"
@@ -258,7 +257,7 @@ class MatchStructuredBodyOp(Predicate):
 
 
 class _Query(Predicate):
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue):
         count = len(self.get_irdl_definition().results)
@@ -442,7 +441,7 @@ class MatchStructuredResultOp(Predicate):
     single = opt_prop_def(UnitAttr)
     result = result_def(OpOrValueHandle)
 
-    assembly_format = "$target `[` $position `]` (`any` $any^)? (`single` $single^)?" + _SIGNATURE
+    assembly_format = "$target `[` $position `]` (`any` $any^)? (`single` $single^)?" + SIGNATURE
 
     def __init__(self, target: SSAValue, position: int, *, any: bool = False, single: bool = False):
         users = {"any": flag(any), "single": flag(single)}
@@ -476,7 +475,7 @@ class MatchStructuredElementalBitwidthOp(TransformOp):
 
     traits = traits_def(Matcher())
 
-    assembly_format = "$value" + _SIGNATURE
+    assembly_format = "$value" + SIGNATURE
 
     def __init__(self, value: SSAValue):
         super().__init__(operands=[value], result_types=[I64_PARAM])

@@ -7,10 +7,9 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import operand_def, opt_prop_def, result_def, traits_def, var_result_def
 
 from xdsl_ext.dialects.transform.base import ChangesPayload, Consumes, TransformOp, transform_op
-from xdsl_ext.dialects.transform.syntax import flag
+from xdsl_ext.dialects.transform.syntax import SIGNATURE, flag
 from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle
 
-_SIGNATURE = " attr-dict `:` functional-type(operands, results)"
 _LIST = ArrayAttr[IntegerAttr[I64]]
 
 
@@ -58,7 +57,7 @@ class TileReductionUsingForOp(_TileReductionOp):
 
     assembly_format = (
         "$target (`reduction_dims` `=` $reduction_dims^)? `by` `tile_sizes` `=` $tile_sizes"
-        + _SIGNATURE
+        + SIGNATURE
     )
 
     def __init__(
@@ -97,7 +96,7 @@ class TileReductionUsingForallOp(_TileReductionOp):
 
     assembly_format = (
         "$target (`reduction_dims` `=` $reduction_dims^)? `by` (`num_threads` `=` $num_threads^)? "
-        "(`tile_sizes` `=` $tile_sizes^)? (`mapping` `=` $mapping^)?" + _SIGNATURE
+        "(`tile_sizes` `=` $tile_sizes^)? (`mapping` `=` $mapping^)?" + SIGNATURE
     )
 
     def __init__(
@@ -159,7 +158,7 @@ class SplitReductionOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(
         self,
@@ -190,7 +189,7 @@ class _DecompositionOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue):
         super().__init__(operands=[target], result_types=[ANY_OP])

@@ -14,7 +14,7 @@ from xdsl.dialects.builtin import (
     i64,
 )
 from xdsl.dialects.utils import ScalableDynamicIndexList
-from xdsl.ir import Attribute, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     ParsePropInAttrDict,
@@ -48,15 +48,8 @@ from xdsl_ext.dialects.transform.sizes import (
     listed,
     verify_listed,
 )
-from xdsl_ext.dialects.transform.syntax import flag
+from xdsl_ext.dialects.transform.syntax import INTEGERS, SIGNATURE, flag, integers
 from xdsl_ext.dialects.transform.types import ANY_OP, OpHandle, OpHandleOrParam
-
-_INTEGERS = DenseArrayBase.constr(i64)
-_SIGNATURE = " attr-dict `:` functional-type(operands, results)"
-
-
-def _integers(values: Sequence[int]) -> Attribute | None:
-    return DenseArrayBase.from_list(i64, values) if values else None
 
 
 def _loop_count(sizes: Sequence[Mixed]) -> int:
@@ -79,8 +72,8 @@ class TileUsingForOp(TransformOp):
 
     target = operand_def(OpHandle)
     dynamic_sizes = var_operand_def(OpHandleOrParam)
-    static_sizes = opt_prop_def(_INTEGERS)
-    interchange = opt_prop_def(_INTEGERS)
+    static_sizes = opt_prop_def(INTEGERS)
+    interchange = opt_prop_def(INTEGERS)
     scalable_sizes = opt_prop_def(DenseArrayBase.constr(i1))
     tiled_linalg_op = result_def(OpHandle)
     loops = var_result_def(OpHandle)
@@ -90,7 +83,7 @@ class TileUsingForOp(TransformOp):
     assembly_format = (
         "$target `tile_sizes` "
         "custom<ScalableDynamicIndexList>($dynamic_sizes, $static_sizes, $scalable_sizes) "
-        "(`interchange` `=` $interchange^)?" + _SIGNATURE
+        "(`interchange` `=` $interchange^)?" + SIGNATURE
     )
     custom_directives = (ScalableDynamicIndexList,)
 
@@ -110,7 +103,7 @@ class TileUsingForOp(TransformOp):
             result_types=[ANY_OP, [ANY_OP] * _loop_count(sizes)],
             properties={
                 "static_sizes": static,
-                "interchange": _integers(interchange),
+                "interchange": integers(interchange),
                 "scalable_sizes": DenseArrayBase.from_list(i1, flags),
             },
         )
@@ -152,8 +145,8 @@ class TileUsingForallOp(TransformOp):
     tile_sizes = var_operand_def(OpHandleOrParam)
     packed_num_threads = opt_operand_def(OpHandleOrParam)
     packed_tile_sizes = opt_operand_def(OpHandleOrParam)
-    static_num_threads = opt_prop_def(_INTEGERS)
-    static_tile_sizes = opt_prop_def(_INTEGERS)
+    static_num_threads = opt_prop_def(INTEGERS)
+    static_tile_sizes = opt_prop_def(INTEGERS)
     mapping = opt_prop_def(ArrayAttr)
     tiled_op = result_def(OpHandle)
     forall_op = result_def(OpHandle)
@@ -235,7 +228,7 @@ class FuseIntoContainingOp(TransformOp):
 
     traits = traits_def(Consumes("producer_op"), ChangesPayload(), AllowsAliases())
 
-    assembly_format = "$producer_op `into` $containing_op" + _SIGNATURE
+    assembly_format = "$producer_op `into` $containing_op" + SIGNATURE
 
     def __init__(self, producer: SSAValue, containing_op: SSAValue):
         super().__init__(operands=[producer, containing_op], result_types=[ANY_OP, ANY_OP])
@@ -258,8 +251,8 @@ class FuseOp(TransformOp):
     target = operand_def(OpHandle)
     tile_sizes = var_operand_def(OpHandleOrParam)
     tile_interchange = var_operand_def(OpHandleOrParam)
-    static_tile_sizes = opt_prop_def(_INTEGERS)
-    static_tile_interchange = opt_prop_def(_INTEGERS)
+    static_tile_sizes = opt_prop_def(INTEGERS)
+    static_tile_interchange = opt_prop_def(INTEGERS)
     apply_cleanup = opt_prop_def(UnitAttr)
     use_forall = opt_prop_def(UnitAttr)
     transformed = result_def(OpHandle)
@@ -388,7 +381,7 @@ class ScalarizeOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue):
         super().__init__(operands=[target], result_types=[ANY_OP])
@@ -409,7 +402,7 @@ class GeneralizeOp(TransformOp):
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target" + _SIGNATURE
+    assembly_format = "$target" + SIGNATURE
 
     def __init__(self, target: SSAValue):
         super().__init__(operands=[target], result_types=[ANY_OP])
@@ -426,18 +419,18 @@ class InterchangeOp(TransformOp):
     name = "transform.structured.interchange"
 
     target = operand_def(OpHandle)
-    iterator_interchange = opt_prop_def(_INTEGERS)
+    iterator_interchange = opt_prop_def(INTEGERS)
     transformed = result_def(OpHandle)
 
     traits = traits_def(Consumes("target"), ChangesPayload())
 
-    assembly_format = "$target (`iterator_interchange` `=` $iterator_interchange^)?" + _SIGNATURE
+    assembly_format = "$target (`iterator_interchange` `=` $iterator_interchange^)?" + SIGNATURE
 
     def __init__(self, target: SSAValue, order: Sequence[int]):
         super().__init__(
             operands=[target],
             result_types=[ANY_OP],
-            properties={"iterator_interchange": _integers(order)},
+            properties={"iterator_interchange": integers(order)},
         )
 
     @property

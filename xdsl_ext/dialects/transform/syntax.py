@@ -1,12 +1,21 @@
 """Pieces of syntax that several transform ops share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self, TypeAlias, cast
 
 from typing_extensions import TypeVar
-from xdsl.dialects.builtin import I32, ArrayAttr, IntegerAttr, StringAttr, UnitAttr, i32
+from xdsl.dialects.builtin import (
+    I32,
+    ArrayAttr,
+    DenseArrayBase,
+    IntegerAttr,
+    StringAttr,
+    UnitAttr,
+    i32,
+    i64,
+)
 from xdsl.ir import Attribute
 from xdsl.irdl import AttrConstraint, IntConstraint, IRDLOperation, VerificationContext
 from xdsl.irdl.declarative_assembly_format import (
@@ -21,6 +30,12 @@ from xdsl.printer import Printer
 from xdsl.utils.exceptions import VerifyException
 
 CaseAttr: TypeAlias = IntegerAttr[I32]
+INTEGERS = DenseArrayBase.constr(i64)
+SIGNATURE = " attr-dict `:` functional-type(operands, results)"
+
+
+def integers(values: Sequence[int]) -> Attribute | None:
+    return DenseArrayBase.from_list(i64, values) if values else None
 
 
 def flag(present: bool) -> UnitAttr | None:

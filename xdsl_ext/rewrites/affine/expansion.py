@@ -15,6 +15,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.rewriter import InsertPoint
 
 from xdsl_ext.analysis.indices import Index, evaluate, maximum
+from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.polyhedral.expressions import bounding_box
 from xdsl_ext.analysis.polyhedral.indexing import Indexing
 from xdsl_ext.dialects.interfaces import is_buffer
@@ -23,6 +24,7 @@ from xdsl_ext.rewrites.affine.instances import is_number
 from xdsl_ext.rewrites.affine.maps import applied_map
 from xdsl_ext.rewrites.affine.reordering import refusing
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.loops.counted import with_inits
 from xdsl_ext.rewrites.refusal import Refusal
 from xdsl_ext.rewrites.vectors import element_of
 
@@ -97,17 +99,7 @@ class Expansion:
         rewriter.replace(end, affine.YieldOp.get())
         for value in reversed(carried):
             rewriter.erase_block_argument(value)
-        new = affine.ForOp.from_region(
-            loop.lowerBoundOperands,
-            loop.upperBoundOperands,
-            (),
-            (),
-            loop.lowerBoundMap,
-            loop.upperBoundMap,
-            rewriter.move_region_contents_to_new_regions(loop.body),
-            loop.step,
-        )
-        IndexBuilder.before(loop, rewriter).insert(new).attributes = loop.attributes
+        IndexBuilder.before(loop, rewriter).insert(with_inits(Loop(loop), (), rewriter).op)
         rewriter.erase(loop)
 
 

@@ -48,15 +48,20 @@ def refusing(at: Operation) -> Generator[None]:
         raise forbidden_by(at, violated.witness, violated.at_once) from None
 
 
+def next_with_effects(op: Operation, stop: Operation, memory: MemoryAnalysis) -> Operation | None:
+    """The next op in the block that touches memory, unless `stop` comes first."""
+    found = op.next_op
+    while found is not None and found is not stop and not memory.effects(found):
+        found = found.next_op
+    return found
+
+
 def read_nests(nests: Sequence[Operation], memory: MemoryAnalysis) -> DependenceGraph:
     for nest in nests:
         if not isinstance(nest, affine.ForOp):
             raise Refusal(nest, f"expected an 'affine.for', not '{name_of(nest)}'")
     for nest, following in pairwise(nests):
-        op = nest.next_op
-        while op is not None and op is not following and not memory.effects(op):
-            op = op.next_op
-        if op is not following:
+        if (op := next_with_effects(nest, following, memory)) is not following:
             refusal = Refusal(following, "the nests must follow one another in one block")
             raise refusal.note(op, "this touches memory between them") if op else refusal
     with refusing(nests[0]):

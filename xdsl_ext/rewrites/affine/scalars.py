@@ -15,6 +15,7 @@ from xdsl.traits import IsolatedFromAbove
 from xdsl_ext.analysis.effects import READ, Effect
 from xdsl_ext.analysis.indices import Index
 from xdsl_ext.analysis.indices.reading import results_of
+from xdsl_ext.analysis.loops import Loop
 from xdsl_ext.analysis.memory import MemoryAnalysis
 from xdsl_ext.analysis.polyhedral.accesses import AffineAccess
 from xdsl_ext.analysis.polyhedral.overlap import Overlaps
@@ -22,6 +23,7 @@ from xdsl_ext.dialects.interfaces import LoopLike, RunsOneRegion, is_buffer, loo
 from xdsl_ext.rewrites.affine.building import empty_guard
 from xdsl_ext.rewrites.affine.maps import bounds
 from xdsl_ext.rewrites.indices import IndexBuilder
+from xdsl_ext.rewrites.loops.counted import with_inits
 from xdsl_ext.rewrites.noalias import mark_noalias
 from xdsl_ext.rewrites.scopes import lower_for_lack_of_symbols
 
@@ -186,17 +188,7 @@ class Promotion:
                 rewriter.replace(op, (), [value] * len(op.results))
             if store and (end := body.last_op):
                 end.operands = [*end.operands, value]
-        new = affine.ForOp.from_region(
-            old.lowerBoundOperands,
-            old.upperBoundOperands,
-            inits,
-            [init.type for init in inits],
-            old.lowerBoundMap,
-            old.upperBoundMap,
-            rewriter.move_region_contents_to_new_regions(old.body),
-            old.step,
-        )
-        builder.insert(new).attributes = old.attributes
+        new = builder.insert(with_inits(Loop(old), inits, rewriter).op)
         results = new.results[: len(old.results)]
         for store, result in zip(stores, new.results[len(results) :]):
             store.operands[0] = result

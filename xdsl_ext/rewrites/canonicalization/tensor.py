@@ -13,7 +13,7 @@ from xdsl_ext.analysis.effects import is_pure
 from xdsl_ext.analysis.indices.reading import CHAIN, same_shape
 from xdsl_ext.dialects.mixed import Slice, as_shape, dropped_dims, join, split
 from xdsl_ext.dialects.result_shapes import kept_axes
-from xdsl_ext.dialects.shapes import merged_shape, refines, shape_of, with_shape
+from xdsl_ext.dialects.shapes import grouped, merged_shape, refines, shape_of, with_shape
 from xdsl_ext.dialects.tensor import GenerateOp, ParallelInsertSliceOp
 from xdsl_ext.rewrites.canonicalization.editing import (
     cast,
@@ -39,7 +39,6 @@ from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import (
     Reshape,
     empty_like,
-    grouped,
     widths_of,
 )
 

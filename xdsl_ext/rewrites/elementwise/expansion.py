@@ -18,6 +18,7 @@ from xdsl_ext.analysis.effects import is_pure
 from xdsl_ext.analysis.indices import Index
 from xdsl_ext.dialects.linalg import GenericOp, IndexOp
 from xdsl_ext.dialects.linalg.model import Structured, shape_of
+from xdsl_ext.dialects.shapes import grouped
 from xdsl_ext.rewrites.elementwise.access import Access, accesses, is_consistent
 from xdsl_ext.rewrites.elementwise.editor import GenericEditor
 from xdsl_ext.rewrites.elementwise.group import Options, is_contraction, on_tensors
@@ -30,7 +31,6 @@ from xdsl_ext.rewrites.reshapes import (
     cast,
     collapse,
     expand,
-    grouped,
     is_dense,
     views_of,
     widths_of,

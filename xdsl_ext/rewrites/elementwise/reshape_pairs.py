@@ -10,6 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from xdsl_ext.analysis.indices import Index
 from xdsl_ext.dialects.linalg.model import shape_of
+from xdsl_ext.dialects.shapes import grouped
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.reshapes import (
     Axis,
@@ -18,7 +19,6 @@ from xdsl_ext.rewrites.reshapes import (
     cast,
     collapse,
     expand,
-    grouped,
     is_dense,
     widths_of,
 )

@@ -14,10 +14,11 @@ from xdsl_ext.dialects.folding import constant_like
 from xdsl_ext.dialects.linalg import NAMED_OPS, PackOp, TransposeOp, UnpackOp
 from xdsl_ext.dialects.linalg.operands import element_type_of, shape_of
 from xdsl_ext.dialects.mixed import Mixed, Slice
+from xdsl_ext.dialects.shapes import grouped
 from xdsl_ext.dialects.tensor import extract_slice, insert_slice
 from xdsl_ext.rewrites.indices import IndexBuilder
 from xdsl_ext.rewrites.layout.neutral import padding_element
-from xdsl_ext.rewrites.reshapes import Axis, axes_of, cast, collapse, empty, expand, grouped, pad
+from xdsl_ext.rewrites.reshapes import Axis, axes_of, cast, collapse, empty, expand, pad
 
 
 class LoweredPack(NamedTuple):

@@ -113,6 +113,12 @@ def empty_like(
     return _like(loop, new_bounds, inits, Region(body))
 
 
+def with_inits(loop: Loop, inits: Sequence[SSAValue], rewriter: PatternRewriter) -> Loop:
+    """A detached loop over the same range. It takes the body, which must carry these already."""
+    body = rewriter.move_region_contents_to_new_regions(loop.op.regions[0])
+    return _like(loop, loop.op.operands[: loop.first_init], inits, body)
+
+
 def carry_more(loop: Loop, inits: Sequence[SSAValue], rewriter: PatternRewriter) -> Loop:
     """Rebuild a loop with more results, which it leaves as they start."""
     op, body = loop.op, loop.body
@@ -120,8 +126,7 @@ def carry_more(loop: Loop, inits: Sequence[SSAValue], rewriter: PatternRewriter)
     if not isinstance(op, ForallOp):
         loop.terminator.operands = [*loop.terminator.operands, *added]
         rewriter.notify_op_modified(loop.terminator)
-    region = rewriter.move_region_contents_to_new_regions(op.regions[0])
-    new = _like(loop, op.operands[: loop.first_init], [*loop.inits, *inits], region)
+    new = with_inits(loop, [*loop.inits, *inits], rewriter)
     rewriter.replace(op, new.op, new.op.results[: len(op.results)])
     return new
 

@@ -14,8 +14,9 @@ from xdsl.pattern_rewriter import PatternRewriter
 from xdsl_ext.analysis.indices import Index, extents
 from xdsl_ext.analysis.slices import ONE, ZERO, Box, Span, box_of
 from xdsl_ext.dialects.linalg.model import shape_of
+from xdsl_ext.dialects.shapes import grouped
 from xdsl_ext.rewrites.indices import IndexBuilder
-from xdsl_ext.rewrites.reshapes import Axis, collapse, expand, grouped, widths_of
+from xdsl_ext.rewrites.reshapes import Axis, collapse, expand, widths_of
 from xdsl_ext.rewrites.tiling.fuse import (
     consumers_first,
     erase_if_unused,

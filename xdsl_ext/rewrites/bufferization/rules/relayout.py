@@ -13,12 +13,13 @@ from xdsl.dialects import memref
 from xdsl_ext.analysis.indices import extent, read
 from xdsl_ext.dialects.linalg import PackOp, TransposeOp, UnpackOp
 from xdsl_ext.dialects.mixed import Mixed, Slice, as_shape, split
+from xdsl_ext.dialects.shapes import grouped
 from xdsl_ext.rewrites.bufferization import layouts
 from xdsl_ext.rewrites.bufferization.emitter import Emitter
 from xdsl_ext.rewrites.bufferization.liveness import Liveness, Write
 from xdsl_ext.rewrites.bufferization.rule import rule
 from xdsl_ext.rewrites.bufferization.rules.updates import Update
-from xdsl_ext.rewrites.reshapes import grouped, reassociation
+from xdsl_ext.rewrites.reshapes import reassociation
 
 
 class _Run(NamedTuple):
