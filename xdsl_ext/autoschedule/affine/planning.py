@@ -129,8 +129,7 @@ class Planner:
     ) -> Part | None:
         """The cheapest legal order of loops that all the statements share."""
         costed: list[tuple[float, _Option]] = []
-        for basis in _bases(graph, outer, levels):
-            profiles = _profiles(graph, outer, basis)
+        for basis, profiles in _bases(graph, outer, levels):
             for statement, profile in islice(profiles.items(), 1):
                 kernels = ranked([*profiles.values()], self.machine)
                 costed += (
@@ -231,12 +230,13 @@ def _profiles(
 
 def _bases(
     graph: DependenceGraph, outer: Sequence[Level], levels: Sequence[Level]
-) -> Iterator[Sequence[Level]]:
+) -> Iterator[tuple[Sequence[Level], dict[Statement, Profile]]]:
     """The loops; and if the last two are recurrences, the same with the last one skewed."""
-    yield levels
-    profiles = _profiles(graph, outer, levels).values()
-    if len(levels) > 1 and any(all(each.latencies[-2:]) for each in profiles):
-        yield [*levels[:-1], total(*levels[-2:])]
+    profiles = _profiles(graph, outer, levels)
+    yield levels, profiles
+    if len(levels) > 1 and any(all(each.latencies[-2:]) for each in profiles.values()):
+        skewed = [*levels[:-1], total(*levels[-2:])]
+        yield skewed, _profiles(graph, outer, skewed)
 
 
 def _within(graph: DependenceGraph, loops: Sequence[Level]) -> DependenceGraph | None:
